@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(coshim VERSION 0.1.0 DESCRIPTION "Virtual threads for unmodified Linux programs" LANGUAGES C CXX ASM)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+option(COSHIM_TESTS "Build the tests, which need GoogleTest" OFF)
+option(COSHIM_WERROR "Treat warnings as errors" ${COSHIM_TESTS})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+include(GNUInstallDirs)
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_options(-Wall -Wextra $<$<BOOL:${COSHIM_WERROR}>:-Werror>)
+
+# For all code that runs inside other people's processes. The stack protector reads the thread
+# pointer, and a shadow stack cannot follow a context switch.
+add_library(coshim_guest INTERFACE)
+target_compile_options(coshim_guest INTERFACE
+  -fvisibility=hidden -fno-stack-protector -U_FORTIFY_SOURCE -ffunction-sections -fdata-sections
+  "$<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden;-fno-exceptions;-fno-rtti;-fno-threadsafe-statics>")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "86")
+  target_compile_options(coshim_guest INTERFACE -fcf-protection=none)
+endif()
+
+add_subdirectory(shim)
+if(COSHIM_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+# Each sub-folder that is a library of its own lists its sources itself.

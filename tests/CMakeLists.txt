@@ -1,0 +1,9 @@
+find_package(GTest REQUIRED)
+
+# A GoogleTest program, built as tests/unit/NAME. scripts/test runs everything in that folder.
+function(coshim_unit_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(${name} ${ARG_SOURCES})
+  target_link_libraries(${name} PRIVATE GTest::gtest_main ${ARG_LIBRARIES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/unit)
+endfunction()
