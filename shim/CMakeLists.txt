@@ -1,1 +1,2 @@
 # Each sub-folder that is a library of its own lists its sources itself.
+add_subdirectory(settings)
