@@ -1,0 +1,69 @@
+#include "shim/x86_64/code/decoder.h"
+
+#include <dlfcn.h>
+
+namespace coshim::code {
+namespace {
+
+template <typename Function>
+bool find(void* library, const char* name, Function*& out) {
+  out = reinterpret_cast<Function*>(dlsym(library, name));
+  return out != nullptr;
+}
+
+}  // namespace
+
+std::optional<uintptr_t> Instruction::branch_target() const {
+  if (!info.raw.imm[0].is_relative) return std::nullopt;
+  return end() + info.raw.imm[0].value.s;
+}
+
+std::optional<uintptr_t> Instruction::rip_relative_target() const {
+  const auto& modrm = info.raw.modrm;
+  if (!(info.attributes & ZYDIS_ATTRIB_HAS_MODRM) || modrm.mod != 0 || modrm.rm != 5) return std::nullopt;
+  return end() + info.raw.disp.value;
+}
+
+const Decoder* Decoder::load() {
+  static Decoder decoder;
+  static bool loaded = false;
+  if (!loaded) loaded = decoder.open();
+  return loaded ? &decoder : nullptr;
+}
+
+bool Decoder::open() {
+  void* library = dlopen(COSHIM_ZYDIS_SONAME, RTLD_NOW | RTLD_LOCAL);
+  decltype(&ZydisDecoderInit) init = nullptr;
+  decltype(&ZydisDecoderEnableMode) enable_mode = nullptr;
+  if (library == nullptr || !find(library, "ZydisDecoderInit", init) ||
+      !find(library, "ZydisDecoderEnableMode", enable_mode) ||
+      !find(library, "ZydisDecoderDecodeInstruction", decode_instruction_) ||
+      !find(library, "ZydisDecoderDecodeFull", decode_full_) ||
+      !find(library, "ZydisRegisterGetLargestEnclosing", largest_enclosing_)) {
+    dlerror();  // Or the host would find our failure there.
+    return false;
+  }
+  if (ZYAN_FAILED(init(&full_, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64))) return false;
+  minimal_ = full_;
+  return ZYAN_SUCCESS(enable_mode(&minimal_, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE));
+}
+
+bool Decoder::decode_minimal(uintptr_t address, uintptr_t limit, Instruction& out) const {
+  out.address = address;
+  const auto* bytes = reinterpret_cast<const void*>(address);
+  return address < limit &&
+         ZYAN_SUCCESS(decode_instruction_(&minimal_, nullptr, bytes, limit - address, &out.info));
+}
+
+bool Decoder::decode(uintptr_t address, uintptr_t limit, FullInstruction& out) const {
+  out.address = address;
+  const auto* bytes = reinterpret_cast<const void*>(address);
+  return address < limit &&
+         ZYAN_SUCCESS(decode_full_(&full_, bytes, limit - address, &out.info, out.operands));
+}
+
+ZydisRegister Decoder::enclosing_register(ZydisRegister reg) const {
+  return largest_enclosing_(ZYDIS_MACHINE_MODE_LONG_64, reg);
+}
+
+}  // namespace coshim::code
