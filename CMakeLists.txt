@@ -27,6 +27,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "86")
 endif()
 
 add_subdirectory(shim)
+add_subdirectory(launcher)
 if(COSHIM_TESTS)
   add_subdirectory(tests)
 endif()

@@ -1,0 +1,121 @@
+// main.cpp: the command line. CLI11 is slow to compile, so only this file includes it: a command is a
+// row of kCommands, whose function declares its arguments and calls plain code in another file.
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <span>
+
+#include "launcher/check.h"
+#include "launcher/failure.h"
+#include "launcher/run.h"
+
+namespace coshim {
+namespace {
+
+using Arguments = std::span<char*>;
+
+void parse(CLI::App& app, Arguments arguments) {
+  std::vector<std::string> reversed(arguments.rbegin(), arguments.rend());
+  for (std::string& word : reversed) {
+    // Given an empty "--flag=", CLI11 would take the next word for its value.
+    if (word.starts_with("--") && word.find('=') == word.size() - 1) word += ' ';
+  }
+  app.parse(reversed);
+}
+
+int run_command(CLI::App& app, Arguments arguments) {
+  for (const Option& option : kOptions) {
+    CLI::Option* flag = option.is_switch() ? app.add_flag(fmt::format("--{0},!--no-{0}", option.flag))
+                                           : app.add_option(fmt::format("--{}", option.flag));
+    flag->take_last()->each([&option](const std::string& value) { export_flag(option, value); });
+  }
+  app.prefix_command();
+  parse(app, arguments);
+
+  const std::vector<std::string> rest = app.remaining();
+  const bool marked = !rest.empty() && rest[0] == "--";
+  if (rest.size() == (marked ? 1 : 0)) throw CLI::RequiredError("PROGRAM");
+  if (!marked && rest[0].starts_with('-')) throw CLI::ParseError("unknown option " + rest[0], kExitFailed);
+  const Arguments command = arguments.last(rest.size() - (marked ? 1 : 0));
+  run({command.begin(), command.end()});
+}
+
+int check_command(CLI::App& app, Arguments arguments) {
+  std::string program;
+  app.add_option("PROGRAM", program)->required();
+  parse(app, arguments);
+  return check(program);
+}
+
+struct Command {
+  std::string_view name;
+  std::string_view usage;
+  std::string_view summary;
+  int (*main)(CLI::App& app, Arguments arguments);
+};
+
+// The first is the default.
+constexpr Command kCommands[] = {
+    {"run", "[run] [OPTION]... [--] PROGRAM [ARG]...",
+     "Become PROGRAM, with its threads or connections as coroutines", run_command},
+    {"check", "check PROGRAM", "Say what coshim would do with PROGRAM, without running it", check_command},
+};
+
+void print_help() {
+  for (const Command& command : kCommands) {
+    fmt::print("{:>6} coshim {}\n", &command == kCommands ? "Usage:" : "or:", command.usage);
+  }
+  fmt::print("\nVirtual threads for unmodified Linux programs.\n\nCommands:\n");
+  for (const Command& command : kCommands) fmt::print("  {:<8}{}\n", command.name, command.summary);
+  fmt::print("\nOptions of run, and the variables that they override:\n");
+  for (const Option& option : kOptions) {
+    const std::string flag = option.is_switch() ? fmt::format("--{0}, --no-{0}", option.flag)
+                                                : fmt::format("--{}={}", option.flag, option.value_name);
+    fmt::print("  {:<28}{}\n      {}\n", flag, option.variable, option.help);
+  }
+  fmt::print(
+      "\n  -h, --help                  Print this text\n"
+      "  --version                   Print the version\n\n"
+      "The exit status is PROGRAM's own, or {} if coshim fails or cannot be preloaded,\n"
+      "{} if PROGRAM cannot be run, and {} if it is not found. See coshim(1).\n",
+      kExitFailed, kExitCannotRun, kExitNotFound);
+}
+
+// Not CLI11's subcommands, which would also claim the "ps" in "coshim -- ps".
+int dispatch(Arguments arguments) {
+  const Command* chosen = kCommands;
+  const auto* named = std::ranges::find(kCommands, arguments.empty() ? "" : arguments[0], &Command::name);
+  if (named != std::end(kCommands)) {
+    chosen = named;
+    arguments = arguments.subspan(1);
+  }
+  CLI::App app;
+  app.set_version_flag("--version", COSHIM_VERSION);
+  try {
+    return chosen->main(app, arguments);
+  } catch (const CLI::CallForHelp&) {
+    print_help();
+  } catch (const CLI::CallForVersion&) {
+    fmt::print("coshim {}\n", COSHIM_VERSION);
+  } catch (const CLI::ParseError& error) {
+    throw Failure(kExitFailed, fmt::format("{}\nUsage: coshim {}\nTry 'coshim --help' for more.",
+                                           printable(error.what()), chosen->usage));
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace coshim
+
+int main(int argc, char** argv) {
+  try {
+    const int status = coshim::dispatch({argv + 1, argv + argc});
+    if (fflush(stdout) != 0)
+      throw std::system_error(errno, std::generic_category(), "cannot write the output");
+    return status;
+  } catch (const std::exception& error) {
+    fprintf(stderr, "coshim: %s\n", error.what());
+    const auto* failure = dynamic_cast<const coshim::Failure*>(&error);
+    return failure != nullptr ? failure->status() : coshim::kExitFailed;
+  }
+}
