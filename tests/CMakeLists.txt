@@ -8,3 +8,5 @@ function(coshim_unit_test name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/unit)
 endfunction()
 coshim_unit_test(settings_test SOURCES unit/settings_test.cpp LIBRARIES coshim_settings)
+coshim_unit_test(patch_test LIBRARIES coshim_patch
+  SOURCES unit/patch_test.cpp unit/patch_generated_test.cpp unit/patch_entry.S)

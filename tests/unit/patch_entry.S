@@ -18,4 +18,14 @@ patch_test_entry:
         ret
         .size   patch_test_entry, . - patch_test_entry
 
+        .data
+        .balign 8
+        .globl  patch_test_calls, patch_test_return_address, patch_test_answer
+patch_test_calls:
+        .quad   0
+patch_test_return_address:
+        .quad   0
+patch_test_answer:
+        .quad   0x7654321
+
         .section .note.GNU-stack, "", @progbits

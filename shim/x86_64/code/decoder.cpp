@@ -13,17 +13,6 @@ bool find(void* library, const char* name, Function*& out) {
 
 }  // namespace
 
-std::optional<uintptr_t> Instruction::branch_target() const {
-  if (!info.raw.imm[0].is_relative) return std::nullopt;
-  return end() + info.raw.imm[0].value.s;
-}
-
-std::optional<uintptr_t> Instruction::rip_relative_target() const {
-  const auto& modrm = info.raw.modrm;
-  if (!(info.attributes & ZYDIS_ATTRIB_HAS_MODRM) || modrm.mod != 0 || modrm.rm != 5) return std::nullopt;
-  return end() + info.raw.disp.value;
-}
-
 const Decoder* Decoder::load() {
   static Decoder decoder;
   static bool loaded = false;

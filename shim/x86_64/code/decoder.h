@@ -18,10 +18,17 @@ struct Instruction {
   uintptr_t end() const { return address + info.length; }
 
   // Where a direct jump, conditional jump or call leads.
-  std::optional<uintptr_t> branch_target() const;
+  std::optional<uintptr_t> branch_target() const {
+    if (!info.raw.imm[0].is_relative) return std::nullopt;
+    return end() + info.raw.imm[0].value.s;
+  }
 
   // The address that a rip-relative memory operand names.
-  std::optional<uintptr_t> rip_relative_target() const;
+  std::optional<uintptr_t> rip_relative_target() const {
+    const auto& modrm = info.raw.modrm;
+    if (!(info.attributes & ZYDIS_ATTRIB_HAS_MODRM) || modrm.mod != 0 || modrm.rm != 5) return std::nullopt;
+    return end() + info.raw.disp.value;
+  }
 };
 
 struct FullInstruction : Instruction {

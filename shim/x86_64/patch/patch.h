@@ -25,6 +25,8 @@ std::optional<Refusal> patch_libc(void (*entry)());
 
 // The rest is safe in signal handlers.
 
+// Also true of the jump in padding by which a cramped site reaches its stub. Its original address is that
+// of the `syscall`.
 bool in_stub(uintptr_t pc);
 
 // For a stub's `syscall`, the point just after it, or a relocated instruction: the address that it had

@@ -21,7 +21,6 @@ namespace {
 using code::Range;
 
 constexpr size_t kMaxStepsInFunction = size_t{1} << 16;
-constexpr const char* kUndecodable = "code around a system call cannot be decoded";
 
 bool is_short_branch(uint8_t opcode) {
   return (opcode & 0xf0) == 0x70 || (opcode & 0xfc) == 0xe0 || opcode == 0xeb;
@@ -52,11 +51,11 @@ class Plan::Planner {
 
   std::optional<Refusal> run() {
     if (!survey_.ok() || !steps_.ok() || !padding_.ok()) return Refusal{kNoMemory, text_.begin};
-    for (const uintptr_t suspect : survey_.suspects()) {
-      if (suspect >= region_.end) {
-        if (auto refusal = plan_region(region_at(suspect))) return refusal;
-      }
-      if (suspect >= decoded_end_) return Refusal{kUndecodable, suspect};
+    const std::span<const uintptr_t> suspects = survey_.suspects();
+    for (auto next = suspects.begin(); next != suspects.end();) {
+      region_ = region_at(*next);
+      next = std::lower_bound(next + 1, suspects.end(), region_.end);
+      if (auto refusal = plan_region(next[-1])) return refusal;
     }
     return std::nullopt;
   }
@@ -79,9 +78,8 @@ class Plan::Planner {
     return region;
   }
 
-  std::optional<Refusal> plan_region(const Region& region) {
-    region_ = region;
-    if (auto refusal = decode_region()) return refusal;
+  std::optional<Refusal> plan_region(uintptr_t last_suspect) {
+    if (auto refusal = decode_region(last_suspect)) return refusal;
     if (uses_unsaved_registers_) return std::nullopt;
     first_free_ = 0;
     for (size_t site = 0; site < steps_.size(); ++site) {
@@ -93,23 +91,29 @@ class Plan::Planner {
     return std::nullopt;
   }
 
-  std::optional<Refusal> decode_region() {
+  std::optional<Refusal> decode_region(uintptr_t last_suspect) {
     steps_.clear();
     has_indirect_jump_ = uses_unsaved_registers_ = false;
     AddressSet& targets = survey_.targets();
     code::Instruction instruction;
-    for (decoded_end_ = region_.begin; decoder_.decode_minimal(decoded_end_, region_.end, instruction);) {
+    bool has_site = false;
+    uintptr_t address = region_.begin;
+    for (; decoder_.decode_minimal(address, region_.end, instruction); address = instruction.end()) {
+      if (address > last_suspect && !has_site)
+        return std::nullopt;  // The bytes were only part of an operand.
       const Step step = Step::of(instruction);
       steps_.push(step);
       if (step.target != 0) targets.add(step.target);
       has_indirect_jump_ |= step.kind == Step::kIndirectJump;
       uses_unsaved_registers_ |= uses_unsaved_registers(decoder_, instruction);
-      decoded_end_ = step.end();
+      has_site |= step.kind == Step::kSyscall;
     }
     const auto add_pad = [&](Range, uintptr_t pad) { targets.add(pad); };
-    if (!steps_.ok() || decoded_end_ < region_.function.end ||
+    // The gap may end in something other than code.
+    if (!steps_.ok() || address < region_.function.end ||
+        (region_.contains(last_suspect) && address <= last_suspect) ||
         !code::for_each_landing_pad(region_.function, add_pad)) {
-      return Refusal{kUndecodable, decoded_end_};
+      return Refusal{"code around a system call cannot be decoded", address};
     }
     find_padding();
     return std::nullopt;
@@ -224,8 +228,7 @@ class Plan::Planner {
   Region region_;
   Scratch<Step> steps_{kMaxStepsInFunction};
   Scratch<Range> padding_{kMaxStepsInFunction / 2};
-  uintptr_t decoded_end_ = 0;  // Short of the region's end if its gap holds something other than code.
-  size_t first_free_ = 0;      // The first step after the last window.
+  size_t first_free_ = 0;  // The first step after the last window.
   bool has_indirect_jump_ = false;
   bool uses_unsaved_registers_ = false;
 };

@@ -78,7 +78,7 @@ uintptr_t protect_code(std::span<const Module> modules, int added) {
 std::optional<Refusal> Stubs::install(const Plan& plan, std::span<const Module> modules, void (*entry)()) {
   if (plan.windows().empty()) return Refusal{"libc holds no system calls", modules.front().base()};
   const size_t size = kHeaderSize + plan.step_count() * (sizeof(Point) + kMaxInstructionSize) +
-                      plan.windows().size() * (sizeof(Point) + kCallSequenceSize + kJumpSize);
+                      plan.windows().size() * (2 * sizeof(Point) + kCallSequenceSize + kJumpSize);
   const Range extent = extent_of(plan);
   const uintptr_t memory = map_near(extent, size);
   if (memory == 0) return Refusal{"there is no free memory within 2 GiB of libc", extent.begin};
@@ -100,8 +100,14 @@ std::optional<Refusal> Stubs::install(const Plan& plan, std::span<const Module> 
 
 void Stubs::write(const Plan& plan, uintptr_t memory, void (*entry)()) {
   *reinterpret_cast<void (**)()>(memory) = entry;
-  auto* const points = reinterpret_cast<Point*>(memory + kHeaderSize);
-  Point* next = points;
+  auto* const islands = reinterpret_cast<Point*>(memory + kHeaderSize);
+  Point* next = islands;
+  for (const Window& window : plan.windows()) {
+    if (window.island != 0) *next++ = {window.begin(), window.island, window.island};
+  }
+  islands_ = {islands, next};
+
+  Point* const points = next;
   code_.begin = reinterpret_cast<uintptr_t>(points + plan.step_count() + plan.windows().size());
   Emitter out(code_.begin);
   for (const Window& window : plan.windows()) {
@@ -127,8 +133,16 @@ void Stubs::divert(const Plan& plan) const {
   }
 }
 
+const Stubs::Point* Stubs::island_at(uintptr_t pc) const {
+  const auto island = std::ranges::find(islands_, pc, &Point::moved);
+  return island != islands_.end() ? &*island : nullptr;
+}
+
 uintptr_t Stubs::original_address(uintptr_t pc) const {
-  if (!contains(pc)) return pc;
+  if (!code_.contains(pc)) {
+    const Point* island = island_at(pc);
+    return island != nullptr ? island->original : pc;
+  }
   const auto point = std::ranges::partition_point(points_, [&](const Point& p) { return p.moved < pc; });
   return point != points_.end() && point->moved == pc ? point->original : pc;
 }

@@ -23,14 +23,15 @@
 
 namespace coshim::patch {
 
-// One read-only mapping, never unmapped once in use: the entry's address, the points, then the code.
+// One read-only mapping, never unmapped once in use: the entry's address, the islands, the points, then the
+// code.
 class Stubs {
  public:
   // `modules` are those of the plan, in address order. A refusal leaves everything as it was.
   std::optional<Refusal> install(const Plan& plan, std::span<const code::Module> modules, void (*entry)());
 
   bool installed() const { return code_.begin != 0; }
-  bool contains(uintptr_t pc) const { return code_.contains(pc); }
+  bool contains(uintptr_t pc) const { return code_.contains(pc) || island_at(pc) != nullptr; }
   uintptr_t original_address(uintptr_t pc) const;
   uintptr_t resume_address(uintptr_t pc) const;
 
@@ -42,11 +43,14 @@ class Stubs {
     uintptr_t resume;  // Before the call sequence for a `syscall`, otherwise the same as `moved`.
   };
 
+  // The jump in an island counts as part of its stub, and stands for the `syscall`.
+  const Point* island_at(uintptr_t pc) const;
   void write(const Plan& plan, uintptr_t memory, void (*entry)());
   void divert(const Plan& plan) const;
 
   code::Range code_;
   std::span<const Point> points_;
+  std::span<const Point> islands_;
 };
 
 }  // namespace coshim::patch
