@@ -1,0 +1,61 @@
+# Runs a behaviour program natively and under the shim, and compares. A test is named AREA/PROGRAM,
+# perhaps followed by a space and a remark.
+#
+#   GLIBC_DIR  a folder with another glibc's loader and libraries, to run the programs on
+#   LOOPS      the values of COSHIM_LOOPS to try (default "1 2")
+
+setup() {
+  # Open to all, since some programs give up root before their statistics are written.
+  SCRATCH=$(mktemp -d)
+  chmod 755 "$SCRATCH"
+  PROGRAM=$BUILD/tests/behaviour/${BATS_TEST_DESCRIPTION%% *}
+}
+
+teardown() { rm -rf "$SCRATCH"; }
+
+# run_program NAME [VARIABLE=VALUE]...: runs in the new folder $RESULT, leaving out and err there.
+run_program() {
+  local loader=() status=0
+  [[ -z ${GLIBC_DIR-} ]] ||
+    loader=("$GLIBC_DIR/ld-linux-x86-64.so.2" --library-path "$GLIBC_DIR:/usr/lib/x86_64-linux-gnu")
+  RESULT=$SCRATCH/$1
+  mkdir -m 777 "$RESULT"
+  timeout -s KILL 30 env --default-signal -C "$RESULT" "${@:2}" "${loader[@]}" "$PROGRAM" \
+    </dev/null >"$RESULT/out" 2>"$RESULT/err" 3>&- 4>&- || status=$?
+  [[ $1 != native || $status != 77 ]] || skip "$(<"$RESULT/out")"
+  ((status == 0)) || fail "$PROGRAM ($1): exit status $status" "$(<"$RESULT/err")"
+}
+
+run_natively() { run_program native LD_PRELOAD="${ALSO_PRELOAD-}"; }
+
+# run_shimmed LOOPS: must succeed, and print what the native run printed.
+run_shimmed() {
+  run_program "loops-$1" LD_PRELOAD="$SHIM${ALSO_PRELOAD:+:$ALSO_PRELOAD}" COSHIM_LOOPS="$1" \
+    COSHIM_STATS="$SCRATCH/loops-$1/stats.%p"
+  diff -u "$SCRATCH/native/out" "$RESULT/out"
+}
+
+expect_silence() { [[ ! -s $RESULT/err ]] || fail "unexpected on stderr:" "$(<"$RESULT/err")"; }
+
+# expect_stat NAME -ge|-le NUMBER, for the process with the largest value.
+expect_stat() {
+  test "$(largest_stat "$1" "$RESULT"/stats.*)" "$2" "$3" ||
+    fail "expected $* in:" "$(cat "$RESULT"/stats.*)"
+}
+
+expect_mode() {
+  grep -qx "mode $1" "$RESULT"/stats.* || fail "expected mode $1 in:" "$(cat "$RESULT"/stats.*)"
+}
+
+# like_linux [NAME -ge|-le NUMBER]...: behaves as it does natively, silently and on coroutines.
+like_linux() {
+  local loops i
+  run_natively
+  for loops in ${LOOPS:-1 2}; do
+    run_shimmed "$loops"
+    expect_silence
+    expect_mode threads
+    expect_stat coroutines_started -ge 1
+    for ((i = 1; i <= $#; i += 3)); do expect_stat "${@:i:3}"; done
+  done
+}
