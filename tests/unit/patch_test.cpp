@@ -237,6 +237,24 @@ struct Disassembly {
   std::set<uintptr_t> targets;
 };
 
+TEST(Patch, RememberedStepsAgreeWithZydis) {
+  const Module module = libc();
+  const code::Decoder& decoder = *code::Decoder::load();
+  StepReader reader(decoder);
+  ASSERT_GT(module.function_count(), 1000U);
+  for (size_t i = 0; i < module.function_count(); ++i) {
+    const code::Function function = module.function(i);
+    code::Instruction expected;
+    for (uintptr_t at = function.begin; decoder.decode_minimal(at, function.end, expected);
+         at = expected.end()) {
+      Step step{};
+      ASSERT_TRUE(reader.read(at, function.end, step));
+      ASSERT_EQ(step.end(), expected.end());
+      ASSERT_EQ(step.target, expected.branch_target().value_or(expected.rip_relative_target().value_or(0)));
+    }
+  }
+}
+
 TEST(Patch, PlanAgreesWithObjdump) {
   for (const Module& module : {libc(), module_at(getauxval(AT_BASE))}) {
     Plan plan;

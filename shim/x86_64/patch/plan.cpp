@@ -47,10 +47,11 @@ Range text_of(const code::Module& module, const Elf64_Phdr& segment) {
 class Plan::Planner {
  public:
   Planner(Plan& plan, const code::Decoder& decoder, const code::Module& module, Range text)
-      : plan_(plan), decoder_(decoder), module_(module), text_(text), survey_(module, text) {}
+      : plan_(plan), reader_(decoder), module_(module), text_(text), survey_(module, text) {}
 
   std::optional<Refusal> run() {
-    if (!survey_.ok() || !steps_.ok() || !padding_.ok()) return Refusal{kNoMemory, text_.begin};
+    if (!survey_.ok() || !reader_.ok() || !steps_.ok() || !padding_.ok())
+      return Refusal{kNoMemory, text_.begin};
     const std::span<const uintptr_t> suspects = survey_.suspects();
     for (auto next = suspects.begin(); next != suspects.end();) {
       region_ = region_at(*next);
@@ -95,17 +96,15 @@ class Plan::Planner {
     steps_.clear();
     has_indirect_jump_ = uses_unsaved_registers_ = false;
     AddressSet& targets = survey_.targets();
-    code::Instruction instruction;
     bool has_site = false;
     uintptr_t address = region_.begin;
-    for (; decoder_.decode_minimal(address, region_.end, instruction); address = instruction.end()) {
+    for (Step step{}; reader_.read(address, region_.end, step); address = step.end()) {
       if (address > last_suspect && !has_site)
         return std::nullopt;  // The bytes were only part of an operand.
-      const Step step = Step::of(instruction);
       steps_.push(step);
       if (step.target != 0) targets.add(step.target);
       has_indirect_jump_ |= step.kind == Step::kIndirectJump;
-      uses_unsaved_registers_ |= uses_unsaved_registers(decoder_, instruction);
+      uses_unsaved_registers_ |= step.uses_unsaved_registers;
       has_site |= step.kind == Step::kSyscall;
     }
     const auto add_pad = [&](Range, uintptr_t pad) { targets.add(pad); };
@@ -148,7 +147,7 @@ class Plan::Planner {
   }
 
   // Short branches are too common as chance bytes for the survey, so suspects are decoded here.
-  bool neighbour_jumps_to(uintptr_t address) const {
+  bool neighbour_jumps_to(uintptr_t address) {
     const auto any_in = [&](uintptr_t begin, uintptr_t end) {
       for (uintptr_t source = begin; source < end; ++source) {
         const auto* bytes = reinterpret_cast<const uint8_t*>(source);
@@ -164,11 +163,11 @@ class Plan::Planner {
            any_in(region_.end, std::min(text_.end - 1, level - INT8_MIN + 1));
   }
 
-  bool may_be_branch(uintptr_t source, uintptr_t target) const {
-    code::Instruction instruction;
-    for (uintptr_t address = region_at(source).begin; address <= source; address = instruction.end()) {
-      if (!decoder_.decode_minimal(address, text_.end, instruction)) return true;
-      if (instruction.branch_target() == target) return true;
+  bool may_be_branch(uintptr_t source, uintptr_t target) {
+    Step step{};
+    for (uintptr_t address = region_at(source).begin; address <= source; address = step.end()) {
+      if (!reader_.read(address, text_.end, step)) return true;
+      if (step.target == target) return true;
     }
     return false;
   }
@@ -220,7 +219,7 @@ class Plan::Planner {
   }
 
   Plan& plan_;
-  const code::Decoder& decoder_;
+  StepReader reader_;
   const code::Module& module_;
   const Range text_;
   Survey survey_;

@@ -62,9 +62,14 @@ bool is_unsaved_register(const ZydisDecodedOperand& operand) {
          among(ZYDIS_REGISTER_ZMM0, ZYDIS_REGISTER_ZMM31) || among(ZYDIS_REGISTER_K0, ZYDIS_REGISTER_K7);
 }
 
-}  // namespace
+bool uses_unsaved_registers(const code::Decoder& decoder, const code::Instruction& instruction) {
+  if (!may_use_unsaved_registers(instruction.info)) return false;
+  code::FullInstruction full;
+  return !decoder.decode(instruction.address, instruction.end(), full) ||
+         std::any_of(full.operands, full.operands + full.info.operand_count, is_unsaved_register);
+}
 
-Step Step::of(const code::Instruction& instruction) {
+Step step_of(const code::Decoder& decoder, const code::Instruction& instruction) {
   return {
       .address = instruction.address,
       .target = instruction.branch_target().value_or(instruction.rip_relative_target().value_or(0)),
@@ -72,14 +77,38 @@ Step Step::of(const code::Instruction& instruction) {
       .kind = kind_of(instruction),
       .displacement_offset = instruction.info.raw.disp.offset,
       .condition = static_cast<uint8_t>(instruction.info.opcode & kConditionMask),
+      .uses_unsaved_registers = uses_unsaved_registers(decoder, instruction),
   };
 }
 
-bool uses_unsaved_registers(const code::Decoder& decoder, const code::Instruction& instruction) {
-  if (!may_use_unsaved_registers(instruction.info)) return false;
-  code::FullInstruction full;
-  return !decoder.decode(instruction.address, instruction.end(), full) ||
-         std::any_of(full.operands, full.operands + full.info.operand_count, is_unsaved_register);
+// How many bytes come before the displacement and the immediates.
+size_t size_without_constants(const ZydisDecodedInstruction& info) {
+  if (info.raw.disp.size != 0) return info.raw.disp.offset;
+  return info.raw.imm[0].size != 0 ? info.raw.imm[0].offset : info.length;
+}
+
+}  // namespace
+
+bool StepReader::read(uintptr_t address, uintptr_t limit, Step& out) {
+  constexpr size_t kKeySize = 3;
+  constexpr uint32_t kGoldenRatio = 0x9e3779b1;
+  const bool has_key = address + kKeySize <= limit;
+  const auto* bytes = reinterpret_cast<const uint8_t*>(address);
+  const uint32_t key = has_key ? bytes[0] | bytes[1] << 8 | bytes[2] << 16 : 0;
+  Known& known = known_[(key * kGoldenRatio) >> (32 - kSlotBits)];
+  if (has_key && known.first_bytes == key && known.length != 0) {
+    out = {address, 0, static_cast<uint8_t>(known.length), Step::kPlain, 0, 0, false};
+    return out.end() <= limit;
+  }
+
+  code::Instruction instruction;
+  if (!decoder_.decode_minimal(address, limit, instruction)) return false;
+  out = step_of(decoder_, instruction);
+  if (has_key && out.kind == Step::kPlain && !out.uses_unsaved_registers &&
+      size_without_constants(instruction.info) <= kKeySize) {
+    known = {key, out.length};
+  }
+  return true;
 }
 
 void Emitter::copy(const void* from, size_t size) {

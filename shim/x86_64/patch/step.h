@@ -6,6 +6,7 @@
 #include <initializer_list>
 
 #include "shim/x86_64/code/decoder.h"
+#include "shim/x86_64/patch/scratch.h"
 
 namespace coshim::patch {
 
@@ -28,8 +29,6 @@ struct Step {
     kFixed,  // Calls, endbr64, traps, and branches that have no long form.
   };
 
-  static Step of(const code::Instruction& instruction);
-
   uintptr_t end() const { return address + length; }
   bool is_movable() const { return kind < kSyscall; }
   bool falls_through() const { return kind != kJump && kind != kReturn && kind != kIndirectJump; }
@@ -40,10 +39,30 @@ struct Step {
   Kind kind;
   uint8_t displacement_offset;  // For kRipRelative.
   uint8_t condition;            // For kConditionalJump.
+  bool uses_unsaved_registers;  // x87, MMX, mask, ymm or zmm registers, or xmm16-31.
 };
 
-// Whether the instruction holds data in x87, MMX, mask, ymm or zmm registers, or in xmm16-31.
-bool uses_unsaved_registers(const code::Decoder& decoder, const code::Instruction& instruction);
+// Decodes steps. Zydis is most of the cost of patching, and compiled code repeats itself, so this
+// remembers the plain instructions whose first three bytes say all that matters of them.
+class StepReader {
+ public:
+  explicit StepReader(const code::Decoder& decoder) : decoder_(decoder) {}
+
+  bool ok() const { return known_.ok(); }
+  // False if no whole instruction lies between `address` and `limit`.
+  bool read(uintptr_t address, uintptr_t limit, Step& out);
+
+ private:
+  static constexpr unsigned kSlotBits = 12;
+
+  struct Known {
+    uint32_t first_bytes : 24;
+    uint32_t length : 8;  // 0 in an empty slot.
+  };
+
+  const code::Decoder& decoder_;
+  Scratch<Known> known_{size_t{1} << kSlotBits};
+};
 
 // Writes code at the address where it will run. Every target must be within 2 GiB.
 class Emitter {
