@@ -12,8 +12,9 @@ namespace coshim::patch {
 template <typename T>
 class Scratch {
  public:
-  explicit Scratch(size_t capacity) : bytes_((capacity + 1) * sizeof(T)) {
-    void* memory = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  explicit Scratch(size_t capacity, int map_flags = 0) : bytes_((capacity + 1) * sizeof(T)) {
+    void* memory =
+        mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | map_flags, -1, 0);
     if (memory == MAP_FAILED) return;
     items_ = static_cast<T*>(memory);
     capacity_ = capacity;

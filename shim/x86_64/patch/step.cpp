@@ -89,14 +89,18 @@ size_t size_without_constants(const ZydisDecodedInstruction& info) {
 
 }  // namespace
 
+StepReader::Known& StepReader::slot(uint64_t key) const {
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  return known_[(key * kGoldenRatio) >> (64 - kSlotBits)];
+}
+
 bool StepReader::read(uintptr_t address, uintptr_t limit, Step& out) {
-  constexpr size_t kKeySize = 3;
-  constexpr uint32_t kGoldenRatio = 0x9e3779b1;
-  const bool has_key = address + kKeySize <= limit;
   const auto* bytes = reinterpret_cast<const uint8_t*>(address);
-  const uint32_t key = has_key ? bytes[0] | bytes[1] << 8 | bytes[2] << 16 : 0;
-  Known& known = known_[(key * kGoldenRatio) >> (32 - kSlotBits)];
-  if (has_key && known.first_bytes == key && known.length != 0) {
+  uint64_t keys[kMaxKeySize + 1] = {1};  // The leading 1 tells keys of different sizes apart.
+  for (size_t size = 1; size <= kMaxKeySize && address + size <= limit; ++size) {
+    keys[size] = keys[size - 1] << 8 | bytes[size - 1];
+    const Known known = slot(keys[size]);
+    if (known.key != keys[size]) continue;
     out = {address, 0, static_cast<uint8_t>(known.length), Step::kPlain, 0, 0, false};
     return out.end() <= limit;
   }
@@ -104,9 +108,9 @@ bool StepReader::read(uintptr_t address, uintptr_t limit, Step& out) {
   code::Instruction instruction;
   if (!decoder_.decode_minimal(address, limit, instruction)) return false;
   out = step_of(decoder_, instruction);
-  if (has_key && out.kind == Step::kPlain && !out.uses_unsaved_registers &&
-      size_without_constants(instruction.info) <= kKeySize) {
-    known = {key, out.length};
+  const size_t size = size_without_constants(instruction.info);
+  if (out.kind == Step::kPlain && !out.uses_unsaved_registers && size <= kMaxKeySize) {
+    slot(keys[size]) = {keys[size], out.length};
   }
   return true;
 }

@@ -43,7 +43,7 @@ struct Step {
 };
 
 // Decodes steps. Zydis is most of the cost of patching, and compiled code repeats itself, so this
-// remembers the plain instructions whose first three bytes say all that matters of them.
+// remembers the lengths of plain instructions, by the bytes before their displacement and immediates.
 class StepReader {
  public:
   explicit StepReader(const code::Decoder& decoder) : decoder_(decoder) {}
@@ -54,14 +54,17 @@ class StepReader {
 
  private:
   static constexpr unsigned kSlotBits = 12;
+  static constexpr size_t kMaxKeySize = 5;
 
   struct Known {
-    uint32_t first_bytes : 24;
-    uint32_t length : 8;  // 0 in an empty slot.
+    uint64_t key : 56;
+    uint64_t length : 8;
   };
 
+  Known& slot(uint64_t key) const;
+
   const code::Decoder& decoder_;
-  Scratch<Known> known_{size_t{1} << kSlotBits};
+  Scratch<Known> known_{size_t{1} << kSlotBits, MAP_POPULATE};
 };
 
 // Writes code at the address where it will run. Every target must be within 2 GiB.

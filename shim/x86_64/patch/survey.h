@@ -15,7 +15,7 @@ namespace coshim::patch {
 // One bit for each address of a range. Other addresses are never in the set.
 class AddressSet {
  public:
-  explicit AddressSet(code::Range range) : range_(range), bits_(range.size() / 8 + 2) {}
+  explicit AddressSet(code::Range range) : range_(range), bits_(range.size() / 8 + 2, MAP_POPULATE) {}
 
   bool ok() const { return bits_.ok(); }
   void add(uintptr_t address) {
