@@ -1,0 +1,107 @@
+"""Measures the same binaries natively and under coshim, in interleaved rounds.
+
+A server gets one CPU and its load another. Cost is the server's CPU time per request, which holds up on a
+noisy machine where requests per second do not. Tables go to stdout as Markdown, progress to stderr.
+The exit status is 1 if a target is missed or a scenario does not complete.
+"""
+import argparse
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import echo_scenarios
+import mariadb_scenarios
+import program_scenarios
+import report
+import server_scenarios
+from model import BenchError, Figures, Result, Scenario
+from processes import ONE_CPU, PROGRAMS, output_of
+
+SCENARIOS = {scenario.name: scenario
+             for module in (echo_scenarios, program_scenarios, server_scenarios, mariadb_scenarios)
+             for scenario in module.SCENARIOS}
+SWITCH = "switch"  # a Google Benchmark program, which prints a table of its own
+NAMES = [*SCENARIOS, SWITCH]
+STARTED = time.monotonic()
+
+
+def progress(text: str, end: str = "\n") -> None:
+    print(text, end=end, file=sys.stderr, flush=True)
+
+
+def run(scenario: Scenario, rounds: int) -> Result:
+    names = list(scenario.contenders)
+    measured = []
+    for number in range(rounds):
+        figures: dict[str, Figures] = {name: {} for name in names}
+        first = number % len(names)  # so that nobody always follows the same contender
+        for name in names[first:] + names[:first]:
+            try:
+                figures[name] = scenario.contenders[name]()
+            except (BenchError, OSError) as error:
+                raise BenchError(f"{name}: {error}") from None
+            progress(".", end="")
+        measured.append(figures)
+    return Result(scenario, measured)
+
+
+def all_met(result: Result) -> bool:
+    return all(target.met(result.samples(measure.key))
+               for measure in result.scenario.measures for target in measure.targets)
+
+
+def parse_arguments() -> tuple[list[str], int, Path]:
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog=textwrap.fill(f"Scenarios: {', '.join(NAMES)}.", width=100, break_on_hyphens=False))
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO",
+                        help="a name, or its first words such as threads or mariadb (default: all)")
+    parser.add_argument("--rounds", type=int, default=3, metavar="N", help="default: 3")
+    parser.add_argument("--chart", type=Path, default=Path(__file__).parents[2] / "docs/cost.svg",
+                        help="the SVG to draw if threads-1 to threads-10k all ran (default: docs/cost.svg)")
+    arguments = parser.parse_args()
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    chosen = []
+    for word in arguments.scenarios:
+        matches = [name for name in NAMES if f"{name}-".startswith(f"{word.lower()}-")]
+        if not matches:
+            parser.error(f"unknown scenario {word!r}: --help lists them")
+        chosen += matches
+    return list(dict.fromkeys(chosen)) or NAMES, arguments.rounds, arguments.chart
+
+
+def main() -> int:
+    names, rounds, chart = parse_arguments()
+    results: dict[str, Result] = {}
+    rows, switch_table, completed = [], "", True
+    for index, name in enumerate(names, 1):
+        progress(f"[{index}/{len(names)}, at {time.monotonic() - STARTED:.0f} s] {name} ", end="")
+        try:
+            if name == SWITCH:
+                switch_table = output_of(ONE_CPU, [PROGRAMS / "bench_switch", "--benchmark_color=false"])
+            else:
+                result = results[name] = run(SCENARIOS[name], rounds)
+                rows += [report.row_of(result, measure) for measure in result.scenario.measures]
+            progress(" done")
+        except BenchError as error:
+            progress(f" failed: {error}")
+            rows.append(report.failure_row(name))
+            completed = False
+
+    if rows:
+        print(report.HEADER, *rows, sep="\n")
+    if switch_table:
+        print(f"\n```\n{switch_table}```")
+    if echo_scenarios.SWEEP.keys() <= results.keys():
+        report.draw_cost({count: results[name] for name, count in echo_scenarios.SWEEP.items()}, chart)
+        progress(f"Drew {chart}")
+    return 0 if completed and all(map(all_met, results.values())) else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,53 @@
+"""The bundled echo servers under coshim, beside native threads, hand-written epoll and Go."""
+from functools import partial
+
+from model import NATIVE, SHIM, THREADS, Figures, Measure, Scenario, cpu, gain, memory, p99, within
+from processes import ONE_CPU, PROGRAMS, TWO_CPUS, Launch, require_descriptors, serving
+
+EPOLL = "epoll"
+
+# The scenarios that the chart is drawn from, with their connections.
+SWEEP = {"threads-1": 1, "threads-10": 10, "threads-100": 100, "threads-1k": 1000, "threads-10k": 10_000}
+
+
+def echo(name: str, connections: int, *measures: Measure, mode: str = "echo", big: bool = False,
+         launch: Launch = ONE_CPU) -> Scenario:
+    """The name's first word is the server's shape."""
+
+    def measure(how: Launch, program: str, *arguments: int) -> Figures:
+        require_descriptors(connections)
+        with serving(how, lambda port: [PROGRAMS / f"echo_{program}", *arguments, port]) as server:
+            return server.load(mode, connections, 0.3 if mode == "idle" else 1.2, 65536 if big else 64)
+
+    shape = name.split("-")[0]
+    suffix = "_64k" if big else ""
+    # Natively an iterative server cannot hold two connections, so its users run threads.
+    native = "threads" if shape == "iterative" else shape
+    return Scenario(name, {
+        SHIM: partial(measure, launch.shimmed(), shape + suffix),
+        NATIVE: partial(measure, launch, native + suffix),
+        EPOLL: partial(measure, launch, EPOLL + suffix),
+        "Go": partial(measure, launch, "go", 65536 if big else 1024),
+    }, measures)
+
+
+def sweep(name: str, *measures: Measure) -> Scenario:
+    return echo(name, SWEEP[name], *measures)
+
+
+SCENARIOS = [
+    sweep("threads-1", cpu(gain(0.9))),
+    sweep("threads-10", cpu()),
+    sweep("threads-100", cpu(gain(1.8), within(1.1, EPOLL))),
+    sweep("threads-1k", cpu()),
+    sweep("threads-10k", cpu(gain(1.5), within(1.15, EPOLL)), p99(within(0.6, NATIVE)), THREADS),
+    echo("threads-churn", 50, cpu(gain(2), within(1.3, EPOLL)), mode="churn"),
+    echo("threads-memory", 10_000, memory(gain(2.8)), mode="idle"),
+    echo("threads-64k", 100, cpu(), big=True),
+    echo("threads-two-loops", 1000, cpu(), p99(), launch=TWO_CPUS),
+    echo("pipeline-100", 100, cpu(gain(3), within(1.15, EPOLL))),
+    echo("pipeline-10k", 10_000, cpu(gain(6), within(1.2, EPOLL))),
+    echo("iterative-10k", 10_000, cpu(gain(1.5), within(1.1, EPOLL))),
+    echo("iterative-churn", 50, cpu(gain(2), within(1.2, EPOLL)), mode="churn"),
+    echo("iterative-memory", 10_000, memory(gain(16)), mode="idle"),
+]

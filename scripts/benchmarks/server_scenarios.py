@@ -1,0 +1,86 @@
+"""Debian's own servers, natively and under coshim."""
+import getpass
+from collections.abc import Callable
+from pathlib import Path
+
+from model import NATIVE, THREADS, Figures, Scenario, Target, cpu, gain, memory, p99, within
+from processes import (LOAD_CPU, PROGRAMS, Command, Launch, both_ways, output_of, require_descriptors,
+                       scratch_folder, serving)
+
+SECONDS = 2
+MESSAGE_BYTES = 64
+
+# Fills a folder with what the server needs, and gives its command: (folder, port, backend's port).
+Recipe = Callable[[Path, int, int], Command]
+
+
+def microsocks(_folder: Path, port: int, _backend: int) -> Command:
+    return ["microsocks", "-i", "127.0.0.1", "-p", port]
+
+
+def stunnel(folder: Path, port: int, backend: int) -> Command:
+    output_of(LOAD_CPU, ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                         "-nodes", "-subj", "/CN=localhost", "-keyout", "key", "-out", "cert"], folder)
+    (folder / "conf").write_text(f"""
+        foreground = yes
+        syslog = no
+        debug = err
+        [echo]
+        accept = 127.0.0.1:{port}
+        connect = 127.0.0.1:{backend}
+        cert = {folder}/cert
+        key = {folder}/key
+    """)
+    return ["stunnel4", folder / "conf"]
+
+
+def python_threading(folder: Path, port: int, _backend: int) -> Command:
+    return ["/usr/bin/python3", "-m", "http.server", "--bind", "127.0.0.1", "--protocol", "HTTP/1.1",
+            "--directory", folder, port]
+
+
+def nginx(folder: Path, port: int, _backend: int) -> Command:
+    """Without a master, so that the process which is measured is the one that serves."""
+    modules = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    temporary = " ".join(f"{module}_temp_path temp;" for module in modules)
+    (folder / "conf").write_text(f"""
+        daemon off;
+        master_process off;
+        pid pid;
+        events {{ worker_connections 2048; }}
+        http {{
+            access_log off;
+            keepalive_requests 1000000000;
+            {temporary}
+            server {{ listen 127.0.0.1:{port}; root .; }}
+        }}
+    """)
+    return ["nginx", "-p", folder, "-c", "conf", "-e", "stderr"]
+
+
+def memcached(_folder: Path, port: int, _backend: int) -> Command:
+    return ["memcached", "-l", "127.0.0.1", "-p", port, "-U", 0, "-u", getpass.getuser(), "-t", 4, "-c", 2048]
+
+
+def echo_backend(port: int) -> Command:
+    return [PROGRAMS / "echo_epoll", port]
+
+
+def real_server(name: str, recipe: Recipe, mode: str, connections: int, *targets: Target) -> Scenario:
+    def measure(launch: Launch) -> Figures:
+        require_descriptors(4 * connections)
+        with scratch_folder() as folder, serving(LOAD_CPU, echo_backend) as backend:
+            (folder / "hello").write_text("hello\n")
+            with serving(launch, lambda port: recipe(folder, port, backend.port)) as server:
+                return server.load(mode, connections, SECONDS, MESSAGE_BYTES, backend.port)
+
+    return Scenario(name, both_ways(measure), [cpu(*targets), p99(), memory(), THREADS])
+
+
+SCENARIOS = [
+    real_server("microsocks", microsocks, "socks", 2000, gain(2)),
+    real_server("stunnel", stunnel, "tls", 2000, gain(2)),
+    real_server("python-threading", python_threading, "http", 200),
+    real_server("nginx", nginx, "http", 200, within(1.03, NATIVE)),
+    real_server("memcached", memcached, "memcached", 200, within(1.03, NATIVE)),
+]

@@ -1,0 +1,34 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016 # The inner shell expands $0.
+load launcher
+
+# includes FOLDER NAME: checks a tree in which a file of that folder has that include.
+includes() {
+  rm -rf tree
+  mkdir -p "tree/$1"
+  echo "#include $2" >"tree/$1/file.h"
+  "$ROOT/scripts/check_includes" tree
+}
+
+@test "includes may point only down the layers" {
+  includes core '"asm/switch.h"'
+  includes shim '"core/loop.h"'
+  includes launcher '"shim/inspect/layout.h"'
+  includes launcher '<asm/ptrace.h>'
+  run -1 includes asm '"core/loop.h"'
+  run -1 includes core '<shim/hooks.h>'
+  run -1 includes core '"core/../shim/hooks.h"'
+  run -1 includes shim '"launcher/run.h"'
+  run -1 includes shim '"neighbour.h"'
+  run -1 includes launcher '"shim/hooks.h"'
+  run -1 includes launcher '"core/loop.h"'
+  run -1 includes launcher '"asm/switch.h"'
+}
+
+@test "the demo ends by itself under a low descriptor limit, and shows both gains" {
+  run -0 bash -c 'ulimit -n 200 && exec timeout 200 "$0"' "$ROOT/scripts/demo"
+  says "only 100 connections"
+  awk '/Kernel threads/ { shown = $3 > 100 && $4 <= 8 } END { exit !shown }' <<<"$output"
+  says "native   no answer"
+  says 'coshim   answered "hello"'
+}
