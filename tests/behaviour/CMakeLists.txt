@@ -20,3 +20,17 @@ foreach(source IN LISTS sources)
 endforeach()
 
 target_compile_options(behaviour_descriptors_fortified_calls PRIVATE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+target_link_libraries(behaviour_threads_floating_point_control PRIVATE m)
+target_link_libraries(behaviour_scheduling_preemption_keeps_registers PRIVATE m)
+target_compile_options(behaviour_threads_openmp PRIVATE -fopenmp)
+target_link_options(behaviour_threads_openmp PRIVATE -fopenmp)
+# Lazy binding saves every vector register on the stack, which is not what this program measures.
+target_link_options(behaviour_threads_small_stack PRIVATE LINKER:-z,now)
+
+add_library(behaviour_plugin MODULE support/plugin.c)
+set_target_properties(behaviour_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(behaviour_threads_dlopen_while_running PRIVATE PLUGIN="$<TARGET_FILE:behaviour_plugin>")
+add_dependencies(behaviour_threads_dlopen_while_running behaviour_plugin)
+
+target_compile_options(behaviour_fallback_address_sanitizer PRIVATE -fsanitize=address)
+target_link_options(behaviour_fallback_address_sanitizer PRIVATE -fsanitize=address)

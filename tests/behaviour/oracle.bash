@@ -1,8 +1,10 @@
 # Runs a behaviour program natively and under the shim, and compares. A test is named AREA/PROGRAM,
 # perhaps followed by a space and a remark.
 #
-#   GLIBC_DIR  a folder with another glibc's loader and libraries, to run the programs on
-#   LOOPS      the values of COSHIM_LOOPS to try (default "1 2")
+#   GLIBC_DIR       a folder with another glibc's loader and libraries, to run the programs on
+#   LOOPS           the values of COSHIM_LOOPS to try (default "1 2")
+#   PRELOAD_BEFORE  another library to preload, ahead of the shim
+#   PRELOAD_AFTER   the same, behind it
 
 setup() {
   # Open to all, since some programs give up root before their statistics are written.
@@ -19,6 +21,7 @@ run_program() {
   [[ -z ${GLIBC_DIR-} ]] ||
     loader=("$GLIBC_DIR/ld-linux-x86-64.so.2" --library-path "$GLIBC_DIR:/usr/lib/x86_64-linux-gnu")
   RESULT=$SCRATCH/$1
+  [[ ! -e $RESULT ]] || rm -r "$RESULT"
   mkdir -m 777 "$RESULT"
   timeout -s KILL 30 env --default-signal -C "$RESULT" "${@:2}" "${loader[@]}" "$PROGRAM" \
     </dev/null >"$RESULT/out" 2>"$RESULT/err" 3>&- 4>&- || status=$?
@@ -26,11 +29,11 @@ run_program() {
   ((status == 0)) || fail "$PROGRAM ($1): exit status $status" "$(<"$RESULT/err")"
 }
 
-run_natively() { run_program native LD_PRELOAD="${ALSO_PRELOAD-}"; }
+run_natively() { run_program native LD_PRELOAD="${PRELOAD_BEFORE-} ${PRELOAD_AFTER-}"; }
 
 # run_shimmed LOOPS: must succeed, and print what the native run printed.
 run_shimmed() {
-  run_program "loops-$1" LD_PRELOAD="$SHIM${ALSO_PRELOAD:+:$ALSO_PRELOAD}" COSHIM_LOOPS="$1" \
+  run_program "loops-$1" LD_PRELOAD="${PRELOAD_BEFORE-} $SHIM ${PRELOAD_AFTER-}" COSHIM_LOOPS="$1" \
     COSHIM_STATS="$SCRATCH/loops-$1/stats.%p"
   diff -u "$SCRATCH/native/out" "$RESULT/out"
 }

@@ -1,0 +1,59 @@
+#!/usr/bin/env bats
+
+load ../helpers
+load oracle
+
+# Runs on kernel threads, and says so in one line that matches the pattern.
+goes_native() {
+  run_natively
+  run_shimmed 2
+  expect_mode native
+  expect_stat coroutines_started -le 1
+  [[ $(wc -l <"$RESULT/err") == 1 ]] && grep -Eiq "^coshim: .*($1)" "$RESULT/err" ||
+    fail "expected one line about $1:" "$(<"$RESULT/err")"
+}
+
+@test "fallback/threads_exist_already" { goes_native thread; }
+@test "fallback/code_may_not_change" { goes_native 'patch|code|exec'; }
+@test "fallback/no_descriptor_for_runtime" { goes_native .; }
+
+@test "fallback/address_sanitizer" {
+  # The sanitizer insists on being the first library.
+  PRELOAD_BEFORE=$(ldd "$PROGRAM" | awk '/libasan/ { print $3 }') ASAN_OPTIONS=detect_leaks=0 \
+    goes_native sanitizer
+}
+
+@test "fallback/idle_until_needed" {
+  run_natively
+  run_shimmed 2
+  expect_silence
+  expect_mode idle
+  expect_stat coroutines_started -le 0
+}
+
+@test "without statistics, an idle process has the signal state that it has natively" {
+  run -0 grep -E '^Sig(Blk|Ign|Cgt)' /proc/self/status
+  local native=$output
+  run -0 env LD_PRELOAD="$SHIM" grep -E '^Sig(Blk|Ign|Cgt)' /proc/self/status
+  [ "$output" = "$native" ]
+}
+
+@test "the library exports only names that libc has, and none that unwinds or allocates" {
+  names() { nm -D --defined-only "$1" | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort -u; }
+  run -0 names "$SHIM"
+  grep -qx pthread_create <<<"$output"
+  run -1 grep -E '^(backtrace|malloc|free|mem[a-z]+|str[a-z]+)$' <<<"$output"
+  run -0 comm -23 <(names "$SHIM") <(names "$(ldd "$SHIM" | awk '/libc\.so/ { print $3 }')")
+  [ -z "$output" ]
+}
+
+@test "the library brings no other library but libc into a process" {
+  run -0 ldd "$SHIM"
+  run -1 grep -Ev 'linux-vdso|libc\.so|ld-linux' <<<"$output"
+}
+
+@test "the library claims no shadow stack and needs no executable stack" {
+  run -0 readelf --wide --notes --program-headers "$SHIM"
+  [[ $output != *SHSTK* ]]
+  grep -q 'GNU_STACK.* RW  ' <<<"$output"
+}

@@ -1,0 +1,33 @@
+#!/usr/bin/env bats
+
+load ../helpers
+load oracle
+
+@test "processes/credentials_of_one_thread" { like_linux; }
+@test "processes/daemonise" { like_linux; }
+@test "processes/drop_privileges" { like_linux; }
+@test "processes/exec_from_thread" { like_linux; }
+@test "processes/failed_exec" { like_linux; }
+@test "processes/fork_leaves_threads_behind" { like_linux; }
+@test "processes/fork_while_busy" { like_linux; }
+@test "processes/no_new_privs" { like_linux; }
+
+@test "processes/parent_death_signal" {
+  like_linux
+  # Again, idle for longer than the runtime keeps what it does not need.
+  IDLE_MS=3500 run_shimmed 1
+}
+
+@test "processes/posix_spawn" { like_linux; }
+@test "processes/raw_clone" { like_linux; }
+@test "processes/seccomp_all_threads" { like_linux; }
+@test "processes/seccomp_one_thread" { like_linux; }
+@test "processes/seccomp_trap" { like_linux; }
+@test "processes/system_and_popen" { like_linux; }
+
+@test "processes/threads_in_child" {
+  like_linux kernel_threads_peak -le 16
+}
+
+@test "processes/unshare" { like_linux; }
+@test "processes/vfork" { like_linux; }

@@ -1,0 +1,33 @@
+#!/usr/bin/env bats
+
+load ../helpers
+load oracle
+
+@test "signals/alternate_stack" { like_linux; }
+@test "signals/backtrace_in_handler" { like_linux; }
+@test "signals/broken_pipe" { like_linux; }
+@test "signals/default_actions" { like_linux; }
+@test "signals/every_number" { like_linux; }
+@test "signals/faults" { like_linux; }
+@test "signals/handler_blocks" { like_linux; }
+@test "signals/handler_flags" { like_linux; }
+@test "signals/ignored_signals" { like_linux; }
+@test "signals/interval_timers" { like_linux; }
+@test "signals/jump_out_of_call" { like_linux; }
+@test "signals/main_thread_preferred" { like_linux; }
+@test "signals/masks" { like_linux; }
+@test "signals/never_restarted_calls" { like_linux; }
+@test "signals/realtime_order" { like_linux; }
+@test "signals/restartable_calls" { like_linux; }
+@test "signals/sent_to_process" { like_linux; }
+@test "signals/sent_to_self" { like_linux; }
+@test "signals/sent_to_thread" { like_linux; }
+@test "signals/signalfd_for_process" { like_linux; }
+@test "signals/signalfd_for_thread" { like_linux; }
+@test "signals/sigsuspend" { like_linux; }
+@test "signals/sigwait" { like_linux; }
+@test "signals/stack_overflow" { like_linux; }
+@test "signals/stop_and_continue" { like_linux; }
+@test "signals/storm" { like_linux; }
+@test "signals/timer_for_thread" { like_linux; }
+@test "signals/timer_starts_thread" { like_linux; }

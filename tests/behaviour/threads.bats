@@ -1,0 +1,49 @@
+#!/usr/bin/env bats
+
+load ../helpers
+load oracle
+
+@test "threads/affinity" { like_linux; }
+@test "threads/allocation" { like_linux; }
+@test "threads/c11_threads" { like_linux; }
+@test "threads/cancel_asynchronously" { like_linux; }
+@test "threads/cancel_blocked_calls" { like_linux; }
+@test "threads/cancel_is_deferred" { like_linux; }
+@test "threads/cancel_runs_destructors" { like_linux; }
+@test "threads/condition_variables" { like_linux; }
+@test "threads/cpu_clocks" { like_linux; }
+@test "threads/create_and_join" { like_linux; }
+@test "threads/current_cpu" { like_linux; }
+@test "threads/dlopen_while_running" { like_linux; }
+@test "threads/exceptions" { like_linux; }
+@test "threads/exit_from_thread" { like_linux; }
+@test "threads/floating_point_control" { like_linux; }
+@test "threads/ids" { like_linux; }
+
+@test "threads/inline_system_call" {
+  like_linux kernel_threads_peak -le 12 trapped_calls -ge 32
+}
+
+@test "threads/main_exits_first" { like_linux; }
+@test "threads/main_stack_grows" { like_linux; }
+@test "threads/mutexes" { like_linux; }
+@test "threads/names" { like_linux; }
+@test "threads/nice_and_class" { like_linux; }
+@test "threads/openmp" { like_linux; }
+@test "threads/other_locks" { like_linux; }
+@test "threads/own_stack" { like_linux; }
+@test "threads/priority_inheritance" { like_linux; }
+@test "threads/proc_entries" { like_linux; }
+@test "threads/robust_mutex" { like_linux; }
+@test "threads/robust_owner_killed" { like_linux; }
+@test "threads/shared_with_plain_process" { like_linux; }
+@test "threads/small_stack" { like_linux; }
+@test "threads/thread_local_state" { like_linux; }
+
+@test "threads/allocation on jemalloc" {
+  PRELOAD_AFTER=libjemalloc.so.2 like_linux
+}
+
+@test "threads/allocation on jemalloc, which starts threads while it initialises" {
+  MALLOC_CONF=background_thread:true PRELOAD_BEFORE=libjemalloc.so.2 like_linux
+}

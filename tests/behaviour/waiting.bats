@@ -1,0 +1,22 @@
+#!/usr/bin/env bats
+
+load ../helpers
+load oracle
+
+@test "waiting/epoll_of_program" { like_linux; }
+
+@test "waiting/every_wait_parks" {
+  like_linux kernel_threads_peak -le 16 parks -ge 512
+}
+
+@test "waiting/futex_operations" { like_linux; }
+@test "waiting/futex_through_two_mappings" { like_linux; }
+@test "waiting/futex_wait_wake" { like_linux; }
+@test "waiting/huge_timeouts" { like_linux; }
+@test "waiting/poll_many" { like_linux; }
+@test "waiting/poll_other_events" { like_linux; }
+@test "waiting/poll_results" { like_linux; }
+@test "waiting/remaining_time" { like_linux; }
+@test "waiting/select_results" { like_linux; }
+@test "waiting/sleeps" { like_linux; }
+@test "waiting/temporary_masks" { like_linux; }
