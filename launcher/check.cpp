@@ -31,6 +31,7 @@ bool imports_any(const ElfFile& elf, std::initializer_list<std::string_view> pre
 }
 
 Shape shape_of(const ElfFile& elf) {
+  if (elf.is_go) return {"goroutines", kPlanAtRunTime};
   if (elf.tail_missing)
     return {"unknown: the file is truncated, after the part that is loaded", kPlanAtRunTime};
   if (elf.imports.empty()) return {"unknown: the file lists no imported functions", kPlanAtRunTime};
