@@ -27,6 +27,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "86")
   target_compile_options(coshim_guest INTERFACE -fcf-protection=none)
 endif()
 
+add_subdirectory(asm)
+add_subdirectory(core)
 add_subdirectory(shim)
 add_subdirectory(launcher)
 add_subdirectory(scripts/benchmarks EXCLUDE_FROM_ALL)

@@ -1,0 +1,24 @@
+// The context switch. A suspended context is a stack pointer, with the registers saved beneath it.
+#pragma once
+
+#pragma GCC visibility push(hidden)
+extern "C" {
+
+// Lays out a context below `top` that calls entry(argument), with the caller's floating-point modes.
+// The entry must not return. What is laid out holds no pointer into itself, so it can be moved.
+void* coshim_make_context(void* top, void (*entry)(void*), void* argument);
+
+// Both suspend the caller into *save and continue `target`; either may continue what the other saved.
+// `switch` leaves by a return, which keeps the processor's return predictions in step for deep callers.
+// `jump` leaves by a jump, which is faster when the caller does not return before the next switch.
+void coshim_switch_context(void** save, void* target);
+void coshim_jump_context(void** save, void* target);
+}
+#pragma GCC visibility pop
+
+namespace coshim {
+
+// The most that coshim_make_context writes, on any architecture.
+inline constexpr unsigned kInitialContextBytes = 256;
+
+}  // namespace coshim

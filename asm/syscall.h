@@ -1,0 +1,34 @@
+// The way into the kernel that bypasses libc, and so its hooks, its errno and its thread pointer.
+#pragma once
+
+#include <sys/syscall.h>
+
+#include <cstddef>
+#include <type_traits>
+
+extern "C" [[gnu::visibility("hidden")]] long coshim_syscall(long, long, long, long, long, long, long number);
+
+namespace coshim::raw {
+
+template <class T>
+long word(T value) {
+  if constexpr (std::is_null_pointer_v<T>) {
+    return 0;
+  } else if constexpr (std::is_pointer_v<T>) {
+    return reinterpret_cast<long>(value);
+  } else {
+    return static_cast<long>(value);
+  }
+}
+
+// Returns the kernel's value, which is -errno on failure.
+template <class... Arguments>
+long call(long number, Arguments... arguments) {
+  const long words[6] = {word(arguments)...};
+  return coshim_syscall(words[0], words[1], words[2], words[3], words[4], words[5], number);
+}
+
+// For calls whose good results may look negative, such as addresses.
+inline bool failed(long result) { return static_cast<unsigned long>(result) > -4096UL; }
+
+}  // namespace coshim::raw

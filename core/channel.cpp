@@ -1,0 +1,42 @@
+#include "core/channel.h"
+
+namespace coshim {
+
+Wake Channel::wait(Coroutine& self, Waiter& waiter, uint32_t events, uint32_t seen, WaitReason reason, int fd,
+                   Deadline deadline) {
+  {
+    const Guard guard(queue_.lock);
+    if (edges() != seen) return Wake::kEvent;
+    self.arm();
+    queue_.join(waiter, self, events);
+  }
+  return queue_.wait(waiter, reason, fd, deadline);
+}
+
+void Channel::join(Coroutine& self, Waiter& waiter, uint32_t events, uint32_t seen) {
+  const Guard guard(queue_.lock);
+  queue_.join(waiter, self, events);
+  if (edges() != seen) queue_.wake(waiter, self.loop);
+}
+
+void Channel::notify(uint32_t events, Loop* from) {
+  if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) mark_irregular();
+  const bool for_everyone = events & (EPOLLHUP | EPOLLERR);
+  const Guard guard(queue_.lock);
+  edges_.store(edges() + 1, std::memory_order_release);
+  uint32_t passed_over = 0;
+  queue_.waiters.visit([&](Waiter& waiter) {
+    if (for_everyone || ((waiter.mask & events) && !(waiter.mask & passed_over))) {
+      passed_over |= waiter.mask & kOneAtATime;
+      queue_.wake(waiter, from);
+    }
+    return true;
+  });
+}
+
+void Channel::reset() {
+  irregular_.store(false, std::memory_order_relaxed);
+  registration_.store(0, std::memory_order_relaxed);
+}
+
+}  // namespace coshim

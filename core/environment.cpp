@@ -1,0 +1,61 @@
+#include "core/environment.h"
+
+#include <algorithm>
+
+#include "core/loop.h"
+
+namespace coshim {
+
+long Environment::open() {
+  if (const long error = poller_.open()) return error;
+  for (const clockid_t clock : {CLOCK_MONOTONIC, CLOCK_REALTIME}) {
+    TimerQueue& queue = timers(clock);
+    if (const long error = queue.open(clock)) return error;
+    if (const long error = poller_.watch(queue.fd(), kFirstTimerTag + (&queue - timers_))) return error;
+  }
+  return 0;
+}
+
+void Environment::schedule(Coroutine& coroutine, Loop* from) {
+  if (Loop* bound = coroutine.bound_to.load(std::memory_order_acquire)) return bound->hand(coroutine);
+  if (!from || &from->environment() != this || !from->push(coroutine)) post(coroutine);
+}
+
+void Environment::post(Coroutine& coroutine) {
+  {
+    const Guard guard(inbox_.lock);
+    inbox_.push(coroutine);
+  }
+  // Pairs with Loop::poll, which counts itself and then looks at the queues.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  call_for_help();
+}
+
+void Environment::defer(Coroutine& coroutine) {
+  if (coroutine.bound_to.load() || !coroutine.loop->is_seated()) return schedule(coroutine, nullptr);
+  size_t waiting = 0;
+  {
+    const Guard guard(deferred_.lock);
+    waiting = deferred_.size();
+    deferred_.push(coroutine);
+  }
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (waiting != 0 || !coroutine.loop->is_seated()) call_for_help();
+}
+
+void Environment::call_for_help() {
+  if (idle_.load() != 0) {
+    if (!kicked_.load() && !kicked_.exchange(true)) poller_.kick();
+  } else if (host_.fill_seat && has_empty_seat()) {
+    host_.fill_seat();
+  }
+}
+
+bool Environment::has_queued_work() const {
+  return !inbox_.empty() || !deferred_.empty() || std::ranges::any_of(seats_, [](const Seat& seat) {
+    const Loop* loop = seat.load();
+    return loop && loop->queued() != 0;
+  });
+}
+
+}  // namespace coshim

@@ -1,0 +1,70 @@
+// A set of coroutines, with the poller and the timers that wake them and the loops that run them.
+//
+// It has a fixed number of seats. A loop in a seat polls, keeps a run queue and takes work from the
+// others. A loop without one only finishes the turn in hand, or runs the coroutine bound to it.
+#pragma once
+
+#include <atomic>
+#include <span>
+
+#include "core/coroutine.h"
+#include "core/poller.h"
+#include "core/run_queue.h"
+#include "core/timer_queue.h"
+
+namespace coshim {
+
+class Environment {
+ public:
+  using Seat = std::atomic<Loop*>;
+
+  // What an environment of several loops needs from whoever owns the kernel threads.
+  struct Host {
+    // There is work for an empty seat. Called with locks held, so it must not wake a coroutine.
+    void (*fill_seat)() = nullptr;
+    // The last loop to have work has run out of it; the first has some again.
+    void (*fell_idle)() = nullptr;
+    void (*became_busy)() = nullptr;
+  };
+
+  Environment() = default;  // one seat
+  Environment(std::span<Seat> seats, Host host) : seats_(seats), host_(host) {}
+
+  // Opens its descriptors. Returns 0 or -errno.
+  long open();
+
+  // Queues a coroutine that is new or has been woken. `from` is the caller's loop, if it has one.
+  void schedule(Coroutine& coroutine, Loop* from);
+  // Queues one behind all others.
+  void defer(Coroutine& coroutine);
+  // Gets another loop to look for work, if one is idle or a seat is empty.
+  void call_for_help();
+
+  Poller& poller() { return poller_; }
+  TimerQueue& timers(clockid_t clock) { return timers_[clock == CLOCK_REALTIME]; }
+  std::span<Seat> seats() const { return seats_; }
+  bool has_empty_seat() const { return seated_.load() < seats_.size(); }
+  unsigned seated_loops() const { return seated_.load(); }
+  unsigned idle_loops() const { return idle_.load(); }
+  // Whether a coroutine is ready and not yet running.
+  bool has_queued_work() const;
+
+ private:
+  friend class Loop;
+  static constexpr uint64_t kFirstTimerTag = Poller::kKickTag + 1;
+
+  void post(Coroutine& coroutine);
+
+  Seat only_seat_ = nullptr;
+  std::span<Seat> seats_{&only_seat_, 1};
+  Host host_;
+  Poller poller_;
+  std::atomic<unsigned> seated_ = 0;
+  std::atomic<unsigned> idle_ = 0;
+  std::atomic<bool> kicked_ = false;
+  RunQueue inbox_;     // from callers without a seat
+  RunQueue deferred_;  // shared, so that computing coroutines spread over the loops
+  TimerQueue timers_[2];
+};
+
+}  // namespace coshim

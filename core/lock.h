@@ -1,0 +1,49 @@
+// Locks between kernel threads. libc's would come back into the runtime through its futex calls.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+#include "core/clock.h"
+
+namespace coshim {
+
+// Puts the kernel thread to sleep while word == expected. May return early.
+void sleep_while(const std::atomic<uint32_t>& word, uint32_t expected, Nanoseconds at_most = kNever);
+void wake_sleepers(std::atomic<uint32_t>& word);
+
+// Held for a few instructions, and never across a context switch.
+class Lock {
+ public:
+  void lock() {
+    uint32_t expected = kFree;
+    if (!state_.compare_exchange_strong(expected, kHeld)) lock_contended();
+  }
+  void unlock() {
+    if (state_.exchange(kFree) == kContended) wake_one();
+  }
+
+ private:
+  enum : uint32_t { kFree, kHeld, kContended };
+  void lock_contended();
+  void wake_one();
+
+  std::atomic<uint32_t> state_ = kFree;
+};
+
+using Guard = std::lock_guard<Lock>;
+
+// Wakes one kernel thread, and remembers a ring that comes before the wait.
+class Doorbell {
+ public:
+  void ring();
+  // False when the time ran out.
+  bool wait(Nanoseconds at_most = kNever);
+
+ private:
+  enum : uint32_t { kQuiet, kRung, kAwaited };
+  std::atomic<uint32_t> state_ = kQuiet;
+};
+
+}  // namespace coshim

@@ -1,0 +1,205 @@
+#include "core/loop.h"
+
+#include <algorithm>
+
+#include "asm/syscall.h"
+
+namespace coshim {
+namespace {
+
+// How long ready coroutines may keep a loop from looking for events.
+constexpr Nanoseconds kPollInterval = 500 * kMicrosecond;
+// Waking another loop costs several microseconds, so a shorter wait than this is not worth it.
+constexpr Nanoseconds kWorthHelp = 50 * kMicrosecond;
+
+}  // namespace
+
+bool Loop::take_seat() {
+  const Guard guard(ready_.lock);
+  for (Environment::Seat& seat : environment_.seats_) {
+    Loop* empty = nullptr;
+    if (seat.load() || !seat.compare_exchange_strong(empty, this)) continue;
+    seat_ = static_cast<int>(&seat - environment_.seats_.data());
+    ++environment_.seated_;
+    return true;
+  }
+  return false;
+}
+
+bool Loop::leave_seat() {
+  const Guard guard(ready_.lock);
+  if (!is_seated()) return false;
+  {
+    const Guard inbox_guard(environment_.inbox_.lock);
+    while (Coroutine* coroutine = ready_.pop()) environment_.inbox_.push(*coroutine);
+  }
+  environment_.seats_[seat_.exchange(-1)] = nullptr;
+  --environment_.seated_;
+  return true;
+}
+
+bool Loop::push(Coroutine& coroutine) {
+  Nanoseconds wait = in_turn_ ? usual_turn_ : 0;
+  {
+    const Guard guard(ready_.lock);
+    if (!is_seated()) return false;
+    wait += ready_.work();
+    ready_.push(coroutine);
+  }
+  if (wait > kWorthHelp && environment_.seats_.size() > 1) environment_.call_for_help();
+  return true;
+}
+
+void Loop::hand(Coroutine& coroutine) {
+  handed_ = &coroutine;
+  doorbell_.ring();
+}
+
+Coroutine& Loop::next_bound() {
+  for (;;) {
+    if (Coroutine* coroutine = handed_.exchange(nullptr)) {
+      clock_.store(now(), std::memory_order_relaxed);
+      return *coroutine;
+    }
+    doorbell_.wait();
+  }
+}
+
+Coroutine* Loop::pop() {
+  if (ready_.empty()) return nullptr;
+  const Guard guard(ready_.lock);
+  Coroutine* coroutine = ready_.pop();
+  // With many coroutines, the next one's frames have left the cache since it last ran.
+  if (const Coroutine* following = ready_.front()) {
+    const Context& context = following->context;
+    const char* frames = context.is_copied_out() ? context.saved_frames() : context.stack_pointer();
+    for (int offset = 0; offset < 1024; offset += 64) __builtin_prefetch(frames + offset);
+  }
+  return coroutine;
+}
+
+Coroutine* Loop::pop_deferred() {
+  RunQueue& deferred = environment_.deferred_;
+  if (deferred.empty()) return nullptr;
+  const Guard guard(deferred.lock);
+  Coroutine* coroutine = deferred.pop();
+  running_deferred_ = coroutine != nullptr;
+  return coroutine;
+}
+
+bool Loop::take_from(RunQueue& queue, size_t most) {
+  if (queue.empty()) return false;
+  List<Coroutine> taken;
+  {
+    const Guard guard(queue.lock);
+    for (; most != 0 && !queue.empty(); --most) taken.push_back(*queue.pop());
+  }
+  const bool any = !taken.empty();
+  while (Coroutine* coroutine = taken.pop_front()) environment_.schedule(*coroutine, this);
+  return any;
+}
+
+bool Loop::steal() {
+  const auto seats = environment_.seats_;
+  for (size_t i = 1; i < seats.size(); ++i) {
+    Loop* victim = seats[(seat() + i) % seats.size()].load();
+    if (victim && victim != this && take_from(victim->ready_, (victim->queued() + 1) / 2)) {
+      counts.steals.add(1);
+      return true;
+    }
+  }
+  return false;
+}
+
+void Loop::poll(int timeout_ms) {
+  Environment& environment = environment_;
+  long count = 0;
+  if (timeout_ms == 0) {
+    count = environment.poller_.wait(events_, 0, nullptr);
+  } else {
+    const Environment::Host& host = environment.host_;
+    const bool last = ++environment.idle_ == environment.seated_;
+    if (!environment.has_queued_work()) {
+      if (last && host.fell_idle) host.fell_idle();
+      counts.sleeps.add(1);
+      count = environment.poller_.wait(events_, timeout_ms, sleep_mask);
+      was_interrupted_ = count < 0;
+    }
+    --environment.idle_;
+    if (host.became_busy) host.became_busy();
+  }
+  counts.polls.add(1);
+  dispatch(count);
+  polled_at_ = now();
+  clock_.store(polled_at_, std::memory_order_relaxed);
+  turns_before_poll_ = ready_.size();
+}
+
+void Loop::dispatch(long count) {
+  for (long i = 0; i < count; ++i) __builtin_prefetch(reinterpret_cast<void*>(events_[i].data.u64));
+  for (long i = 0; i < count; ++i) {
+    const uint64_t data = events_[i].data.u64;
+    if (data >= Poller::kTags) {
+      reinterpret_cast<Channel*>(data)->notify(events_[i].events, this);
+    } else if (data == Poller::kKickTag) {
+      environment_.kicked_ = false;
+    } else {
+      environment_.timers_[data - Environment::kFirstTimerTag].expire(*this);
+    }
+  }
+}
+
+Coroutine* Loop::next(int timeout_ms) {
+  was_interrupted_ = false;
+  for (bool slept = false; is_seated();) {
+    take_from(environment_.inbox_, SIZE_MAX);
+    if (turns_before_poll_ == 0 && !ready_.empty() && turn_began() - polled_at_ > kPollInterval) poll(0);
+    // Deferred coroutines get as much of a busy loop's time as all the others together.
+    Coroutine* coroutine = turn_began() >= deferred_due_ && !ready_.empty() ? pop_deferred() : nullptr;
+    if (!coroutine) coroutine = pop();
+    if (!coroutine && !environment_.deferred_.empty()) {
+      poll(0);
+      coroutine = ready_.empty() ? pop_deferred() : pop();
+    }
+    if (coroutine) {
+      turns_before_poll_ -= turns_before_poll_ != 0;
+      return coroutine;
+    }
+    if (steal()) continue;
+    if (slept) break;
+    poll(timeout_ms);
+    slept = true;
+  }
+  return nullptr;
+}
+
+void Loop::begin_turn(Coroutine& coroutine) {
+  for (int spins = 0; coroutine.on_cpu_.load(std::memory_order_acquire); ++spins) {
+    if (spins > 1000) raw::call(SYS_sched_yield);
+  }
+  coroutine.on_cpu_.store(true, std::memory_order_relaxed);
+  coroutine.loop = this;
+  usual_turn_ = coroutine.usual_turn_.load(std::memory_order_relaxed);
+  in_turn_ = true;
+  counts.turns.add(1);
+}
+
+Nanoseconds Loop::end_last_turn() {
+  const Nanoseconds time = now();
+  const Nanoseconds length = time - turn_began();
+  clock_.store(time, std::memory_order_relaxed);
+  if (running_deferred_) deferred_due_ = time + length;
+  running_deferred_ = in_turn_ = false;
+  return length;
+}
+
+Nanoseconds Loop::end_turn(Coroutine& coroutine) {
+  const Nanoseconds length = end_last_turn();
+  coroutine.usual_turn_.store((usual_turn_ + std::min(length, 4 * kWorthHelp)) / 2,
+                              std::memory_order_relaxed);
+  coroutine.last_ran_ = turn_began();
+  coroutine.on_cpu_.store(false, std::memory_order_release);
+  return length;
+}
+
+}  // namespace coshim

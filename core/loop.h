@@ -1,0 +1,100 @@
+// The scheduler of one kernel thread: it picks the next coroutine, polls, and sleeps when there is none.
+// It touches no thread-local storage, since its host may change the thread pointer under it.
+// Other loops look at a seated one, so its memory must stay a Loop's while the environment has several.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "core/context.h"
+#include "core/coroutine.h"
+#include "core/environment.h"
+#include "core/lock.h"
+#include "core/run_queue.h"
+
+namespace coshim {
+
+// A number that one thread changes and any may read.
+class Count {
+ public:
+  void add(uint64_t amount) { value_.store(get() + amount, std::memory_order_relaxed); }
+  uint64_t get() const { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<uint64_t> value_ = 0;
+};
+
+class Loop {
+ public:
+  explicit Loop(Environment& environment) : environment_(environment) {}
+
+  // False if all are taken.
+  bool take_seat();
+  // Passes its queue to the other loops. Any thread may call it. False if it had no seat.
+  bool leave_seat();
+  bool is_seated() const { return seat_.load() >= 0; }
+  int seat() const { return seat_.load(); }
+
+  // The next coroutine to run. Null when the loop has no seat, or when it slept, for at most
+  // `timeout_ms`, and woke to nothing; was_interrupted then says whether a signal handler ran.
+  Coroutine* next(int timeout_ms = -1);
+  bool was_interrupted() const { return was_interrupted_; }
+  // For a loop without a seat: sleeps until the coroutine bound to it is ready.
+  Coroutine& next_bound();
+
+  // A turn is these three in order. Between them the host may swap state of its own.
+  void begin_turn(Coroutine& coroutine);
+  void enter(Coroutine& coroutine) { enter(coroutine, root); }
+  Nanoseconds end_turn(Coroutine& coroutine);
+  // As end_turn, for a coroutine that will never run again and may be destroyed.
+  Nanoseconds end_last_turn();
+
+  void enter(Coroutine& coroutine, Context& caller) {
+    coroutine.resumer_ = &caller;
+    caller.switch_to(coroutine.context);
+  }
+  void run(Coroutine& coroutine) {
+    begin_turn(coroutine);
+    enter(coroutine);
+    end_turn(coroutine);
+  }
+
+  Environment& environment() const { return environment_; }
+  size_t queued() const { return ready_.size(); }
+  Nanoseconds turn_began() const { return clock_.load(std::memory_order_relaxed); }
+
+  Context root;                          // where the loop itself runs
+  const uint64_t* sleep_mask = nullptr;  // the signal mask while it sleeps, if not the thread's own
+  struct {
+    Count turns, parks, polls, sleeps, steals;
+  } counts;
+
+ private:
+  friend class Environment;
+
+  bool push(Coroutine& coroutine);
+  void hand(Coroutine& coroutine);
+  Coroutine* pop();
+  Coroutine* pop_deferred();
+  bool take_from(RunQueue& queue, size_t most);
+  bool steal();
+  void poll(int timeout_ms);
+  void dispatch(long count);
+
+  Environment& environment_;
+  RunQueue ready_;
+  std::atomic<int> seat_ = -1;          // changed under ready_.lock
+  std::atomic<Nanoseconds> clock_ = 0;  // read after each turn and each poll
+  Nanoseconds usual_turn_ = 0;          // of the coroutine that is running
+  Nanoseconds polled_at_ = 0;
+  size_t turns_before_poll_ = 0;
+  Nanoseconds deferred_due_ = 0;
+  bool running_deferred_ = false;
+  bool in_turn_ = false;
+  bool was_interrupted_ = false;
+  std::atomic<Coroutine*> handed_ = nullptr;
+  Doorbell doorbell_;
+  epoll_event events_[256];
+};
+
+}  // namespace coshim

@@ -1,0 +1,60 @@
+// The runtime's own memory. The program's malloc may be what made the call that we are serving.
+#pragma once
+
+#include <cstddef>
+#include <new>
+#include <utility>
+
+namespace coshim {
+
+// Zeroed pages, or null. The kernel rounds sizes up.
+void* map_pages(size_t bytes, int extra_flags = 0);
+void unmap_pages(void* pages, size_t bytes);
+
+// Null when memory has run out. Aligned to 16 bytes, and to 64 when the size is a multiple of that.
+void* allocate(size_t bytes);
+// Takes the size that was asked for. Memory goes back to the system as whole spans fall empty.
+void release(void* block, size_t bytes);
+// What an allocation of this size really holds: at most an eighth more.
+size_t usable_size(size_t bytes);
+
+// For a forked child, whose copy of the allocator may be locked and half updated.
+// Blocks from before must not be released afterwards.
+void abandon_allocations();
+
+template <class T, class... Arguments>
+T* create(Arguments&&... arguments) {
+  void* block = allocate(sizeof(T));
+  return block ? new (block) T(std::forward<Arguments>(arguments)...) : nullptr;
+}
+
+template <class T>
+void destroy(T* object) {
+  object->~T();
+  release(object, sizeof(T));
+}
+
+// An array of value-initialised elements that lasts as long as its scope.
+template <class T>
+class Array {
+ public:
+  explicit Array(size_t count) : count_(count), items_(static_cast<T*>(allocate(count * sizeof(T)))) {
+    for (T& item : *this) new (&item) T();
+  }
+  Array(const Array&) = delete;
+  ~Array() {
+    for (T& item : *this) item.~T();
+    release(items_, count_ * sizeof(T));
+  }
+
+  explicit operator bool() const { return items_ != nullptr; }
+  T& operator[](size_t index) const { return items_[index]; }
+  T* begin() const { return items_; }
+  T* end() const { return items_ ? items_ + count_ : nullptr; }
+
+ private:
+  size_t count_;
+  T* items_;
+};
+
+}  // namespace coshim

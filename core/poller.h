@@ -1,0 +1,49 @@
+// One epoll set. All the loops of an environment wait on it, so whichever is idle takes the next event.
+#pragma once
+
+#include <sys/epoll.h>
+
+#include <cstdint>
+#include <span>
+
+#include "core/channel.h"
+#include "core/private_fd.h"
+
+namespace coshim {
+
+class Poller {
+ public:
+  // An event's data is a Channel's address, or a tag, which is below kTags.
+  static constexpr uint64_t kKickTag = 0;
+  static constexpr uint64_t kTags = 16;
+
+  // These three return 0 or -errno.
+  long open();
+  long watch(const PrivateFd& fd, uint64_t tag);
+  long watch(Channel& channel, int fd, uint32_t events) {
+    const uint64_t wanted = id_ | events;
+    const uint64_t registered = channel.registration_.load(std::memory_order_acquire);
+    return (registered & (~kEventBits | events)) == wanted ? 0 : register_channel(channel, fd, events);
+  }
+  // Closing does this too, unless the file has another descriptor somewhere.
+  void unwatch(Channel& channel, int fd);
+
+  // Returns the number of events, or -EINTR. The mask, if any, is in force while it waits.
+  long wait(std::span<epoll_event> events, int timeout_ms, const uint64_t* signal_mask);
+  // Ends one wait, now or the next.
+  void kick();
+
+  int number() const { return epoll_.number(); }
+
+ private:
+  static constexpr uint64_t kEventBits = UINT32_MAX;
+
+  long register_channel(Channel& channel, int fd, uint32_t events);
+  long control(int operation, int fd, uint32_t events, uint64_t data);
+
+  uint64_t id_ = 0;
+  PrivateFd epoll_;
+  PrivateFd always_ready_;
+};
+
+}  // namespace coshim

@@ -1,0 +1,103 @@
+#include "core/private_fd.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+
+#include "asm/syscall.h"
+#include "core/lock.h"
+
+namespace coshim {
+namespace {
+
+constinit Lock registry_lock;
+constinit List<PrivateFd> registry;
+
+// The kernel's table is as long as the highest number in it, and every fork copies it.
+constexpr rlim64_t kHighEnough = 4096;
+constexpr rlim64_t kRoom = 16;
+
+long duplicate_high(int fd) {
+  rlimit64 limit{};
+  raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
+  for (rlim64_t room = kRoom;; room *= 4) {
+    const rlim64_t top = std::min(limit.rlim_cur, kHighEnough);
+    const rlim64_t from = top > room + 3 ? top - room : 3;
+    const long copy = raw::call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, from);
+    if (copy != -EMFILE || from == 3) return copy;
+  }
+}
+
+}  // namespace
+
+constinit std::atomic<int> PrivateFd::lowest_ = INT_MAX;
+
+void PrivateFd::set_number(int fd) {
+  lowest_ = std::min(lowest_.load(), fd);
+  number_ = fd;
+}
+
+long PrivateFd::adopt(long opened) {
+  if (opened < 0) return opened;
+  const long result = duplicate(opened);
+  raw::call(SYS_close, opened);
+  return result;
+}
+
+long PrivateFd::duplicate(int fd) {
+  const Guard guard(registry_lock);
+  const long copy = duplicate_high(fd);
+  if (copy < 0) return copy;
+  set_number(copy);
+  registry.push_back(*this);
+  return 0;
+}
+
+void PrivateFd::close() {
+  if (number() < 0) return;
+  int fd = -1;
+  {
+    const Guard guard(registry_lock);
+    registry.remove(*this);
+    fd = number_.exchange(-1);
+  }
+  // Outside the lock: the last close of a socket can linger.
+  raw::call(SYS_close, fd);
+}
+
+int PrivateFd::first_from(unsigned from) {
+  const Guard guard(registry_lock);
+  unsigned first = UINT_MAX;
+  registry.visit([&](PrivateFd& fd) {
+    if (const unsigned number = fd.number(); number >= from) first = std::min(first, number);
+    return true;
+  });
+  return static_cast<int>(first);
+}
+
+long PrivateFd::step_aside(int fd) {
+  if (fd < lowest_) return 0;
+  const Guard guard(registry_lock);
+  long result = 0;
+  registry.visit([&](PrivateFd& candidate) {
+    if (candidate.number() != fd) return true;
+    const long copy = duplicate_high(fd);
+    if (copy >= 0) candidate.set_number(copy);
+    result = copy < 0 ? copy : 1;
+    return false;
+  });
+  return result;
+}
+
+void PrivateFd::lock_for_fork() { registry_lock.lock(); }
+
+void PrivateFd::unlock_after_fork(bool in_child) {
+  while (PrivateFd* fd = in_child ? registry.pop_front() : nullptr)
+    raw::call(SYS_close, fd->number_.exchange(-1));
+  registry_lock.unlock();
+}
+
+}  // namespace coshim

@@ -1,0 +1,43 @@
+// Coroutines that are ready to run, and about how long they will take.
+#pragma once
+
+#include <atomic>
+
+#include "core/coroutine.h"
+#include "core/list.h"
+#include "core/lock.h"
+
+namespace coshim {
+
+// Changing it needs `lock` held. Its size can be read without, as a hint.
+class RunQueue {
+ public:
+  size_t size() const { return size_.load(std::memory_order_relaxed); }
+  bool empty() const { return size() == 0; }
+  Nanoseconds work() const { return work_; }
+  Coroutine* front() const { return coroutines_.front(); }
+
+  void push(Coroutine& coroutine) {
+    coroutines_.push_back(coroutine);
+    size_.store(size() + 1, std::memory_order_relaxed);
+    work_ += coroutine.queued_work_ = coroutine.usual_turn_.load(std::memory_order_relaxed);
+  }
+
+  Coroutine* pop() {
+    Coroutine* coroutine = coroutines_.pop_front();
+    if (coroutine) {
+      size_.store(size() - 1, std::memory_order_relaxed);
+      work_ -= coroutine->queued_work_;
+    }
+    return coroutine;
+  }
+
+  Lock lock;
+
+ private:
+  List<Coroutine> coroutines_;
+  std::atomic<size_t> size_ = 0;
+  Nanoseconds work_ = 0;
+};
+
+}  // namespace coshim
