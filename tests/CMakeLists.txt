@@ -11,3 +11,4 @@ coshim_unit_test(settings_test SOURCES unit/settings_test.cpp LIBRARIES coshim_s
 coshim_unit_test(patch_test LIBRARIES coshim_patch
   SOURCES unit/patch_test.cpp unit/patch_generated_test.cpp unit/patch_entry.S)
 add_subdirectory(behaviour)
+add_subdirectory(soak)

@@ -9,8 +9,8 @@ goes_native() {
   run_shimmed 2
   expect_mode native
   expect_stat coroutines_started -le 1
-  [[ $(wc -l <"$RESULT/err") == 1 ]] && grep -Eiq "^coshim: .*($1)" "$RESULT/err" ||
-    fail "expected one line about $1:" "$(<"$RESULT/err")"
+  [[ $(wc -l <"$RESULT/err") == 1 ]] || fail "expected one line:" "$(<"$RESULT/err")"
+  grep -Eiq "^coshim: .*($1)" "$RESULT/err" || fail "expected a line about $1:" "$(<"$RESULT/err")"
 }
 
 @test "fallback/threads_exist_already" { goes_native thread; }

@@ -11,3 +11,10 @@ load ../helpers
   done
   ((${#missing[@]} == 0)) || fail "not run by any test:" "${missing[@]}"
 }
+
+@test "the behaviour programs pass on glibc 2.39" {
+  command -v micromamba || skip "needs micromamba"
+  run env LOOPS=2 "$BATS_TEST_DIRNAME/on_glibc" 2.39
+  ((status == 0)) || fail "$(grep -v '^ok ' <<<"$output" | sed 's/^/  /')"
+  (($(grep -c '^ok ' <<<"$output") > 100))
+}

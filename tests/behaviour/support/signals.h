@@ -55,17 +55,22 @@ __attribute__((unused)) HANDLER(record_signal) {
   ++signals_seen;
 }
 
-static atomic_bool pestering;
-static inline void pester(long thread) {
-  for (sleep_ms(2); pestering; sleep_ms(2)) CHECK_0(pthread_kill(thread, SIGUSR1));
+struct Pest {
+  pthread_t target;
+  atomic_bool stop;
+};
+
+static inline void pester(long pointer) {
+  struct Pest* pest = (struct Pest*)pointer;
+  for (sleep_ms(2); !pest->stop; sleep_ms(2)) CHECK_0(pthread_kill(pest->target, SIGUSR1));
 }
 
 // Sends the caller SIGUSR1 again and again during the statement, since one might come too early.
-#define PESTERED(statement)                                     \
-  do {                                                          \
-    pestering = true;                                           \
-    const pthread_t pest_ = spawn_with(pester, pthread_self()); \
-    statement;                                                  \
-    pestering = false;                                          \
-    join(pest_);                                                \
+#define PESTERED(statement)                                    \
+  do {                                                         \
+    struct Pest order_ = {pthread_self(), false};              \
+    const pthread_t pest_ = spawn_with(pester, (long)&order_); \
+    statement;                                                 \
+    order_.stop = true;                                        \
+    join(pest_);                                               \
   } while (0)
