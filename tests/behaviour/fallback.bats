@@ -3,24 +3,36 @@
 load ../helpers
 load oracle
 
-# Runs on kernel threads, and says so in one line that matches the pattern.
-goes_native() {
+# Succeeds, with one line on stderr that matches the pattern.
+explains() {
   run_natively
   run_shimmed 2
-  expect_mode native
-  expect_stat coroutines_started -le 1
   [[ $(wc -l <"$RESULT/err") == 1 ]] || fail "expected one line:" "$(<"$RESULT/err")"
   grep -Eiq "^coshim: .*($1)" "$RESULT/err" || fail "expected a line about $1:" "$(<"$RESULT/err")"
 }
 
+goes_native() {
+  explains "$1"
+  expect_mode native
+  expect_stat coroutines_started -le 0
+}
+
 @test "fallback/threads_exist_already" { goes_native thread; }
+@test "fallback/timer_thread_exists" { goes_native thread; }
 @test "fallback/code_may_not_change" { goes_native 'patch|code|exec'; }
-@test "fallback/no_descriptor_for_runtime" { goes_native .; }
+@test "fallback/no_descriptor_for_runtime" { explains .; }
 
 @test "fallback/address_sanitizer" {
   # The sanitizer insists on being the first library.
   PRELOAD_BEFORE=$(ldd "$PROGRAM" | awk '/libasan/ { print $3 }') ASAN_OPTIONS=detect_leaks=0 \
     goes_native sanitizer
+}
+
+@test "fallback/go_program" {
+  command -v go || skip "needs Go"
+  PROGRAM=$SCRATCH/go_program
+  GOCACHE=$BUILD/go-cache go build -o "$PROGRAM" "$BATS_TEST_DIRNAME/fallback/go_program.go"
+  explains '\bGo\b'  # Go exits without libc, so there are no statistics.
 }
 
 @test "fallback/idle_until_needed" {

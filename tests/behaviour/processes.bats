@@ -10,6 +10,7 @@ load oracle
 @test "processes/failed_exec" { like_linux; }
 @test "processes/fork_leaves_threads_behind" { like_linux; }
 @test "processes/fork_while_busy" { like_linux; }
+@test "processes/namespace_of_one_thread" { like_linux; }
 @test "processes/no_new_privs" { like_linux; }
 
 @test "processes/parent_death_signal" {

@@ -28,3 +28,7 @@ load oracle
 }
 
 @test "scheduling/waking_pair_yields" { like_linux; }
+
+@test "scheduling/work_spreads" {
+  LOOPS=2 like_linux
+}

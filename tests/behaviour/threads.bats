@@ -9,6 +9,7 @@ load oracle
 @test "threads/cancel_asynchronously" { like_linux; }
 @test "threads/cancel_blocked_calls" { like_linux; }
 @test "threads/cancel_is_deferred" { like_linux; }
+@test "threads/cancel_partial_write" { like_linux; }
 @test "threads/cancel_runs_destructors" { like_linux; }
 @test "threads/condition_variables" { like_linux; }
 @test "threads/cpu_clocks" { like_linux; }
@@ -31,7 +32,9 @@ load oracle
 @test "threads/nice_and_class" { like_linux; }
 @test "threads/openmp" { like_linux; }
 @test "threads/other_locks" { like_linux; }
+@test "threads/own_contexts" { like_linux; }
 @test "threads/own_stack" { like_linux; }
+@test "threads/posix_aio" { like_linux; }
 @test "threads/priority_inheritance" { like_linux; }
 @test "threads/proc_entries" { like_linux; }
 @test "threads/robust_mutex" { like_linux; }
