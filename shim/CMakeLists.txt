@@ -2,3 +2,4 @@
 add_subdirectory(settings)
 add_subdirectory(x86_64/code)
 add_subdirectory(x86_64/patch)
+add_subdirectory(x86_64/analysis)

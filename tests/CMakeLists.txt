@@ -12,3 +12,4 @@ coshim_unit_test(patch_test LIBRARIES coshim_patch
   SOURCES unit/patch_test.cpp unit/patch_generated_test.cpp unit/patch_entry.S)
 add_subdirectory(behaviour)
 add_subdirectory(soak)
+add_subdirectory(analysis)

@@ -73,6 +73,11 @@ struct Verdict {
   bool reads_signal_flag = false;
   bool forks = false;                // A handler may start a child process.
   bool waits_for_any_child = false;  // A handler may call wait() or waitpid(-1).
+  // A handler may call select(). The runtime must then give it no descriptor at or above FD_SETSIZE.
+  bool uses_select = false;
+  // A handler may call getaddrinfo, gethostbyname, getpwnam, syslog or their like. These hold libc's
+  // locks or shared buffers while they talk to a daemon, so it must not be suspended inside them.
+  bool calls_daemons = false;
 
   uint32_t steps = 0;  // Instructions interpreted: the cost of this verdict.
 

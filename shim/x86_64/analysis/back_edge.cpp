@@ -1,0 +1,202 @@
+// Where a handler comes back to accept: what has it changed, compared with the first connection?
+//
+// Compilers often copy the call (one before a loop and one at its end), so the next connection would
+// natively go on from another place than the first. The two are traced to where they meet, and compared
+// there.
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <utility>
+
+#include "shim/x86_64/analysis/carried.h"
+#include "shim/x86_64/analysis/conditions.h"
+#include "shim/x86_64/analysis/explorer.h"
+
+namespace coshim::analysis {
+namespace {
+
+bool is_same(const Value& a, const Value& b) {
+  if (a.id != 0 && a.id == b.id) return true;
+  const auto bits = a.resized(8).exact();
+  return bits && bits == b.resized(8).exact();
+}
+
+bool is_initial(Image& image, const Cell& cell) {
+  const auto bits = image.read(cell.begin, cell.size());
+  return bits && is_same(cell.scalar(), Value::number(sign_extend(*bits, cell.size()), cell.size()));
+}
+
+void note_if_changed(World& world, const Cell& cell) {
+  Findings& findings = world.findings;
+  SpanSet& changed = cell.is(Cell::kSoft) ? findings.softly_changed : findings.changed;
+  if (cell.value.is_nothing() ||
+      (cell.is(Cell::kBlob) &&
+       (!cell.value.is_zero() || world.image.readable_from(cell.begin) < cell.size()))) {
+    changed.add(cell);
+  } else if (cell.is(Cell::kBlob)) {
+    const std::string_view bytes(reinterpret_cast<const char*>(cell.begin), cell.size());
+    const size_t first = bytes.find_first_not_of('\0');
+    if (first != std::string_view::npos)
+      changed.add({cell.begin + first, cell.begin + bytes.find_last_not_of('\0') + 1});
+  } else if (!is_initial(world.image, cell)) {
+    changed.add(cell);
+  } else if (cell.value.origins != 0) {
+    findings.copied_into[cell.begin] |= cell.value.origins;
+  }
+}
+
+}  // namespace
+
+void Explorer::arrive_from_accept(const Value& result) {
+  const AcceptSite& site = world_.site;
+  if (accepted_id_ == 0) {
+    accepted_id_ = Universe::current().new_id();
+    sockaddr_storage address{};
+    socklen_t size = sizeof address;
+    syscall(SYS_getsockname, site.listener, &address, &size);
+    peer_size_ = address.ss_family == AF_INET || address.ss_family == AF_INET6 ? size : 0;
+    first_peer_length_ = world_.image.read(site.peer_length, 4).value_or(0);
+  }
+  state_.registers[kRax] = result;
+  state_.registers[kRax].id = result.exact() ? 0 : accepted_id_;
+  if (site.peer_address == 0) return;
+  const uint32_t most = peer_size_ != 0 ? peer_size_ : sizeof(sockaddr_un);
+  memory_.fill(Value::of(site.peer_address), Value::number(std::min(most, first_peer_length_)),
+               Content::kWhole);
+  memory_.store(Value::of(site.peer_length),
+                Value::between(peer_size_ != 0 ? most : sizeof(sa_family_t), most, 4));
+}
+
+bool Explorer::check_accept_arguments() {
+  const AcceptSite& site = world_.site;
+  const Value listener = library_.argument(0).resized(4);
+  const auto is = [&](int position, uintptr_t bits) {
+    return is_same(library_.argument(position), Value::of(bits));
+  };
+  if (state_.phase != Phase::kServing || listener.exact() != site.listener) {
+    world_.report.object("the loop accepts on more than one listener");
+  } else if (!is(1, site.peer_address) || (site.peer_address != 0 && !is(2, site.peer_length))) {
+    world_.report.object("the loop gives accept a different place for each client's address");
+  } else if (site.peer_address != 0) {
+    // The length may differ, as long as it leaves room for the same address.
+    const Value length = memory_.load(Value::of(site.peer_length), 4);
+    const bool has_room = length.lo >= peer_size_ && first_peer_length_ >= peer_size_ &&
+                          static_cast<int32_t>(first_peer_length_) >= 0;
+    if (!has_room && length.exact() != first_peer_length_)
+      world_.report.object_to(site.peer_length, kCarriesOver);
+  }
+  return !world_.report.has_obstacle();
+}
+
+// The states on the one path from accept's return, up to a call or an open question.
+Vector<State> Explorer::trace_from(const State& start, const Value& result) {
+  constexpr size_t kLongestTrace = 48;
+  state_ = start;
+  arrive_from_accept(result);
+  Vector<State> trace = {state_};
+  for (; trace.size() < kLongestTrace; trace.push_back(state_)) {
+    const Operation& operation = program_.at(state_.pc);
+    const Operand& target = operation.operands[0];
+    const bool holds = can_hold(state_.flags, operation.condition);
+    if (operation.flow == Operation::kNext) {
+      machine_.execute(operation);
+      state_.pc = operation.next;
+    } else if (operation.flow == Operation::kBranch &&
+               holds != can_hold(state_.flags, operation.condition ^ 1)) {
+      state_.pc = holds ? target.constant : operation.next;
+    } else if (operation.flow == Operation::kJump && target.kind == Operand::kImmediate) {
+      state_.pc = target.constant;
+    } else if (operation.flow != Operation::kReturn || !leave_function()) {
+      break;
+    }
+  }
+  work_ += trace.size() * 4;
+  return trace;
+}
+
+bool Explorer::is_same_point(const State& first, State& next) {
+  if (first.pc != next.pc || first.stack_pointer() != next.stack_pointer()) return false;
+  for (uint32_t number = next.frame; number != 0; number = frames_[number].parent) {
+    if (world_.image.read(frames_[number].stack_pointer - 8, 8) != frames_[number].return_address)
+      return false;
+  }
+  return true;
+}
+
+void Explorer::compare(State& first, State& next) {
+  Findings& findings = world_.findings;
+  const auto differs = [&](Span location) {
+    findings.changed.add(location);
+    findings.note_read(location, InheritedRead::kScalar);
+  };
+  for (size_t number = 0; number < first.registers.size(); ++number) {
+    const Value& was = first.registers[number];
+    const Value& is = next.registers[number];
+    if (was.origins != 0) {
+      const uintptr_t origin = findings.origins[std::countr_zero(was.origins)];
+      if (!is_same(was, is)) findings.changed.add({origin, origin + 8});
+      findings.copied_into[origin] |= is.origins;
+      continue;
+    }
+    // A register that either way leaves undefined is dead.
+    const bool is_dead = was.is_nothing() || is.is_nothing() ||
+                         (number == kRax && (was.id == accepted_id_ || was.exact() == -1) !=
+                                                (is.id == accepted_id_ || is.exact() == -1));
+    if (!is_dead && !is_same(was, is)) differs({kRegisterFile + 8 * number, kRegisterFile + 8 * number + 8});
+  }
+
+  const AcceptSite& site = world_.site;
+  const auto is_live = [&](const Cell& cell) {
+    const bool is_popped =
+        cell.end <= first.stack_pointer() && (cell.begin >= site.stack_pointer || !is_inherited(cell.begin));
+    return cell.begin < kMadeUp && !is_popped;
+  };
+  for (const Cell& was : first.cells) {
+    if (!is_live(was)) continue;
+    const Cell* is = next.cell_at(was.begin);
+    const bool is_from_accept = was.begin == site.peer_address || was.begin == site.peer_length;
+    const bool agrees = is == nullptr ? was.size() <= 8 && is_initial(world_.image, was)
+                                      : is->end >= was.end &&
+                                            (!is->is(Cell::kMaybeInitial) || is_initial(world_.image, was)) &&
+                                            is_same(was.value, is->part(was).value);
+    if (!is_from_accept && !agrees) differs(was);
+    next.erase(was);
+  }
+  for (const Cell& cell : next.cells) {
+    if (is_live(cell) && is_inherited(cell.end - 1)) note_if_changed(world_, cell);
+  }
+}
+
+void Explorer::come_back_to_accept() {
+  if (state_.phase == Phase::kForkedChild || state_.phase == Phase::kSignalHandler) return;
+  world_.findings.returns_to_accept = true;
+  check_accept_arguments();
+  if (!return_with({})) return;
+  const State again = state_;
+  const bool is_same_call = is_same_point(at_first_accept_, state_);
+  for (const Value& result : {Value::pointer(kOwnDescriptor), Value::number(-1)}) {
+    if (is_same_call) {
+      arrive_from_accept(result);
+      State next = std::exchange(state_, at_first_accept_);
+      arrive_from_accept(result);
+      compare(state_, next);
+      break;
+    }
+    Vector<State> firsts = trace_from(at_first_accept_, result);
+    Vector<State> nexts = trace_from(again, result);
+    const auto meets = [&](State& first) {
+      const auto next =
+          std::ranges::find_if(nexts, [&](State& state) { return is_same_point(first, state); });
+      if (next != nexts.end()) compare(first, *next);
+      return next != nexts.end();
+    };
+    if (std::ranges::none_of(firsts, meets))
+      world_.report.object_to_code(again.pc, "follows another call of accept than the first");
+  }
+  object_to_carried_state(world_);
+}
+
+}  // namespace coshim::analysis

@@ -1,0 +1,96 @@
+// library.h: carries out the steps of the effect table on the state, at a function's entry.
+#pragma once
+
+#include "shim/x86_64/analysis/descriptors.h"
+#include "shim/x86_64/analysis/effects.h"
+#include "shim/x86_64/analysis/operation.h"
+
+namespace coshim::analysis {
+
+// Where control goes after a call.
+struct Sequel {
+  Value result;
+  bool returns = true;
+  bool throws = false;
+  bool forks = false;
+  bool accepts = false;
+  // A function that it calls last, with this first and second argument.
+  Value callback, callback_argument;
+};
+
+class Library {
+ public:
+  Library(World& world, Memory& memory, Program& program)
+      : world_(world), memory_(memory), program_(program), descriptors_(world, memory) {}
+
+  // `site` tells allocations apart.
+  Sequel call(const char* function, const Effect& effect, uint32_t site);
+  Value argument(int position);
+  void check_logs() { descriptors_.check_logs(); }
+
+ private:
+  using Parameters = std::array<Parameter, 3>;
+
+  // The arguments behind a format, in registers and on the stack or in a va_list.
+  struct Variadic {
+    int position = 0;
+    Value list;
+  };
+
+  Value value_of(Parameter parameter);
+  Value integer(Parameter parameter) { return value_of(parameter).resized(4); }
+  Value handle(Parameter parameter) {
+    return parameter.kind == Parameter::kFile ? value_of(parameter) : integer(parameter);
+  }
+  // Both do nothing for a null pointer.
+  Value load(const Value& pointer, int size = 8);
+  void store(const Value& pointer, const Value& value);
+  void scan(const Value& pointer, const Value& most);
+  void update(const Value& pointer, const Value& length);
+  void set_result(const Value& value);
+  void changes_process();
+
+  // Each takes the steps of one kind, and returns false for any other.
+  bool access_memory(uint32_t word, const Parameters& p);
+  bool give_result(uint32_t word, const Parameters& p);
+  bool use_descriptor(uint32_t word, const Parameters& p);
+  bool use_process(uint32_t word, const Parameters& p);
+  bool use_libc_buffer(uint32_t word, const Parameters& p);
+  bool use_cpp(uint32_t word, const Parameters& p);
+
+  Value allocate();
+  void release(const Value& pointer);
+  void require_own(const Value& object);
+  void send(const Value& pointer, const Value& length);
+  void transfer_vectors(const Value& vectors, const Value& count, bool receives);
+  void poll(const Value& entries, const Value& count);
+  void select(const Value& set);
+  void open_with(const Value& path, std::optional<int64_t> flags, const Value& failure);
+  void read_strings(const Value& array);
+  void tokenise(const Value& text, const Value& saved);
+  void set_tm(const Value& pointer);
+  Value libc_buffer(const char* function);
+  void set_string(const Value& object, const Value& old_text);
+  void use_stream(const Value& stream);
+
+  Value next_variadic(Variadic& variadic);
+  void print(const Value& format, Variadic variadic);
+  void print_one(std::string_view format, Variadic variadic);
+  void parse(const Value& format, Variadic variadic);
+
+  World& world_;
+  Memory& memory_;
+  Program& program_;
+  Descriptors descriptors_;
+
+  // Of the call in hand.
+  const char* function_ = nullptr;
+  uint32_t site_ = 0;
+  uint32_t result_id_ = 0;
+  bool writes_log_ = false;
+  Sequel sequel_;
+
+  Map<uint32_t, uintptr_t> allocations_;
+};
+
+}  // namespace coshim::analysis

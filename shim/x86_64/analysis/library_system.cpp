@@ -1,0 +1,405 @@
+// The steps that deal in descriptors, processes and libc's own buffers.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <cctype>
+#include <csignal>
+#include <cstdlib>
+#include <ctime>
+
+#include "shim/x86_64/analysis/arithmetic.h"
+#include "shim/x86_64/analysis/library.h"
+
+namespace coshim::analysis {
+namespace {
+
+constexpr int64_t kFollowedSingly = 16;  // Longer arrays are taken as a whole.
+
+Value descriptor_or(const Value& failure, uintptr_t kind = kOwnDescriptor) {
+  return join(Value::pointer(kind), failure);
+}
+
+// Calls visit with a pointer to each element, or with one that stands for all but the first.
+template <typename Visit>
+void for_each_element(const Value& array, const Value& count, int size, Visit visit) {
+  const bool is_short = count.exact() && count.lo <= kFollowedSingly;
+  for (int64_t i = 0; i < (is_short ? count.lo : 1); ++i) visit(array + i * size);
+  if (is_short) return;
+  const Value index =
+      Value::between(0, count.targets == 0 ? std::clamp<int64_t>(count.hi - 1, 0, kFar) : kFar);
+  visit(array + compute(Operator::kMultiply, index, Value::number(size)));
+}
+
+std::optional<int64_t> flags_of_mode(const std::optional<Vector<std::string_view>>& modes) {
+  if (!modes || modes->size() != 1 || modes->front().find('+') != std::string_view::npos) return O_RDWR;
+  return modes->front().starts_with('r') ? O_RDONLY
+                                         : O_WRONLY | (modes->front().starts_with('a') ? O_APPEND : O_TRUNC);
+}
+
+}  // namespace
+
+void Library::send(const Value& pointer, const Value& length) {
+  memory_.read_bytes(pointer, length, true);
+  // Pieces of two uploads would interleave, unlike whole lines.
+  if (writes_log_ && length.hi > 0 && load(pointer, 1).has(Value::kReceived)) {
+    world_.report.object("%s copies what clients send into one file", function_);
+  }
+}
+
+void Library::transfer_vectors(const Value& vectors, const Value& count, bool receives) {
+  for_each_element(vectors, count, 16, [&](const Value& vector) {
+    const Value buffer = load(vector);
+    const Value length = load(vector + 8);
+    receives ? memory_.fill(buffer, length, Content::kReceived) : send(buffer, length);
+  });
+}
+
+// A loop that watches its listener is an event loop.
+void Library::poll(const Value& entries, const Value& count) {
+  if (entries.is_zero()) return;
+  for_each_element(entries, count, sizeof(pollfd), [&](const Value& entry) {
+    const Value descriptor = load(entry, 4);
+    world_.findings.hands_on |=
+        descriptor.has(Value::kMaybeListener) && world_.state.phase == Phase::kServing;
+    load(entry + offsetof(pollfd, events), 2);
+    store(entry + offsetof(pollfd, revents), Value::data(2));
+  });
+}
+
+void Library::select(const Value& set) {
+  if (set.is_zero()) return;
+  const int listener = world_.site.listener;
+  const Value word = load(set + listener / 64 * 8);
+  const bool has_listener =
+      word.exact() ? (word.lo >> listener % 64 & 1) != 0 : word.has(Value::kMaybeListener);
+  world_.findings.hands_on |= has_listener && world_.state.phase == Phase::kServing;
+  world_.report.verdict.uses_select = true;
+  scan(set, Value::number(sizeof(fd_set)));
+  memory_.fill(set, Value::number(sizeof(fd_set)), Content::kWhole);
+}
+
+void Library::open_with(const Value& path, std::optional<int64_t> flags, const Value& failure) {
+  set_result(descriptor_or(failure, descriptors_.open(path, flags, function_)));
+}
+
+bool Library::use_descriptor(uint32_t word, const Parameters& p) {
+  const auto at = [&](int i) { return value_of(p[i]); };
+  const auto use = [&](Use how, int i = 0) { return descriptors_.use(handle(p[i]), how, function_); };
+  const Value failed = Value::number(-1);
+  const Value null = Value::number(0);
+  switch (word) {
+    case verb("in"):
+      use(Use::kInput);
+      break;
+    case verb("out"):
+      writes_log_ = use(Use::kOutput);
+      break;
+    case verb("control"):
+      use(Use::kControl);
+      break;
+    case verb("inspect"):
+      use(Use::kInspect);
+      break;
+    case verb("at"):
+      use(Use::kReadAt);
+      break;
+    case verb("close"):
+      use(Use::kClose);
+      break;
+    case verb("path"):
+      descriptors_.read_path(at(0), false);
+      break;
+    case verb("send"):
+      send(at(0), at(1));
+      break;
+    case verb("scatter"):
+    case verb("gather"):
+      transfer_vectors(at(0), integer(p[1]), word == verb("scatter"));
+      break;
+    case verb("message"):
+      if (!load(at(0) + offsetof(msghdr, msg_control)).is_zero())
+        world_.report.object("sendmsg may pass a descriptor on");
+      transfer_vectors(load(at(0) + offsetof(msghdr, msg_iov)), load(at(0) + offsetof(msghdr, msg_iovlen)),
+                       false);
+      break;
+    case verb("sendfile"):
+      use(at(1).has_number() ? Use::kInput : Use::kReadAt);
+      break;
+    case verb("flush"):  // Null stands for every stream, other handlers' too.
+      if (at(0).is_zero()) changes_process();
+      use(Use::kOutput);
+      break;
+    case verb("file_buffer"):
+      memory_.fill(at(0), Memory::any_length(), Content::kBytes);
+      break;
+    case verb("descriptor"):
+      set_result(descriptor_or(failed));
+      break;
+    case verb("file"):
+      set_result(descriptor_or(null));
+      break;
+    case verb("descriptors"):
+      for (const int offset : {0, 4}) store(at(0) + offset, Value::pointer(kOwnDescriptor).resized(4));
+      break;
+    case verb("fileno"):
+      set_result(descriptors_.number_of(at(0)));
+      break;
+    case verb("duplicate"):
+    case verb("fdopen"): {
+      const bool is_log = use(Use::kControl);
+      set_result(
+          descriptor_or(word == verb("fdopen") ? null : failed, is_log ? kLogDescriptor : kOwnDescriptor));
+      break;
+    }
+    case verb("redirect"):
+      if (world_.state.phase != Phase::kForkedChild) use(Use::kControl, 1);
+      if (!descriptors_.use(handle(p[0]),
+                            handle(p[0]).may_point_to(kOwnDescriptor) ? Use::kControl : Use::kOutput,
+                            function_))
+        set_result(join(handle(p[1]), failed.resized(4)));
+      break;
+    case verb("open"):
+      open_with(at(0), integer(p[1]).exact(), failed);
+      break;
+    case verb("fopen"):
+      open_with(at(0), flags_of_mode(memory_.constant_strings(at(1))), null);
+      break;
+    case verb("fcntl"): {
+      const int64_t command = integer(p[1]).exact().value_or(F_SETLK);
+      if (command == F_GETFL || command == F_GETFD) break;
+      use(Use::kControl);
+      if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) {
+        set_result(descriptor_or(failed));
+      } else if (command != F_SETFL && command != F_SETFD) {
+        changes_process();
+      }
+      break;
+    }
+    case verb("ioctl"):
+      use(Use::kControl);
+      if (const auto request = integer(p[1]).exact(); request == FIONREAD) {
+        store(at(2), Value::data(4));
+      } else if (request == FIONBIO) {
+        load(at(2), 4);
+      } else {
+        changes_process();
+      }
+      break;
+    case verb("mmap"):  // A handler's own files are read-only, so a mapping of one is as good as a copy.
+      if (const int64_t flags = integer(p[0]).exact().value_or(MAP_FIXED); (flags & MAP_FIXED) != 0) {
+        changes_process();
+      } else if ((flags & MAP_ANONYMOUS) == 0) {
+        use((flags & MAP_SHARED) != 0 && argument(2).resized(4).exact() != PROT_READ ? Use::kControl
+                                                                                     : Use::kReadAt,
+            1);
+      }
+      set_result(Value::opaque());
+      break;
+    case verb("poll"):
+      poll(at(0), at(1));
+      break;
+    case verb("select"):
+      select(at(0));
+      break;
+    case verb("fd_word"):
+      set_result(compute(Operator::kShiftRight, at(0), Value::number(6)));
+      break;
+    case verb("epoll"):
+      world_.findings.hands_on |=
+          !handle(p[0]).may_point_to(kOwnDescriptor) && world_.state.phase == Phase::kServing;
+      break;
+    default:
+      return false;
+  }
+  return true;
+}
+
+void Library::changes_process() {
+  if (world_.state.phase == Phase::kServing)
+    world_.report.object("the loop calls %s, which affects the whole process", function_);
+}
+
+void Library::read_strings(const Value& array) {
+  for (int64_t i = 0; i < 4 * kFollowedSingly; ++i) {
+    const Value string = load(array + 8 * i);
+    if (string.targets == 0) return;
+    memory_.read_string(string);
+  }
+}
+
+bool Library::use_process(uint32_t word, const Parameters& p) {
+  Findings& findings = world_.findings;
+  Verdict& verdict = world_.report.verdict;
+  const bool is_serving = world_.state.phase == Phase::kServing;
+  const auto waits = [&] {
+    findings.waits |= is_serving;
+    world_.state.lookup_is_stale = true;
+  };
+  switch (word) {
+    case verb("accept"):
+      sequel_.accepts = true;
+      break;
+    case verb("waits"):
+      waits();
+      break;
+    case verb("daemon"):
+      verdict.calls_daemons |= is_serving;
+      break;
+    case verb("process"):
+      changes_process();
+      break;
+    case verb("files"):
+      if (!is_leaving(world_.state.phase))
+        world_.report.object("the loop calls %s, which changes files", function_);
+      break;
+    case verb("hands_on"):
+      findings.hands_on |= is_serving;
+      if (!is_serving) world_.report.object("a child or a signal handler calls %s", function_);
+      break;
+    case verb("exits"):
+      findings.exits = true;
+      [[fallthrough]];
+    case verb("ends"):
+      sequel_.returns = false;
+      break;
+    case verb("exits_if"):
+      findings.exits = true;
+      sequel_.returns = integer(p[0]).may_be_zero();
+      break;
+    case verb("spawns"):
+      verdict.forks |= is_serving;
+      break;
+    case verb("fork"):  // A process id is positive, like a pointer, which keeps 0 out of the parent's result.
+      sequel_.forks = true;
+      set_result(join(Value::pointer(kOpaque), Value::number(-1)));
+      break;
+    case verb("strings"):
+      read_strings(value_of(p[0]));
+      break;
+    case verb("exec_list"):
+    case verb("exec_environment"): {
+      int position = 0;
+      for (; argument(position).targets != 0 && position < 4 * kFollowedSingly; ++position)
+        memory_.read_string(argument(position));
+      if (word == verb("exec_environment")) read_strings(argument(position + 1));
+      [[fallthrough]];
+    }
+    case verb("exec"):
+      changes_process();
+      set_result(Value::number(-1));
+      break;
+    case verb("wait"):
+      verdict.waits_for_any_child |= is_serving && integer(p[0]).has_number();
+      if ((integer(p[1]).exact().value_or(0) & WNOHANG) == 0) waits();
+      break;
+    case verb("kill"):
+      if (!integer(p[0]).may_point_to(kOpaque)) changes_process();
+      break;
+    case verb("signal"): {  // Ignoring a signal again changes nothing, and nor does ignoring these two.
+      const int64_t number = integer(p[0]).exact().value_or(0);
+      struct sigaction now {};
+      const bool is_harmless = number == SIGPIPE || number == SIGCHLD ||
+                               (sigaction(number, nullptr, &now) == 0 && now.sa_handler == SIG_IGN);
+      if (!is_harmless || value_of(p[1]).exact() != reinterpret_cast<intptr_t>(SIG_IGN)) changes_process();
+      break;
+    }
+    default:
+      return false;
+  }
+  return true;
+}
+
+// The first static or thread-local buffer that a function of libc names. Calling the function to ask would
+// overwrite what the program may still hold there.
+Value Library::libc_buffer(const char* function) {
+  constexpr int kInstructionsSearched = 24;
+  constexpr int64_t kThreadLocalReach = 1 << 20;
+  auto pc = reinterpret_cast<uintptr_t>(dlsym(RTLD_DEFAULT, function));
+  if (!world_.image.is_libc(pc)) pc = reinterpret_cast<uintptr_t>(dlsym(RTLD_NEXT, function));
+  for (int i = 0; i < kInstructionsSearched && program_.at(pc).flow == Operation::kNext;
+       ++i, pc = program_.at(pc).next) {
+    const Operand& source = program_.at(pc).operands[1];
+    if (source.kind != Operand::kMemory || source.base != Operand::kNone ||
+        !world_.image.is_libc(source.constant))
+      continue;
+    if (program_.at(pc).mnemonic == ZYDIS_MNEMONIC_LEA) {
+      if (world_.image.mapping_at(source.constant)->writable) return Value::pointer(source.constant);
+    } else if (const int64_t offset = world_.image.read(source.constant, 8).value_or(0);
+               offset < 0 && offset > -kThreadLocalReach) {
+      return Value::pointer(reinterpret_cast<uintptr_t>(__builtin_thread_pointer()) + offset);
+    }
+  }
+  world_.report.object("the buffer of %s cannot be found in this libc", function);
+  return Value::pointer(kOpaque);
+}
+
+void Library::tokenise(const Value& text, const Value& saved) {
+  const Value rest = text.has_number() ? join(text.pointer_part(), load(saved).pointer_part()) : text;
+  if (rest.targets != 0) {
+    memory_.read_string(rest);
+    memory_.store(rest.onwards(), Value::number(0, 1));
+  }
+  store(saved, join(rest.onwards(), Value::number(0)));
+  set_result(join(rest.onwards(), Value::number(0)));
+}
+
+void Library::set_tm(const Value& pointer) {
+  memory_.fill(pointer, Value::number(sizeof(tm)), Content::kWhole);
+  store(pointer + offsetof(tm, tm_mon), Value::between(0, 11, 4).with(Value::kFromData));
+  store(pointer + offsetof(tm, tm_wday), Value::between(0, 6, 4).with(Value::kFromData));
+  store(pointer + offsetof(tm, tm_zone), Value::opaque());
+}
+
+bool Library::use_libc_buffer(uint32_t word, const Parameters& p) {
+  const auto text_in = [&](const char* function, int64_t size) {
+    set_result(libc_buffer(function));
+    memory_.fill(sequel_.result, Value::number(size), Content::kText);
+  };
+  switch (word) {
+    case verb("libc_address"):
+      text_in("inet_ntoa", sizeof "255.255.255.255");
+      break;
+    case verb("libc_date"):
+      text_in("asctime", sizeof "Wed Jun 30 21:49:08 -2147481748\n");
+      break;
+    case verb("libc_tm"):
+      set_result(libc_buffer("gmtime"));
+      set_tm(sequel_.result);
+      break;
+    case verb("set_tm"):
+      set_tm(value_of(p[0]));
+      break;
+    case verb("strtok"):
+      tokenise(value_of(p[0]), p[1].kind == Parameter::kAbsent ? libc_buffer("strtok") : value_of(p[1]));
+      break;
+    case verb("message_text"):  // A translation may be the argument itself.
+      set_result(join(argument(0).resized(8).pointer_part(), Value::pointer(kOpaque)));
+      break;
+    case verb("lookup"):  // These buffers come from malloc and move, so they cannot be swapped.
+      world_.report.verdict.calls_daemons = true;
+      world_.state.lookup_is_stale = false;
+      set_result(join(Value::pointer(kLookupResult), Value::number(0)));
+      break;
+    case verb("ctype"): {
+      const void* table = p[0].number == 0   ? static_cast<void*>(__ctype_b_loc())
+                          : p[0].number == 1 ? __ctype_tolower_loc()
+                                             : __ctype_toupper_loc();
+      set_result(Value::of(reinterpret_cast<uintptr_t>(table)));
+      break;
+    }
+    case verb("getenv"):
+      memory_.read_string(value_of(p[0]));
+      set_result(Value::opaque());
+      break;
+    default:
+      return false;
+  }
+  return true;
+}
+
+}  // namespace coshim::analysis

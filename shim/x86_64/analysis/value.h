@@ -1,0 +1,129 @@
+// value.h: what the analysis knows of a register or of a few bytes of memory.
+//
+// A value is a number in an interval, or a pointer (one of a set of bases, plus an offset in an interval),
+// or may be either. Calls are followed one by one, so stack addresses are as concrete as those of globals.
+// What exists only once a handler runs has a made-up address, in a region of its own.
+#pragma once
+
+#include <limits>
+
+#include "shim/x86_64/analysis/image.h"
+
+namespace coshim::analysis {
+
+constexpr uintptr_t kMadeUp = uintptr_t{1} << 60;
+constexpr uintptr_t region(uintptr_t number) { return kMadeUp + (number << 32) + (uintptr_t{1} << 31); }
+constexpr uintptr_t region_of(uintptr_t address) {
+  return address < kMadeUp ? 0 : region((address - kMadeUp) >> 32);
+}
+
+constexpr uintptr_t kRegisterFile = region(0);     // Names the registers, among addresses read and changed.
+constexpr uintptr_t kVectorFile = region(1);       // The vector registers, 16 bytes each.
+constexpr uintptr_t kException = region(2);        // Holds a pointer to what has been thrown.
+constexpr uintptr_t kImports = region(3);          // Library functions, by number.
+constexpr uintptr_t kOwnDescriptor = region(4);    // Any descriptor or FILE that the handler opened...
+constexpr uintptr_t kLogDescriptor = region(5);    // ...unless it did so to append to a file.
+constexpr uintptr_t kOpaque = region(6);           // Memory that a library made for this handler.
+constexpr uintptr_t kLookupResult = region(7);     // What gethostbyname and its like return.
+constexpr uintptr_t kFirstAllocation = region(8);  // One region for each place that allocates.
+
+constexpr bool is_descriptor(uintptr_t base) {
+  return region_of(base) == kOwnDescriptor || region_of(base) == kLogDescriptor;
+}
+
+constexpr int64_t kFar = 1 << 30;  // An offset or length with no known bound.
+constexpr int64_t max_of(int width) { return std::numeric_limits<int64_t>::max() >> (64 - 8 * width); }
+constexpr int64_t min_of(int width) { return -max_of(width) - 1; }
+constexpr int64_t sign_extend(uint64_t bits, int width) {
+  return static_cast<int64_t>(bits << (64 - 8 * width)) >> (64 - 8 * width);
+}
+
+struct Value {
+  enum Trait : uint8_t {
+    kFromData = 1,        // Depends on input, unlike a loop counter or a length.
+    kUnsure = 2,          // A write of unknown length may have reached it, so it decides no branch.
+    kFromDescriptor = 4,  // A multiple of the number of one of the handler's descriptors.
+    kMaybeInherited = 8,  // May be the number of a descriptor opened before the loop...
+    kMaybeListener = 16,  // ...or be computed from the listener's.
+    kReceived = 32,       // Bytes just as a peer sent them.
+    kDirtyAbove = 64,     // The register's bytes above `width` are unknown, rather than zero.
+  };
+
+  int64_t lo = 1, hi = 0;       // The number, signed at `width`. None if lo > hi.
+  int32_t first = 0, last = 0;  // The pointer's offset.
+  uint32_t id = 0;              // If not 0, shared only by copies, so that a test of one narrows all.
+  uint32_t origins = 0;         // Inherited registers that this may be a so far unused copy of.
+  uint16_t targets = 0;         // The pointer's bases, as numbered by Universe. None if 0.
+  uint16_t stride = 0;          // Between the possible offsets, or else numbers. 0 if there is one.
+  uint8_t width = 8;
+  uint8_t traits = 0;
+
+  static Value between(int64_t lo, int64_t hi, int width = 8);
+  static Value number(int64_t n, int width = 8) { return between(n, n, width); }
+  static Value data(int width = 8) { return between(min_of(width), max_of(width), width).with(kFromData); }
+  static Value pointer(uintptr_t base);
+  static Value opaque();
+  // A pointer if the bits are an address, or else a number.
+  static Value of(uint64_t bits, int width = 8);
+
+  bool has_number() const { return lo <= hi; }
+  bool is_nothing() const { return !has_number() && targets == 0; }
+  bool has(Trait trait) const { return (traits & trait) != 0; }
+  bool is_zero() const { return lo == 0 && hi == 0 && targets == 0; }
+  bool may_be_zero() const { return (lo <= 0 && hi >= 0) || has(kUnsure); }
+  bool may_point_to(uintptr_t region) const;
+  std::span<const uintptr_t> bases() const;
+  std::optional<int64_t> exact() const;
+
+  Value with(unsigned more_traits) const;
+  Value pointer_part() const;
+  // The same bases, at this offset or any later one.
+  Value onwards() const;
+  // The low bytes, or the value zero-extended.
+  Value resized(int new_width) const;
+  // The same number at a new width, and with nothing unknown above it.
+  Value sign_extended(int new_width) const;
+
+  bool operator==(const Value&) const = default;
+};
+
+Value join(const Value& a, const Value& b);
+// A join that gives up growing bounds, after trying `likely_bound`, so that loops settle.
+Value widen(const Value& old, const Value& next, std::optional<int64_t> likely_bound);
+// Some unknown rearrangement of the bytes of both.
+Value scramble(const Value& a, const Value& b, int width);
+
+// The tables behind values. There is one at a time.
+class Universe {
+ public:
+  Universe(Image& image, uintptr_t stack_pointer);
+  static Universe& current() { return *current_; }
+
+  uint32_t new_id() { return ++last_id_; }
+  uint16_t intern(Vector<uintptr_t> bases);
+  std::span<const uintptr_t> bases(uint16_t targets) const { return sets_[targets]; }
+  bool overflowed() const { return overflowed_; }
+
+  // The stack below accept's caller, which holds nothing that is inherited.
+  bool is_new_stack(uintptr_t address) const { return new_stack_.contains(address); }
+  bool is_address(uintptr_t bits) const;
+
+  // An allocation's region stands for several blocks once it has been allocated twice without a free.
+  void mark_repeated(uintptr_t address) { repeated_.insert(region_of(address)); }
+  bool is_repeated(uintptr_t address) const {
+    const uintptr_t home = region_of(address);
+    return home >= kOwnDescriptor && (home < kFirstAllocation || repeated_.contains(home));
+  }
+
+ private:
+  static inline Universe* current_ = nullptr;
+  Image& image_;
+  Span new_stack_;
+  uint32_t last_id_ = 0;
+  bool overflowed_ = false;
+  Vector<Vector<uintptr_t>> sets_;
+  Map<Vector<uintptr_t>, uint16_t> numbers_;
+  Set<uintptr_t> repeated_;
+};
+
+}  // namespace coshim::analysis
