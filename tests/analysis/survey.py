@@ -40,7 +40,7 @@ def examine(source, build, keep=None):
     with tempfile.TemporaryDirectory() as scratch:
         server = Path(keep or scratch).resolve() / "".join([source.stem, *build.split()])
         if not server.exists() or server.stat().st_mtime < source.stat().st_mtime:
-            subprocess.run([compiler, *flags, "-w", f"-I{SERVERS}", source, "-o", server], check=True, timeout=300)
+            subprocess.run([compiler, *flags, "-w", "-pthread", f"-I{SERVERS}", source, "-o", server], check=True, timeout=300)
         with tempfile.TemporaryFile("w+", errors="replace") as output:  # A child may hold a pipe open.
             status = subprocess.run([server, "0"], cwd=scratch, env={**os.environ, "LD_PRELOAD": str(PROBE)},
                                     stdin=subprocess.DEVNULL, stdout=output, timeout=60).returncode

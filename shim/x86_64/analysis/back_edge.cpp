@@ -50,24 +50,39 @@ void note_if_changed(World& world, const Cell& cell) {
 
 }  // namespace
 
+void Explorer::learn_peer_size() {
+  const AcceptSite& site = world_.site;
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  syscall(SYS_getsockname, site.listener, &address, &size);
+  peer_size_ = address.ss_family == AF_INET || address.ss_family == AF_INET6 ? size : 0;
+  first_peer_length_ = world_.image.read(site.peer_length, 4).value_or(0);
+}
+
 void Explorer::arrive_from_accept(const Value& result) {
   const AcceptSite& site = world_.site;
-  if (accepted_id_ == 0) {
-    accepted_id_ = Universe::current().new_id();
-    sockaddr_storage address{};
-    socklen_t size = sizeof address;
-    syscall(SYS_getsockname, site.listener, &address, &size);
-    peer_size_ = address.ss_family == AF_INET || address.ss_family == AF_INET6 ? size : 0;
-    first_peer_length_ = world_.image.read(site.peer_length, 4).value_or(0);
-  }
   state_.registers[kRax] = result;
-  state_.registers[kRax].id = result.exact() ? 0 : accepted_id_;
+  state_.registers[kRax].id = result.exact() ? 0 : kAcceptedId;
   if (site.peer_address == 0) return;
   const uint32_t most = peer_size_ != 0 ? peer_size_ : sizeof(sockaddr_un);
   memory_.fill(Value::of(site.peer_address), Value::number(std::min(most, first_peer_length_)),
                Content::kWhole);
   memory_.store(Value::of(site.peer_length),
                 Value::between(peer_size_ != 0 ? most : sizeof(sa_family_t), most, 4));
+}
+
+// Code that only prepares for the loop may use registers that the loop then changes. Whether it is such code
+// is known once the loop's own call of accept has been found, so its uses are set aside until then.
+void Explorer::follow_first_steps() {
+  uint32_t& used = world_.findings.used_origins;
+  for (bool goes_on = true; goes_on;) {
+    const Operation& operation = program_.at(state_.pc);
+    if (operation.flow != Operation::kNext && operation.flow != Operation::kBranch)
+      return alternatives_.push_back(state_);
+    uint32_t& uses = first_uses_[state_.pc];
+    goes_on = step(operation);
+    uses |= std::exchange(used, 0);
+  }
 }
 
 bool Explorer::check_accept_arguments() {
@@ -113,7 +128,7 @@ Vector<State> Explorer::trace_from(const State& start, const Value& result) {
       break;
     }
   }
-  work_ += trace.size() * 4;
+  world_.work += trace.size() * 4;
   return trace;
 }
 
@@ -143,8 +158,8 @@ void Explorer::compare(State& first, State& next) {
     }
     // A register that either way leaves undefined is dead.
     const bool is_dead = was.is_nothing() || is.is_nothing() ||
-                         (number == kRax && (was.id == accepted_id_ || was.exact() == -1) !=
-                                                (is.id == accepted_id_ || is.exact() == -1));
+                         (number == kRax && (was.id == kAcceptedId || was.exact() == -1) !=
+                                                (is.id == kAcceptedId || is.exact() == -1));
     if (!is_dead && !is_same(was, is)) differs({kRegisterFile + 8 * number, kRegisterFile + 8 * number + 8});
   }
 
@@ -176,6 +191,7 @@ void Explorer::come_back_to_accept() {
   check_accept_arguments();
   if (!return_with({})) return;
   const State again = state_;
+  Map<uintptr_t, uint32_t> uses_in_loop = first_uses_;
   const bool is_same_call = is_same_point(at_first_accept_, state_);
   for (const Value& result : {Value::pointer(kOwnDescriptor), Value::number(-1)}) {
     if (is_same_call) {
@@ -185,17 +201,23 @@ void Explorer::come_back_to_accept() {
       compare(state_, next);
       break;
     }
+    // A second call that only retries a failed one may handle errors with a copy of the same code.
+    if (again.accept_failed && result.targets == 0) break;
+    const uint32_t used = world_.findings.used_origins;
     Vector<State> firsts = trace_from(at_first_accept_, result);
+    world_.findings.used_origins = used;
     Vector<State> nexts = trace_from(again, result);
     const auto meets = [&](State& first) {
       const auto next =
           std::ranges::find_if(nexts, [&](State& state) { return is_same_point(first, state); });
       if (next != nexts.end()) compare(first, *next);
+      if (next == nexts.end() && result.targets != 0) uses_in_loop.erase(first.pc);
       return next != nexts.end();
     };
     if (std::ranges::none_of(firsts, meets))
       world_.report.object_to_code(again.pc, "follows another call of accept than the first");
   }
+  for (const auto& [pc, origins] : uses_in_loop) world_.findings.used_origins |= origins;
   object_to_carried_state(world_);
 }
 

@@ -10,8 +10,7 @@ namespace coshim::analysis {
 namespace {
 
 bool holds_nul(const Cell& cell) {
-  if (cell.is(Cell::kBlob))
-    return cell.value.is_zero() || cell.size() >= 16;  // A cleared buffer, since filled.
+  if (cell.is(Cell::kBlob)) return cell.value.is_zero();
   const Value& value = cell.value;
   if (value.targets != 0) return true;
   if (value.lo >= 0 && value.hi >> 8 * (value.width - 1) == 0) return true;
@@ -39,7 +38,9 @@ const Fill* Memory::fill_covering(const Place& place, int size) {
   for (const Fill& fill : state_.fills) {
     const auto offset = static_cast<int64_t>(place.begin - fill.begin);
     // With no capacity to go by, only an access near the start is surely not to the next variable.
-    const int64_t reach = size > 1 ? 8 : !place.is_exact && place.base <= fill.begin + 2 ? 64 : 16;
+    const bool is_derived =
+        !place.is_exact && place.base <= fill.begin + 2 && (size == 1 || place.is_counted);
+    const int64_t reach = is_derived ? 64 : size > 1 ? 8 : 16;
     if (offset < (place.is_exact ? 0 : -2) || place.begin >= fill.end ||
         (!fill.has_capacity && offset >= reach))
       continue;
@@ -71,7 +72,7 @@ void Memory::note_sequential_store(const Place& place, const Value& pointer, con
   }
   if (pointer.has(Value::kFromData) || !place.is_only || fill_covering(place, 1) != nullptr) return;
   const bool follows = !state_.is_written(place.begin) && place.begin >= place.base + value.width;
-  begin_fill({{place.begin - (follows ? value.width : 0), place.end}, false, true});
+  begin_fill({{place.begin - (follows ? value.width : 0), place.end}, false, false, true});
 }
 
 void Memory::read_unwritten(Span span) {
@@ -93,6 +94,7 @@ void Memory::read_on_from(Place place, bool needs_terminator) {
     if (cell != nullptr && !cell->is(Cell::kMaybeInitial)) {
       if (holds_nul(cell->part({place.begin, cell->end}))) return;
       place.begin = cell->end;
+      if (place.begin - start >= kShortestBuffer) return;  // It was cleared, or filled whole.
       continue;
     }
     // Paths that stored strings of different lengths have met.
@@ -121,7 +123,8 @@ void Memory::read_bytes(const Value& pointer, const Value& length, bool all_matt
     if (!is_mutable_inherited(place.begin)) continue;
     if (!place.is_exact || !is_fixed(length)) {
       read_on_from(place, false);
-    } else if ((all_matter && length.id == 0) || fill_covering(place, 1) == nullptr) {
+    } else if (const Fill* fill = fill_covering(place, 1);
+               fill == nullptr || (all_matter && length.id == 0 && fill->by_call)) {
       read_unwritten(place);
     }
   }
@@ -149,7 +152,7 @@ void Memory::fill(const Value& pointer, const Value& length, Content content, co
     if (!inherited || !place.is_only) continue;
     if (place.is_exact) {
       state_.set_written({place.begin, place.begin + 1}, true);
-      begin_fill({place, has_capacity, content == Content::kText || value.is_zero()});
+      begin_fill({place, has_capacity, true, content == Content::kText || value.is_zero()});
     } else if (content == Content::kText) {
       note_sequential_store(place, pointer, Value::number(0, 1));
     }

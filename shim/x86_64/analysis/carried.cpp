@@ -28,7 +28,6 @@ void note_used_origins(World& world) {
 
 // The inherited read, if any, that lies in the array that an open write begins in.
 std::optional<uintptr_t> read_within(World& world, uintptr_t begin, const OpenWrite& write) {
-  constexpr uintptr_t kShortestBuffer = 16;
   const Findings& findings = world.findings;
   const bool has_symbol = world.image.variable_at(begin) != nullptr;
   uintptr_t end = write.limit;

@@ -225,7 +225,7 @@ mktime timegm: bytes(0,#24) set_tm(0);
 tzset:;
 
 inet_ntoa: libc_address;
-inet_ntop: scan(1,#16) text(2,3) arg(2);
+inet_ntop: inet_ntop(0,1) text(2,3) arg(2);
 inet_aton: str(0) set(1,#4);
 inet_pton: str(1) inet_pton(0,2);
 getnameinfo: scan(0,1) text(2,3) text(4,5) daemon;

@@ -10,7 +10,6 @@
 namespace coshim::analysis {
 namespace {
 
-// Work is counted in instructions, with copying and joining states at their rough equivalent.
 constexpr uint64_t kMostWork = 1'500'000;
 // After an obstacle, all that remains is to see whether the connection is handed on.
 constexpr uint64_t kWorkAfterObstacle = 40'000;
@@ -57,19 +56,20 @@ void Explorer::explore_loop() {
         memory_.with_origin(memory_.inherited_value(bits[i], 8), kRegisterFile + 8 * number);
   }
   at_first_accept_ = state_;
+  learn_peer_size();
   arrive_from_accept(join(Value::pointer(kOwnDescriptor), Value::number(-1)));
-  alternatives_.push_back(state_);
-  work_at_obstacle_ = work_;
+  work_at_obstacle_ = world_.work;
+  follow_first_steps();
   run();
   library_.check_logs();
 }
 
 bool Explorer::is_over_budget() {
   Report& report = world_.report;
-  if (!report.has_obstacle() || mode_ == Mode::kBestEffort) work_at_obstacle_ = work_;
-  if (work_ > kMostWork || Arena::current().is_half_full() || Universe::current().overflowed()) {
+  if (!report.has_obstacle() || mode_ == Mode::kBestEffort) work_at_obstacle_ = world_.work;
+  if (world_.work > kMostWork || Arena::current().is_half_full() || Universe::current().overflowed()) {
     report.object("the loop is too large to analyse");
-  } else if (work_ - work_at_obstacle_ < kWorkAfterObstacle && !world_.findings.hands_on) {
+  } else if (world_.work - work_at_obstacle_ < kWorkAfterObstacle && !world_.findings.hands_on) {
     return false;
   }
   is_complete_ = false;
@@ -98,8 +98,8 @@ void Explorer::run() {
 void Explorer::follow() {
   world_.path_ends = false;
   do {
-    ++world_.report.verdict.steps;
-    if (++work_ % 1024 == 0 && is_over_budget()) return;
+    ++world_.work;
+    if (++world_.report.verdict.steps % 16 == 0 && is_over_budget()) return;
   } while (step(program_.at(state_.pc)) && !world_.path_ends);
 }
 
@@ -108,7 +108,7 @@ void Explorer::schedule(uintptr_t pc) {
   if (state_.stack_pointer() == 0) return world_.report.object_to_code(state_.pc, "loses track of the stack");
   const uintptr_t from = std::exchange(state_.pc, pc);
   program_.at(pc).is_label = true;
-  work_ += 4 + state_.cells.size() / 8;
+  world_.work += 4 + state_.cells.size() / 8;
   const Point point = {-static_cast<int32_t>(frames_[state_.frame].depth), pc, state_.frame,
                        state_.stack_pointer(), state_.phase};
   Vector<Variant>& variants = points_[point];
@@ -183,7 +183,7 @@ void Explorer::select(const Operation& operation) {
   const bool may_hold = can_hold(state_.flags, operation.condition);
   if (!may_hold || !can_hold(state_.flags, operation.condition ^ 1))
     return machine_.select(operation, may_hold);
-  work_ += 4 + state_.cells.size() / 8;
+  world_.work += 4 + state_.cells.size() / 8;
   State other = state_;
   for (const bool holds : {true, false}) {
     assume(state_, operation.condition ^ !holds);
@@ -330,7 +330,7 @@ bool Explorer::enter(uintptr_t target, bool is_call) {
 }
 
 bool Explorer::call_library(const Callee& callee) {
-  work_ += 8;
+  world_.work += 8;
   const Sequel sequel = library_.call(callee.name, *callee.effect, state_.frame);
   if (sequel.accepts) {
     come_back_to_accept();
@@ -406,6 +406,7 @@ void Explorer::unwind() {
     }
     state_.registers[kRax] = Value::pointer(kOpaque);
     state_.frame = frame;
+    state_.is_unwinding = true;
     discard_stack_below(stack_pointer);
     schedule(*pad);
     state_ = std::move(thrower);

@@ -76,6 +76,8 @@ class Explorer {
   void unwind();
 
   // In back_edge.cpp.
+  void follow_first_steps();
+  void learn_peer_size();
   void arrive_from_accept(const Value& result);
   void come_back_to_accept();
   bool check_accept_arguments();
@@ -99,11 +101,11 @@ class Explorer {
   Map<uintptr_t, Callee> callees_;
 
   State at_first_accept_;
-  uint32_t accepted_id_ = 0;
+  Map<uintptr_t, uint32_t> first_uses_;  // The origins that each of the first few instructions uses.
+
   uint32_t peer_size_ = 0;
   uint32_t first_peer_length_ = 0;
 
-  uint64_t work_ = 0;
   uint64_t work_at_obstacle_ = 0;
   bool is_complete_ = true;
 };

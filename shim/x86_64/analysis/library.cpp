@@ -86,7 +86,12 @@ void Library::release(const Value& pointer) {
     // Paths that free a local or a global, such as a short string's own buffer, are never taken.
     const bool is_variable = Span{world_.site.stack_pointer, world_.site.stack_end}.contains(base) ||
                              world_.image.module_at(base) != nullptr;
-    if (is_inherited(base) && !is_variable) world_.report.object_to(base, "is freed or resized by the loop");
+    if (!is_inherited(base) || is_variable) continue;
+    if (world_.state.is_unwinding) {
+      world_.state.freed_in_unwinding = base;
+    } else {
+      world_.report.object_to(base, kIsFreed);
+    }
   }
 }
 
@@ -103,6 +108,7 @@ void Library::require_own(const Value& object) {
 
 bool Library::access_memory(uint32_t word, const Parameters& p) {
   const auto at = [&](int i) { return value_of(p[i]); };
+  const auto address_size = [&] { return Value::number(integer(p[0]).exact() == AF_INET ? 4 : 16); };
   switch (word) {
     case verb("str"):
       memory_.read_string(at(0));
@@ -171,7 +177,10 @@ bool Library::access_memory(uint32_t word, const Parameters& p) {
       store(at(1), Value::between(0, sizeof(sockaddr_storage), 4));
       break;
     case verb("inet_pton"):
-      memory_.fill(at(1), Value::number(integer(p[0]).exact() == AF_INET ? 4 : 16), Content::kWhole);
+      memory_.fill(at(1), address_size(), Content::kWhole);
+      break;
+    case verb("inet_ntop"):
+      memory_.read_bytes(at(1), address_size());
       break;
     case verb("getline"):
       release(load(at(0)));

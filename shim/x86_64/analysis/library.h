@@ -7,6 +7,8 @@
 
 namespace coshim::analysis {
 
+constexpr char kIsFreed[] = "is freed or resized by the loop";
+
 // Where control goes after a call.
 struct Sequel {
   Value result;

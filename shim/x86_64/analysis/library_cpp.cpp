@@ -49,7 +49,9 @@ void Library::use_stream(const Value& stream) {
     return;
   require_own(stream);
   for (int64_t offset = 8; offset < kBufferEnd; offset += 8) {
-    const Value old = load(stream + offset);
+    const bool is_set = !address || (world_.state.is_written(*address + offset) &&
+                                     world_.state.is_written(*address + offset + 7));
+    const Value old = is_set ? load(stream + offset) : Value{};
     const bool is_vtable = old.exact() && world_.image.module_at(*old.exact()) != nullptr;
     if (!is_vtable) store(stream + offset, join(old, Value::opaque()));
   }
@@ -79,6 +81,9 @@ bool Library::use_cpp(uint32_t word, const Parameters& p) {
       sequel_.returns = false;
       break;
     case verb("caught"):
+      if (world_.state.freed_in_unwinding != 0)
+        world_.report.object_to(world_.state.freed_in_unwinding, kIsFreed);
+      world_.state.is_unwinding = false;
       set_result(join(recall(kException), Value::pointer(kOpaque)));
       break;
     case verb("end_catch"):

@@ -339,7 +339,10 @@ Value Library::libc_buffer(const char* function) {
 }
 
 void Library::tokenise(const Value& text, const Value& saved) {
-  const Value rest = text.has_number() ? join(text.pointer_part(), load(saved).pointer_part()) : text;
+  // A block from malloc that the program has not checked is not meant to be null.
+  const bool is_block = text.targets != 0 && text.bases().front() >= kMadeUp;
+  const Value rest =
+      text.may_be_zero() && !is_block ? join(text.pointer_part(), load(saved).pointer_part()) : text;
   if (rest.targets != 0) {
     memory_.read_string(rest);
     memory_.store(rest.onwards(), Value::number(0, 1));

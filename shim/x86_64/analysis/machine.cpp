@@ -7,6 +7,8 @@ bool is_same_register(const Operand& a, const Operand& b) {
   return a.kind == Operand::kRegister && b.kind == a.kind && a.base == b.base;
 }
 
+bool is_callee_saved(const Operand& operand) { return std::ranges::count(kCalleeSaved, operand.base) != 0; }
+
 Value named(Value value) {
   if (value.id == 0 && !value.exact()) value.id = Universe::current().new_id();
   return value;
@@ -63,7 +65,7 @@ Value Machine::read(const Operand& operand, int width) {
 Value Machine::write(const Operand& operand, Value value) {
   value = named(value);
   if (operand.kind == Operand::kMemory) {
-    memory_.store(address_of(operand), value);
+    memory_.store(address_of(operand), value, 0, operand.index != Operand::kNone);
   } else if (operand.kind == Operand::kHighByte) {
     state_.registers[operand.base] = scramble(read_register(operand.base, 8), value, 8);
   } else if (operand.kind == Operand::kRegister) {
@@ -245,6 +247,15 @@ void Machine::execute(const Operation& operation) {
     case ZYDIS_MNEMONIC_VZEROUPPER:
       return;
     case ZYDIS_MNEMONIC_MOV:
+      if (second.kind == Operand::kMemory && second.base == kRbp &&
+          first.size == 8) {  // May restore a register.
+        const auto address = address_of(second).exact();
+        const Cell* cell = address ? state_.cell_at(*address) : nullptr;
+        const bool is_saved = cell != nullptr ? cell->is(Cell::kPushed)
+                                              : address && is_callee_saved(first) && second.constant < 0 &&
+                                                    second.constant >= -40;
+        if (is_saved) return void(write(first, memory_.pop(*address)));
+      }
       return void(write(first, read(second, first.size)));
     case ZYDIS_MNEMONIC_MOVZX:
       return void(write(first, read(second).resized(first.size)));

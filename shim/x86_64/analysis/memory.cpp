@@ -95,8 +95,15 @@ Memory::Place Memory::place_at(uintptr_t base, const Value& pointer, int64_t siz
   int64_t first = pointer.first;
   const int64_t last = pointer.last;
   // An index that may be negative, as far as intervals can tell, is not.
-  if (first < 0 && last > 0 && (first >= -2 || last == kFar || (first == -kFar && last > 8))) first = 0;
-  Place place{{}, base, first == last && last < kFar, last < kFar && size < kFar, false};
+  if (first < 0 && last > 0 &&
+      (first >= -2 || first > -last / 4 || last == kFar || (first == -kFar && last > 8)))
+    first = 0;
+  Place place{{},
+              base,
+              first == last && last < kFar,
+              last < kFar && size < kFar,
+              false,
+              !pointer.has(Value::kFromData)};
   place.begin = base + (first == -kFar ? last - kBackwardsReach : first);
   place.end = base + last + size;
   if (first == -kFar) {
@@ -108,6 +115,18 @@ Memory::Place Memory::place_at(uintptr_t base, const Value& pointer, int64_t siz
     // Bounded reads of constants, such as the tables of ctype.h, need no symbols.
     if (!place.is_bounded || mapping == nullptr || mapping->writable) {
       place.end = std::min(place.end, limit_above(place.begin));
+    }
+  }
+  if (!place.is_exact || !place.is_bounded) {
+    // The text of a std::string is in a block of its own, or else in the 16 bytes after its pointer and
+    // length.
+    for (const uintptr_t text : {base, base + 16}) {
+      const Cell* owner =
+          pointer.bases().size() > 1 && place.begin - text < 16 ? state_.cell_at(text - 16) : nullptr;
+      if (owner != nullptr && owner->value.targets != 0 &&
+          std::ranges::any_of(owner->value.bases(), [&](uintptr_t other) { return other == base; }) &&
+          world_.image.has_libstdcxx())
+        place.end = std::min(place.end, text + 16);
     }
   }
   place.end = std::max(place.end, place.begin);
@@ -222,6 +241,7 @@ Value Memory::load_from_table(Place& place, const Value& pointer, int size) {
   const size_t step = has_stride ? pointer.stride : size;
   if (size < 8 && (!place.is_bounded || place.size() > kLongestTable * step || size < 4))
     return Value::data(size);
+  if (image.readable_from(place.begin) < place.size()) return Value::data(size);
   const bool ends_by_content = has_stride && !place.is_bounded && image.variable_at(place.begin) == nullptr;
 
   Value value;
@@ -229,16 +249,21 @@ Value Memory::load_from_table(Place& place, const Value& pointer, int size) {
   int nulls = 0;
   uintptr_t at = place.begin;
   for (; at + size <= place.end; at += step) {
-    const auto bits = image.read(at, size);
-    if (!bits) return Value::data(size);
-    const bool is_address = size == 8 && Universe::current().is_address(*bits);
-    nulls = *bits == 0 && !pointer.has(Value::kFromData) ? nulls + 1 : 0;
-    if (ends_by_content && at > place.begin &&
-        ((!is_address && *bits != 0 && !targets.empty()) || nulls == 2))
+    if (at >= place.begin + 4 * kLongestTable * step) {
+      world_.report.object_to(place.begin, "is too large a table to follow");
       break;
-    if (is_address || size == 4) targets.push_back(is_address ? *bits : place.base + sign_extend(*bits, 4));
+    }
+    ++world_.work;
+    uint64_t entry = 0;
+    memcpy(&entry, reinterpret_cast<const void*>(at), size);
+    const bool is_address = size == 8 && Universe::current().is_address(entry);
+    nulls = entry == 0 && !pointer.has(Value::kFromData) ? nulls + 1 : 0;
+    if (ends_by_content && at > place.begin &&
+        ((!is_address && entry != 0 && !targets.empty()) || nulls == 2))
+      break;
+    if (is_address || size == 4) targets.push_back(is_address ? entry : place.base + sign_extend(entry, 4));
     if (!is_address && at < place.begin + kLongestTable * step)
-      value = join(value, inherited_value(*bits, size));
+      value = join(value, inherited_value(entry, size));
   }
   place.end = std::min(place.end, at);
   if (value.has_number() && (!place.is_bounded || place.size() > kLongestTable * step) && !value.is_zero())
@@ -284,7 +309,9 @@ Value Memory::load_indexed(const Place& whole, const Value& pointer, int size) {
   }
   // An array that the handler has cleared ends, at the earliest, where the clearing did.
   const Cell* first = state_.cell_at(place.begin);
-  if (state_.is_written(place.begin) && first->is(Cell::kBlob) && !place.is_bounded) return value;
+  if (state_.is_written(place.begin) &&
+      (first->is(Cell::kBlob) || first->size() > static_cast<size_t>(size)) && !place.is_bounded)
+    return value;
   const Value initial = load_from_table(place, pointer, size);
   if (size < 8 && !place.is_bounded && world_.image.variable_at(place.begin) == nullptr) {
     place.end = std::min<uintptr_t>(place.end, place.begin + 4 * size);
@@ -313,10 +340,11 @@ Value Memory::pop(uintptr_t address) {
   const Span slot = {address, address + 8};
   const auto cell = state_.cell_from(address);
   if (cell == state_.cells.end() || cell->begin >= slot.end) {
+    if (findings_.signal_writes.first_in(slot)) return load(Value::of(address), 8);
     const auto bits = is_inherited(address) ? world_.image.read(address, 8) : std::nullopt;
     return bits ? with_origin(inherited_value(*bits, 8), address) : Value::data();
   }
-  if (cell->is(Cell::kPushed) && !cell->is(Cell::kMaybeInitial)) return cell->value;
+  if (cell->begin == address && cell->is(Cell::kPushed) && !cell->is(Cell::kMaybeInitial)) return cell->value;
   return load_exact({slot, address, true, true, true});
 }
 
@@ -349,11 +377,12 @@ void Memory::blend(const Cell& cell) {
   };
   for (Cell& old : state_.isolate(cell)) {
     fill_gap(old.begin);
+    done = old.end;
+    if (old.is(Cell::kPushed) || old.is(Cell::kReturnAddress)) continue;
     if (old.is(Cell::kBlob) && !cell.is(Cell::kBlob))
       old = {old, old.scalar(), static_cast<uint8_t>(old.marks & ~Cell::kBlob)};
     old.value = unnamed(join(old.value, old.is(Cell::kBlob) ? cell.value : cell.part(old).scalar()));
     old.marks &= ~Cell::kSoft;
-    done = old.end;
   }
   fill_gap(cell.end);
   for (const Cell& gap : added) state_.put(gap);
@@ -378,16 +407,23 @@ void Memory::smear(const Place& place, const Value& value, int element_size) {
   const Cell spread = Cell::blob(place, value, Cell::kSoft);
   Vector<Span> gaps;
   uintptr_t done = place.begin;
-  for (Cell& old : state_.isolate(place)) {
+  Span reach = place;  // Numbers and pointers at its edges stay in one piece.
+  if (const Cell* cell = state_.cell_at(reach.begin); cell != nullptr && !cell->is(Cell::kBlob))
+    reach.begin = cell->begin;
+  if (const Cell* cell = state_.cell_at(reach.end - 1); cell != nullptr && !cell->is(Cell::kBlob))
+    reach.end = cell->end;
+  for (Cell& old : state_.isolate(reach)) {
     if (done < old.begin) gaps.push_back({done, old.begin});
     done = old.end;
     const int size = old.size();
+    if (old.is(Cell::kPushed) || old.is(Cell::kReturnAddress)) continue;
     if (old.is(Cell::kBlob)) {
       old.value = join(old.value, spread.value);
     } else if (size < 4 || size == element_size) {
       old.value = unnamed(join(old.value, spread.value.resized(size)));
     } else if (old.value.targets == 0) {
-      const bool is_head = old.begin < place.begin + 4 && place.begin >= place.base;
+      const bool is_head =
+          old.begin >= place.begin && old.begin < place.begin + 4 && place.begin >= place.base;
       old.value = unnamed(is_head ? scramble(old.value, {}, size) : old.value.with(Value::kUnsure));
     }
   }
@@ -397,7 +433,7 @@ void Memory::smear(const Place& place, const Value& value, int element_size) {
   }
 }
 
-void Memory::store(const Value& pointer, const Value& value, unsigned marks) {
+void Memory::store(const Value& pointer, const Value& value, unsigned marks, bool is_element) {
   const Vector<Place> places = places_of(pointer, value.width);
   world_.path_ends |= pointer.targets == 0 && places.empty() && !world_.report.has_obstacle();
   if (value.targets != 0 && pointer.may_point_to(kOpaque)) blend(Cell::blob({kOpaque, kOpaque + 8}, value));
@@ -416,13 +452,12 @@ void Memory::store(const Value& pointer, const Value& value, unsigned marks) {
         fill(value, Value::number(16), Content::kWhole);
       }
       const Cell* before = state_.cell_at(place.begin - 1);
-      const bool goes_on = before != nullptr && before->size() == 1 && !before->is(Cell::kMaybeInitial);
-      if (value.width == 1 && place.is_only && !state_.is_written(place.begin) && !goes_on)
+      const bool goes_on =
+          before != nullptr && before->size() == value.width && !before->is(Cell::kMaybeInitial);
+      if ((value.width == 1 || is_element) && place.is_only && !state_.is_written(place.begin) && !goes_on)
         state_.toggle_buffer(place.begin);
     }
-    const bool is_blob = (marks & Cell::kBlob) != 0 && value.is_zero();
-    write(place, is_blob ? Cell::blob(place, value)
-                         : Cell{place, value, static_cast<uint8_t>(marks & ~Cell::kBlob)});
+    write(place, {place, value, static_cast<uint8_t>(marks & ~Cell::kBlob)});
   }
 }
 

@@ -26,7 +26,10 @@ struct World {
   Findings findings = {};
   State state = {};        // The path being followed...
   bool path_ends = false;  // ...which goes no further.
+  uint64_t work = 0;       // In instructions, with everything else at its rough equivalent.
 };
+
+constexpr uintptr_t kShortestBuffer = 16;
 
 // What a call leaves in a buffer.
 enum class Content : uint8_t {
@@ -42,7 +45,7 @@ class Memory {
 
   // `size` is 1, 2, 4 or 8, and for a store it is the value's width.
   Value load(const Value& pointer, int size);
-  void store(const Value& pointer, const Value& value, unsigned marks = 0);
+  void store(const Value& pointer, const Value& value, unsigned marks = 0, bool is_element = false);
   // A load that restores a register without using it.
   Value pop(uintptr_t address);
   // Marks the inherited registers behind a value as used.
@@ -74,9 +77,10 @@ class Memory {
  private:
   struct Place : Span {
     uintptr_t base;
-    bool is_exact;    // It starts at `begin`.
-    bool is_bounded;  // Its end is known, and not just the limit of what holds it.
-    bool is_only;     // The pointer can name no other.
+    bool is_exact;            // It starts at `begin`.
+    bool is_bounded;          // Its end is known, and not just the limit of what holds it.
+    bool is_only;             // The pointer can name no other.
+    bool is_counted = false;  // Its index does not come from input.
   };
 
   // Where `size` bytes at the pointer may lie, leaving out memory whose contents are not followed.

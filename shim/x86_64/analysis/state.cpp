@@ -70,7 +70,9 @@ Cell Cell::blob(Span span, const Value& value, unsigned marks) {
 Cell Cell::part(Span span) const {
   if (is(kBlob) || span.size() == size()) return {span, value, marks};
   const int width = span.size();
-  const auto bits = value.exact();
+  if (value.has(Value::kUnsure))
+    return {span, scramble(value, {}, width), static_cast<uint8_t>(marks & (kMaybeInitial | kSoft))};
+  const auto bits = value.targets == 0 ? value.exact() : std::nullopt;
   Value piece =
       bits ? Value::number(sign_extend(*bits >> 8 * (span.begin - begin), width), width).with(value.traits)
       : span.begin == begin ? value.resized(width)
@@ -138,6 +140,7 @@ void State::toggle_buffer(uintptr_t begin) {
 
 void State::narrow(const Value& value) {
   if (value.id == 0) return;
+  accept_failed |= value.id == kAcceptedId && value.targets == 0;
   const auto update = [&](Value& copy) {
     if (copy.id != value.id) return;
     copy.lo = value.has_number() ? std::max(value.lo, min_of(copy.width)) : 1;
@@ -190,7 +193,11 @@ bool State::absorb(const State& other, bool widens) {
   std::erase_if(promises, [&](const Promise& promise) {
     return std::ranges::find(other.promises, promise.id, &Promise::id) == other.promises.end();
   });
-  joiner.changed |= other.lookup_is_stale && !lookup_is_stale;
+  joiner.changed |= other.lookup_is_stale > lookup_is_stale || other.accept_failed < accept_failed;
+  joiner.changed |= other.is_unwinding < is_unwinding || other.freed_in_unwinding > freed_in_unwinding;
+  is_unwinding &= other.is_unwinding;
+  freed_in_unwinding = std::max(freed_in_unwinding, other.freed_in_unwinding);
+  accept_failed &= other.accept_failed;
   lookup_is_stale |= other.lookup_is_stale;
   return joiner.changed;
 }

@@ -56,6 +56,7 @@ struct Cell : Span {
 // A buffer in inherited memory that is being filled from its first byte on, to an unknown length.
 struct Fill : Span {
   bool has_capacity = false;  // A call was told that the buffer reaches to `end`.
+  bool by_call = false;       // Rather than by the program's own stores.
   bool terminated = false;    // What was put there ends in a NUL.
 };
 
@@ -76,12 +77,18 @@ struct Comparison {
 // How far the process is from being a server that goes on to its next client.
 enum class Phase : uint8_t { kServing, kForkedChild, kListenerClosed, kSignalHandler };
 
+constexpr uint32_t kAcceptedId = 1;  // Of accept's result.
+
 struct State {
   uintptr_t pc = 0;
   uint32_t frame = 0;
   Phase phase = Phase::kServing;
   bool lookup_is_stale = false;  // Another handler may have run since the last gethostbyname.
-  uint64_t buffers_begun = 0;    // A hash. Paths that have filled different buffers are kept apart.
+  bool accept_failed = false;    // On every path that leads here.
+  bool is_unwinding = false;
+  // An inherited block that a destructor has freed. That happens only if the exception is then caught.
+  uintptr_t freed_in_unwinding = 0;
+  uint64_t buffers_begun = 0;  // A hash. Paths that have filled different buffers are kept apart.
   std::optional<int64_t> likely_bound;
   std::array<Value, 16> registers;
   Comparison flags;

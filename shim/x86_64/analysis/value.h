@@ -119,7 +119,7 @@ class Universe {
   static inline Universe* current_ = nullptr;
   Image& image_;
   Span new_stack_;
-  uint32_t last_id_ = 0;
+  uint32_t last_id_ = 1;
   bool overflowed_ = false;
   Vector<Vector<uintptr_t>> sets_;
   Map<Vector<uintptr_t>, uint16_t> numbers_;
