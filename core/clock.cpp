@@ -3,9 +3,15 @@
 #include <algorithm>
 #include <limits>
 
+#include "asm/syscall.h"
+
 namespace coshim {
 
 int (*clock_reader)(clockid_t, timespec*) = clock_gettime;
+
+int read_clock_by_call(clockid_t clock, timespec* time) {
+  return static_cast<int>(raw::call(SYS_clock_gettime, clock, time));
+}
 
 timespec to_timespec(Nanoseconds time) {
   const int64_t seconds = std::min<int64_t>(time / kSecond, std::numeric_limits<time_t>::max());

@@ -14,6 +14,7 @@ inline constexpr Nanoseconds kNever = INT64_MAX;
 
 // clock_gettime, or a stand-in that does not need a thread pointer.
 extern int (*clock_reader)(clockid_t, timespec*);
+int read_clock_by_call(clockid_t clock, timespec* time);
 
 inline Nanoseconds to_nanoseconds(int64_t seconds, Nanoseconds rest) {
   Nanoseconds total = 0;

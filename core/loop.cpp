@@ -21,6 +21,7 @@ bool Loop::take_seat() {
     if (seat.load() || !seat.compare_exchange_strong(empty, this)) continue;
     seat_ = static_cast<int>(&seat - environment_.seats_.data());
     ++environment_.seated_;
+    clock_.store(now(), std::memory_order_relaxed);
     return true;
   }
   return false;
@@ -55,14 +56,10 @@ void Loop::hand(Coroutine& coroutine) {
   doorbell_.ring();
 }
 
-Coroutine& Loop::next_bound() {
-  for (;;) {
-    if (Coroutine* coroutine = handed_.exchange(nullptr)) {
-      clock_.store(now(), std::memory_order_relaxed);
-      return *coroutine;
-    }
-    doorbell_.wait();
-  }
+Coroutine* Loop::next_bound() {
+  doorbell_.wait();
+  clock_.store(now(), std::memory_order_relaxed);
+  return handed_.exchange(nullptr);
 }
 
 Coroutine* Loop::pop() {
@@ -184,21 +181,15 @@ void Loop::begin_turn(Coroutine& coroutine) {
   counts.turns.add(1);
 }
 
-Nanoseconds Loop::end_last_turn() {
+Nanoseconds Loop::end_turn(Coroutine& coroutine) {
   const Nanoseconds time = now();
   const Nanoseconds length = time - turn_began();
   clock_.store(time, std::memory_order_relaxed);
   if (running_deferred_) deferred_due_ = time + length;
   running_deferred_ = in_turn_ = false;
-  return length;
-}
-
-Nanoseconds Loop::end_turn(Coroutine& coroutine) {
-  const Nanoseconds length = end_last_turn();
   coroutine.usual_turn_.store((usual_turn_ + std::min(length, 4 * kWorthHelp)) / 2,
                               std::memory_order_relaxed);
-  coroutine.last_ran_ = turn_began();
-  coroutine.on_cpu_.store(false, std::memory_order_release);
+  coroutine.last_ran_ = time;
   return length;
 }
 

@@ -39,15 +39,17 @@ class Loop {
   // `timeout_ms`, and woke to nothing; was_interrupted then says whether a signal handler ran.
   Coroutine* next(int timeout_ms = -1);
   bool was_interrupted() const { return was_interrupted_; }
-  // For a loop without a seat: sleeps until the coroutine bound to it is ready.
-  Coroutine& next_bound();
+  // For a loop without a seat: sleeps until the coroutine bound to it is ready, or until roused.
+  Coroutine* next_bound();
+  void rouse() { doorbell_.ring(); }
 
-  // A turn is these three in order. Between them the host may swap state of its own.
+  // A turn is these four in order. Between them the host may swap state of its own.
   void begin_turn(Coroutine& coroutine);
   void enter(Coroutine& coroutine) { enter(coroutine, root); }
+  // Returns how long the turn took.
   Nanoseconds end_turn(Coroutine& coroutine);
-  // As end_turn, for a coroutine that will never run again and may be destroyed.
-  Nanoseconds end_last_turn();
+  // From here on another loop may run it.
+  static void release(Coroutine& coroutine) { coroutine.on_cpu_.store(false, std::memory_order_release); }
 
   void enter(Coroutine& coroutine, Context& caller) {
     coroutine.resumer_ = &caller;
@@ -57,6 +59,7 @@ class Loop {
     begin_turn(coroutine);
     enter(coroutine);
     end_turn(coroutine);
+    release(coroutine);
   }
 
   Environment& environment() const { return environment_; }

@@ -28,7 +28,7 @@ long Poller::watch(const PrivateFd& fd, uint64_t tag) {
   });
 }
 
-long Poller::register_channel(Channel& channel, int fd, uint32_t events) {
+long Poller::watch(Channel& channel, int fd, uint32_t events) {
   const Guard guard(channel.queue_.lock);
   // Writability is watched only once somebody has needed it: most sockets never fill up.
   const uint64_t registered = channel.registration_;

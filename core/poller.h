@@ -20,10 +20,10 @@ class Poller {
   // These three return 0 or -errno.
   long open();
   long watch(const PrivateFd& fd, uint64_t tag);
-  long watch(Channel& channel, int fd, uint32_t events) {
-    const uint64_t wanted = id_ | events;
-    const uint64_t registered = channel.registration_.load(std::memory_order_acquire);
-    return (registered & (~kEventBits | events)) == wanted ? 0 : register_channel(channel, fd, events);
+  long watch(Channel& channel, int fd, uint32_t events);
+
+  bool is_watching(const Channel& channel, uint32_t events) const {
+    return (channel.registration_.load(std::memory_order_acquire) & (~kEventBits | events)) == (id_ | events);
   }
   // Closing does this too, unless the file has another descriptor somewhere.
   void unwatch(Channel& channel, int fd);
@@ -38,7 +38,6 @@ class Poller {
  private:
   static constexpr uint64_t kEventBits = UINT32_MAX;
 
-  long register_channel(Channel& channel, int fd, uint32_t events);
   long control(int operation, int fd, uint32_t events, uint64_t data);
 
   uint64_t id_ = 0;

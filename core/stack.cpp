@@ -19,9 +19,8 @@ size_t page_size() {
 }
 
 bool install_guard_region(void* pages, size_t bytes) {
-  constexpr int kMadvGuardInstall = 102;
   // Emulators accept advice that they do not know, so see that the kernel refuses to read the page.
-  return raw::call(SYS_madvise, pages, bytes, kMadvGuardInstall) == 0 &&
+  return raw::call(SYS_madvise, pages, bytes, kMadviseGuardInstall) == 0 &&
          raw::call(SYS_rt_sigprocmask, -1, pages, nullptr, 8) == -EFAULT;
 }
 

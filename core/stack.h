@@ -7,6 +7,8 @@ namespace coshim {
 
 size_t page_size();
 
+inline constexpr int kMadviseGuardInstall = 102;
+
 // Makes pages fault without splitting their mapping. False before Linux 6.13.
 bool install_guard_region(void* pages, size_t bytes);
 

@@ -3,3 +3,26 @@ add_subdirectory(settings)
 add_subdirectory(x86_64/code)
 add_subdirectory(x86_64/patch)
 add_subdirectory(x86_64/analysis)
+add_subdirectory(io)
+add_subdirectory(status)
+
+add_library(coshim_preload SHARED
+  hooks/blocking.cpp hooks/load.cpp hooks/mutexes.cpp hooks/starting.cpp
+  threads/call_history.cpp threads/cpus.cpp threads/dispatch.cpp threads/fairness.cpp threads/identity.cpp
+  threads/lifetime.cpp threads/mappings.cpp threads/monitor.cpp threads/pool.cpp threads/proc_files.cpp
+  threads/range_set.cpp threads/stacks.cpp threads/start.cpp threads/table.cpp threads/thread.cpp
+  threads/worker.cpp
+  threads/futex/buckets.cpp threads/futex/futex.cpp threads/futex/inheritance.cpp threads/futex/robust.cpp
+  threads/futex/shared_mutex.cpp
+  threads/process/clone.cpp threads/process/credentials.cpp threads/process/dedication.cpp
+  threads/process/exec.cpp threads/process/seccomp.cpp
+  threads/signals/actions.cpp threads/signals/calls.cpp threads/signals/delivery.cpp
+  threads/signals/pending.cpp threads/signals/routing.cpp threads/signals/timers.cpp
+  x86_64/entry.cpp x86_64/machine.cpp x86_64/registers.cpp x86_64/trap.cpp)
+set_target_properties(coshim_preload PROPERTIES OUTPUT_NAME coshim
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)
+target_link_libraries(coshim_preload PRIVATE coshim_guest coshim_io coshim_status coshim_patch)
+# Bound at load, since the loader's lazy binding needs a thread pointer and a large stack.
+target_link_options(coshim_preload PRIVATE -static-libstdc++ -static-libgcc
+  LINKER:--as-needed,--gc-sections,--exclude-libs=ALL,-z,now,-z,defs,-z,nodelete,-Bsymbolic
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)

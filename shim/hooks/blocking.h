@@ -1,0 +1,26 @@
+// Hooks for the calls that block. They go on to the next definition unless the thread has a hooked
+// task. With threads as coroutines it has none: libc's own wrapper, which knows about cancellation,
+// leads to the same handlers through the gate.
+#pragma once
+
+#include "shim/io/task.h"
+
+namespace coshim::hooks {
+
+// The task that serves this thread's hooked calls directly, if any.
+extern constinit thread_local Task* hooked_task [[gnu::tls_model("initial-exec")]];
+
+// Another preload's definition must not be skipped, so only hooks that lead to libc go direct.
+void find_direct_hooks();
+void look_up_blocking_hooks();
+
+// Serves a call and reports it as libc would.
+template <class... Arguments>
+long serve(Task& task, long number, Arguments... arguments) {
+  const long result = task.serve(Call::of(number, arguments...));
+  if (!raw::failed(result)) return result;
+  errno = static_cast<int>(-result);
+  return -1;
+}
+
+}  // namespace coshim::hooks

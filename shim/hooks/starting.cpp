@@ -1,0 +1,75 @@
+#include "shim/hooks/starting.h"
+
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdarg>
+
+#include "shim/hooks/next.h"
+#include "shim/status/host.h"
+#include "shim/status/status.h"
+#include "shim/threads/start.h"
+
+namespace coshim::hooks {
+namespace {
+
+constinit Next next_accept, next_accept4, next_pthread_create, next_prctl, next_syscall;
+
+std::array<long, 6> words_of(va_list list) {
+  std::array<long, 6> words{};
+  for (long& word : words) word = va_arg(list, long);
+  return words;
+}
+
+}  // namespace
+
+COSHIM_EXPORT int accept(int fd, sockaddr* peer, socklen_t* size) {
+  return next_accept.get<decltype(accept)>("accept")(fd, peer, size);
+}
+
+COSHIM_EXPORT int accept4(int fd, sockaddr* peer, socklen_t* size, int flags) {
+  return next_accept4.get<decltype(accept4)>("accept4")(fd, peer, size, flags);
+}
+
+COSHIM_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
+                                 void* argument) noexcept {
+  if (status.mode == Mode::kIdle) threads::start();
+  const threads::CreationScope scope;
+  return next_pthread_create.get<decltype(pthread_create)>("pthread_create")(thread, attributes, routine,
+                                                                             argument);
+}
+
+COSHIM_EXPORT int prctl(int option, ...) noexcept {
+  va_list list;
+  va_start(list, option);
+  const auto [a, b, c, d, e, f] = words_of(list);
+  va_end(list);
+  const int result = next_prctl.get<decltype(prctl)>("prctl")(option, a, b, c, d);
+  if (option == PR_SET_SECCOMP && result == 0) note_seccomp_filter();
+  return result;
+}
+
+COSHIM_EXPORT long syscall(long number, ...) noexcept {
+  va_list list;
+  va_start(list, number);
+  const auto [a, b, c, d, e, f] = words_of(list);
+  va_end(list);
+  const long result = next_syscall.get<decltype(syscall)>("syscall")(number, a, b, c, d, e, f);
+  const bool filters =
+      number == SYS_seccomp ? a <= SECCOMP_SET_MODE_FILTER : number == SYS_prctl && a == PR_SET_SECCOMP;
+  if (filters && result >= 0) note_seccomp_filter();
+  return result;
+}
+
+void look_up_starting_hooks() {
+  next_accept.get<void>("accept");
+  next_accept4.get<void>("accept4");
+  next_prctl.get<void>("prctl");
+  next_syscall.get<void>("syscall");
+}
+
+}  // namespace coshim::hooks

@@ -1,0 +1,64 @@
+// accept and connect, neither of which has MSG_DONTWAIT.
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include "shim/io/handlers.h"
+#include "shim/io/operation.h"
+
+namespace coshim::io {
+namespace {
+
+bool is_listening(int fd) {
+  int listening = 0;
+  socklen_t size = sizeof listening;
+  raw::call(SYS_getsockopt, fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &size);
+  return listening != 0;
+}
+
+// Nobody else has this socket yet, so nobody sees the flag come and go.
+long begin_connecting(const Call& call) {
+  const int fd = call.get<int>(0);
+  const long flags = raw::call(SYS_fcntl, fd, F_GETFL);
+  if (flags < 0) return flags;
+  raw::call(SYS_fcntl, fd, F_SETFL, flags | O_NONBLOCK);
+  const long result = call.make();
+  raw::call(SYS_fcntl, fd, F_SETFL, flags);
+  return result;
+}
+
+}  // namespace
+
+// Another process may take the connection between the poll and the call, which then blocks in the kernel.
+long sys_accept(Task& self, const Call& call) {
+  const int flags = call.number == SYS_accept4 ? call.get<int>(3) : 0;
+  Operation operation(self, call.get<int>(0), Direction::kIn);
+  const Kind kind = operation.kind();
+  if (!is_socket(kind) || (flags & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)))
+    return operation.in_kernel(call, Blocks::kRarely);
+  Descriptor& listener = *operation.descriptor;
+  if (!listener.is_listener) listener.is_listener = is_listening(call.get<int>(0));
+  long result =
+      listener.is_listener ? operation.wait_until_ready(WaitReason::kAccept, Channel::kOneAtATime) : 0;
+  if (result == 0 || result == -kCannotWait) result = operation.in_kernel(call, Blocks::kRarely);
+  if (result >= 0) DescriptorTable::add(result, kind, flags & SOCK_NONBLOCK);
+  if (result != -EAGAIN) listener.channel.pass_on(self.loop);
+  return result;
+}
+
+long sys_connect(Task& self, const Call& call) {
+  Operation operation(self, call.get<int>(0), Direction::kOut);
+  const Kind kind = operation.kind();
+  if (!is_stream(kind) || !operation.descriptor->is_exclusive() || operation.descriptor->is_nonblocking()) {
+    return operation.in_kernel(call, Blocks::kRarely);
+  }
+  const long begun = begin_connecting(call);
+  if (begun == -EAGAIN) return operation.in_kernel(call, Blocks::kProbably);  // A full Unix backlog.
+  if (begun != -EINPROGRESS && begun != -EALREADY) return begun;
+  const long outcome = operation.wait_until_ready(WaitReason::kConnect);
+  if (outcome == -EAGAIN) return begun;
+  if (outcome != 0 && outcome != -kCannotWait) return outcome;
+  // The second call returns the verdict, and leaves the socket as a blocking connect would have.
+  return operation.in_kernel(call, Blocks::kRarely);
+}
+
+}  // namespace coshim::io

@@ -1,0 +1,225 @@
+#include "shim/io/descriptor.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "asm/syscall.h"
+#include "core/memory.h"
+
+namespace coshim::io {
+namespace {
+
+// A slot holds a Descriptor's address, or else 0 or an odd stamp. Each close leaves a new stamp, so
+// what was learnt about a number cannot be stored once that number has been closed.
+using Slot = std::atomic<uintptr_t>;
+constexpr unsigned kLeafSlots = 1 << 16;
+
+struct Table {
+  std::atomic<Slot*> leaves[(1U << 31) / kLeafSlots];
+};
+
+Table* table = nullptr;
+std::atomic<unsigned> table_end = 0;
+std::atomic<uintptr_t> stamps = 1;
+
+// Records are never released: a lookup, or the poller, may still hold an address.
+constinit Lock free_lock;
+Descriptor* free_descriptors = nullptr;
+
+Descriptor* held_in(uintptr_t value) {
+  return value % 2 == 0 ? reinterpret_cast<Descriptor*>(value) : nullptr;
+}
+
+Slot* find_slot(int fd) {
+  Slot* leaf = fd < 0 ? nullptr : table->leaves[fd / kLeafSlots].load(std::memory_order_acquire);
+  return leaf ? &leaf[fd % kLeafSlots] : nullptr;
+}
+
+Slot* make_slot(int fd) {
+  if (fd >= 0 && !find_slot(fd)) {
+    const Guard guard(free_lock);
+    auto& leaf = table->leaves[fd / kLeafSlots];
+    if (!leaf) leaf = static_cast<Slot*>(map_pages(kLeafSlots * sizeof(Slot)));
+  }
+  return find_slot(fd);
+}
+
+void extend_table_to(unsigned fd) {
+  for (unsigned end = table_end; end <= fd && !table_end.compare_exchange_weak(end, fd + 1);) {
+  }
+}
+
+template <class T>
+T socket_option(int fd, int name) {
+  T value{};
+  socklen_t size = sizeof value;
+  raw::call(SYS_getsockopt, fd, SOL_SOCKET, name, &value, &size);
+  return value;
+}
+
+Kind kind_of(int fd, mode_t mode) {
+  if (S_ISSOCK(mode)) {
+    return socket_kind(socket_option<int>(fd, SO_DOMAIN), socket_option<int>(fd, SO_TYPE),
+                       socket_option<int>(fd, SO_PROTOCOL));
+  }
+  if (S_ISFIFO(mode)) return Kind::kPipe;
+  return (mode & S_IFMT) == 0 ? Kind::kEventFile : Kind::kOther;
+}
+
+}  // namespace
+
+constinit std::atomic<uint32_t> Descriptor::sharing_epoch = 1;
+constinit std::atomic<uint32_t> Descriptor::low_water_epoch = 1;
+
+Kind socket_kind(int domain, int type, int protocol) {
+  const bool internet = domain == AF_INET || domain == AF_INET6;
+  if (!internet && domain != AF_UNIX && domain != AF_NETLINK) return Kind::kOther;
+  if (type == SOCK_DGRAM || type == SOCK_RAW || (type == SOCK_SEQPACKET && !internet)) return Kind::kDatagram;
+  if (type != SOCK_STREAM) return Kind::kOther;
+  if (!internet) return Kind::kUnixStream;
+  return protocol == 0 || protocol == IPPROTO_TCP ? Kind::kTcp : Kind::kOther;
+}
+
+bool Descriptor::is_nonblocking() {
+  if (is_exclusive()) return nonblocking_.load(std::memory_order_relaxed);
+  const long flags = use([](int fd) { return raw::call(SYS_fcntl, fd, F_GETFL); });
+  return flags > 0 && (flags & O_NONBLOCK);
+}
+
+Nanoseconds Descriptor::timeout(Direction direction) {
+  if (!is_socket(kind)) return kNever;
+  auto& known = timeouts_[static_cast<int>(direction)];
+  Nanoseconds span = known.load(std::memory_order_relaxed);
+  if (span != kUnknown && is_exclusive()) return span;
+  use([&](int fd) {
+    const auto time = socket_option<timeval>(fd, direction == Direction::kIn ? SO_RCVTIMEO : SO_SNDTIMEO);
+    span = to_nanoseconds(time.tv_sec, time.tv_usec * kMicrosecond);
+    known = span = span == 0 ? kNever : span;
+    return 0;
+  });
+  return span;
+}
+
+void Descriptor::forget_timeouts() {
+  for (auto& known : timeouts_) known.store(kUnknown, std::memory_order_relaxed);
+}
+
+bool Descriptor::has_low_water_mark() {
+  const uint32_t epoch = low_water_epoch.load(std::memory_order_relaxed);
+  if (no_low_water_at_.load(std::memory_order_relaxed) == epoch) return false;
+  if (use([](int fd) { return socket_option<int>(fd, SO_RCVLOWAT); }) > 1) return true;
+  no_low_water_at_.store(epoch, std::memory_order_relaxed);
+  return false;
+}
+
+void DescriptorRef::recycle(Descriptor& descriptor) {
+  if (PrivateFd* stand_in = descriptor.stand_in_.exchange(nullptr)) destroy(stand_in);
+  const Guard guard(free_lock);
+  descriptor.next_free_ = std::exchange(free_descriptors, &descriptor);
+}
+
+bool DescriptorTable::start() {
+  new (&free_lock) Lock;
+  free_descriptors = nullptr;
+  table_end = 0;
+  table = static_cast<Table*>(map_pages(sizeof(Table)));
+  return table != nullptr;
+}
+
+unsigned DescriptorTable::end() { return table_end; }
+
+Descriptor* DescriptorTable::make(int fd, Kind kind) {
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  Descriptor* descriptor = nullptr;
+  {
+    const Guard guard(free_lock);
+    descriptor = free_descriptors;
+    if (descriptor) free_descriptors = descriptor->next_free_;
+  }
+  if (!descriptor) descriptor = create<Descriptor>();
+  if (!descriptor) return nullptr;
+  extend_table_to(fd);
+  descriptor->channel.reset();
+  descriptor->kind = kind;
+  descriptor->is_listener.store(false, kRelaxed);
+  descriptor->number_.store(fd, kRelaxed);
+  descriptor->epoch_.store(0, kRelaxed);
+  descriptor->kept_error_.store(0, kRelaxed);
+  descriptor->no_low_water_at_.store(0, kRelaxed);
+  descriptor->forget_timeouts();
+  descriptor->note_drained(descriptor->channel.edges() - 1);
+  descriptor->references_.store(1, std::memory_order_release);
+  return descriptor;
+}
+
+DescriptorRef DescriptorTable::find(int fd) {
+  const Slot* slot = find_slot(fd);
+  while (Descriptor* descriptor = slot ? held_in(slot->load()) : nullptr) {
+    uint32_t count = descriptor->references_.load(std::memory_order_relaxed);
+    if (count == 0 || !descriptor->references_.compare_exchange_weak(count, count + 1)) continue;
+    DescriptorRef reference(descriptor);
+    if (held_in(slot->load()) == descriptor) return reference;
+  }
+  return {};
+}
+
+DescriptorRef DescriptorTable::learn(int fd) {
+  for (;;) {
+    if (DescriptorRef known = find(fd)) return known;
+    Slot* slot = make_slot(fd);
+    if (!slot) return {};
+    uintptr_t stamp = slot->load();
+    if (held_in(stamp)) continue;
+    struct stat status {};
+    if (raw::call(SYS_fstat, fd, &status) != 0) return {};
+    Descriptor* descriptor = make(fd, kind_of(fd, status.st_mode));
+    if (!descriptor) return {};
+    if (!slot->compare_exchange_strong(stamp, reinterpret_cast<uintptr_t>(descriptor))) {
+      const DescriptorRef unwanted(descriptor);
+    }
+  }
+}
+
+void DescriptorTable::add(int fd, Kind kind, bool nonblocking) {
+  Slot* slot = make_slot(fd);
+  if (!slot) return;
+  Descriptor* descriptor = make(fd, kind);
+  if (descriptor) {
+    descriptor->nonblocking_.store(nonblocking, std::memory_order_relaxed);
+    descriptor->epoch_.store(Descriptor::sharing_epoch, std::memory_order_relaxed);
+  }
+  const DescriptorRef stale(held_in(slot->exchange(reinterpret_cast<uintptr_t>(descriptor))));
+}
+
+void DescriptorTable::before_close(int fd, Poller& poller) {
+  Slot* slot = find_slot(fd);
+  if (!slot) return;
+  const DescriptorRef descriptor(held_in(slot->exchange(stamps += 2)));
+  if (!descriptor) return;
+  if (descriptor->references_ == 1) {
+    if (!descriptor->is_exclusive()) poller.unwatch(descriptor->channel, fd);
+    return;
+  }
+  // Closing a duplicate of a file would drop the process's record locks on it.
+  auto* stand_in = descriptor->kind == Kind::kOther ? nullptr : create<PrivateFd>();
+  const bool kept = stand_in && stand_in->duplicate(fd) == 0;
+  descriptor->stand_in_ = stand_in;
+  descriptor->number_ = -1;
+  // A call that has read the old number must reach the kernel first. One that lasts is already there.
+  const Deadline patience = Deadline::after(200 * kMillisecond);
+  while (descriptor->calls_in_progress_ != 0 && patience.remaining() != 0) raw::call(SYS_sched_yield);
+  if (!kept && descriptor->kind != Kind::kOther) descriptor->channel.notify(EPOLLERR, nullptr);
+}
+
+void DescriptorTable::after_close(int fd) {
+  Slot* slot = find_slot(fd);
+  if (!slot) return;
+  // Another thread may have learnt of the old file in between. A socket made since is left alone.
+  uintptr_t value = slot->load();
+  if (Descriptor* descriptor = held_in(value); descriptor && descriptor->epoch_ != 0) return;
+  if (slot->compare_exchange_strong(value, stamps += 2)) const DescriptorRef stale(held_in(value));
+}
+
+}  // namespace coshim::io

@@ -1,0 +1,146 @@
+// What the runtime knows of each of the program's descriptors.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <utility>
+
+#include "core/channel.h"
+#include "core/clock.h"
+#include "core/poller.h"
+#include "core/private_fd.h"
+
+namespace coshim::io {
+
+enum class Kind : uint8_t {
+  kOther,      // files, terminals and unfamiliar sockets: the kernel serves these
+  kEventFile,  // eventfd, timerfd, signalfd, inotify, epoll
+  kPipe,
+  kDatagram,
+  kUnixStream,
+  kTcp,
+};
+
+inline bool is_socket(Kind kind) { return kind >= Kind::kDatagram; }
+inline bool is_stream(Kind kind) { return kind >= Kind::kUnixStream; }
+Kind socket_kind(int domain, int type, int protocol);
+
+enum class Direction : uint8_t { kIn, kOut };
+
+class Descriptor {
+ public:
+  // Whether this is the open file's only descriptor anywhere. If so, every change to its flags and
+  // options passes through here and can be remembered; otherwise the kernel is asked each time.
+  bool is_exclusive() const { return epoch_.load(std::memory_order_relaxed) == sharing_epoch.load(); }
+  void share() { epoch_ = 0; }
+  // For fork, and for sending descriptors away.
+  static void share_all() { ++sharing_epoch; }
+
+  bool is_nonblocking();
+  void note_nonblocking(bool nonblocking) { nonblocking_ = nonblocking; }
+  Nanoseconds timeout(Direction direction);
+  void forget_timeouts();
+  // SO_RCVLOWAT, with which a read that does not wait returns too little.
+  bool has_low_water_mark();
+  static void note_low_water_mark() { ++low_water_epoch; }
+
+  // A read came up short, or failed, when the channel's count was `edges`.
+  void note_drained(uint32_t edges) { drained_at_.store(edges, std::memory_order_relaxed); }
+  // Whether a read is known to find nothing that the poller will not report.
+  bool is_drained(uint32_t edges) const {
+    return drained_at_.load(std::memory_order_relaxed) == edges && kind == Kind::kTcp &&
+           !channel.is_irregular() && is_exclusive();
+  }
+
+  // Makes call(number) on this open file, even if the program has closed the number meanwhile.
+  template <class Function>
+  long use(Function call) {
+    ++calls_in_progress_;
+    const PrivateFd* stand_in = stand_in_.load();
+    const long result = call(stand_in ? stand_in->number() : number_.load());
+    --calls_in_progress_;
+    return result;
+  }
+
+  long watch(Poller& poller, uint32_t events) {
+    if (poller.is_watching(channel, events)) return 0;
+    return use([&](int fd) { return poller.watch(channel, fd, events); });
+  }
+
+  // Linux returns a partial count and keeps the error for the next call. Our retry takes the error
+  // from the socket, so it waits here instead.
+  void keep_error(long error) { kept_error_ = static_cast<int16_t>(error); }
+  long take_error() { return kept_error_.load(std::memory_order_relaxed) ? kept_error_.exchange(0) : 0; }
+
+  Channel channel;
+  Kind kind = Kind::kOther;
+  std::atomic<bool> is_listener = false;  // has been seen to listen
+
+ private:
+  friend class DescriptorRef;
+  friend class DescriptorTable;
+  static constexpr Nanoseconds kUnknown = -1;
+  static std::atomic<uint32_t> sharing_epoch;
+  static std::atomic<uint32_t> low_water_epoch;
+
+  std::atomic<bool> nonblocking_ = false;
+  std::atomic<int16_t> kept_error_ = 0;
+  std::atomic<int> number_ = -1;
+  std::atomic<uint32_t> references_ = 0;
+  std::atomic<uint32_t> calls_in_progress_ = 0;
+  std::atomic<uint32_t> epoch_ = 0;
+  std::atomic<uint32_t> drained_at_ = 0;
+  std::atomic<uint32_t> no_low_water_at_ = 0;
+  std::atomic<Nanoseconds> timeouts_[2] = {};
+  std::atomic<PrivateFd*> stand_in_ = nullptr;
+  Descriptor* next_free_ = nullptr;
+};
+
+class DescriptorRef {
+ public:
+  DescriptorRef() = default;
+  DescriptorRef(DescriptorRef&& other) noexcept : descriptor_(std::exchange(other.descriptor_, nullptr)) {}
+  DescriptorRef& operator=(DescriptorRef&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+  }
+  ~DescriptorRef() {
+    if (descriptor_ && --descriptor_->references_ == 0) recycle(*descriptor_);
+  }
+
+  explicit operator bool() const { return descriptor_ != nullptr; }
+  Descriptor* operator->() const { return descriptor_; }
+  Descriptor& operator*() const { return *descriptor_; }
+
+ private:
+  friend class DescriptorTable;
+  explicit DescriptorRef(Descriptor* counted) : descriptor_(counted) {}
+  static void recycle(Descriptor& descriptor);
+
+  Descriptor* descriptor_ = nullptr;
+};
+
+class DescriptorTable {
+ public:
+  // Starts empty, also in a forked child. False when memory has run out.
+  static bool start();
+
+  // Empty if nothing is known.
+  static DescriptorRef find(int fd);
+  // Asks the kernel if nothing is known. Empty if the descriptor is not open, or memory has run out.
+  static DescriptorRef learn(int fd);
+  // For a socket that has just been made.
+  static void add(int fd, Kind kind, bool nonblocking);
+
+  // These go either side of a call that closes the number. Natively a blocked call keeps its open file,
+  // so calls in progress get a private duplicate: a retry by number could read the next client's data.
+  static void before_close(int fd, Poller& poller);
+  static void after_close(int fd);
+  // No number from here up is known.
+  static unsigned end();
+
+ private:
+  static Descriptor* make(int fd, Kind kind);
+};
+
+}  // namespace coshim::io

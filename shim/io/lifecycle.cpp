@@ -1,0 +1,146 @@
+// Calls that make, copy, change and close descriptors. They keep the table true, and they keep the
+// runtime's own descriptors out of the program's reach.
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "core/environment.h"
+#include "shim/io/descriptor.h"
+#include "shim/io/handlers.h"
+
+namespace coshim::io {
+namespace {
+
+void share(int fd) {
+  if (const DescriptorRef descriptor = DescriptorTable::find(fd)) descriptor->share();
+}
+
+void note_nonblocking(int fd, bool nonblocking) {
+  if (const DescriptorRef descriptor = DescriptorTable::find(fd)) descriptor->note_nonblocking(nonblocking);
+}
+
+// The table has changed by now, so a signal must not put the call off.
+long close_now(Task& self, const Call& call) {
+  const long result = self.kernel_call(call);
+  return is_restart(result) ? call.make() : result;
+}
+
+long close_between(Task& self, unsigned first, unsigned last) {
+  const unsigned end = std::min<uint64_t>(DescriptorTable::end(), uint64_t{last} + 1);
+  for (unsigned fd = first; fd < end; ++fd) DescriptorTable::before_close(fd, self.environment().poller());
+  long result = 0;
+  for (uint64_t from = first; from <= last && result == 0;) {
+    const uint64_t spared = static_cast<unsigned>(PrivateFd::first_from(from));
+    if (spared > from)
+      result = close_now(self, Call::of(SYS_close_range, from, std::min<uint64_t>(spared - 1, last), 0));
+    from = spared + 1;
+  }
+  for (unsigned fd = first; fd < end; ++fd) DescriptorTable::after_close(fd);
+  return result;
+}
+
+}  // namespace
+
+long sys_socket(Task& self, const Call& call) {
+  const long result = self.kernel_call(call);
+  if (result < 0) return result;
+  const int type = call.get<int>(1);
+  const Kind kind = socket_kind(call.get<int>(0), type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC), call.get<int>(2));
+  if (call.number == SYS_socket) {
+    DescriptorTable::add(result, kind, type & SOCK_NONBLOCK);
+  } else {
+    for (const int fd : std::span(call.get<int*>(3), 2)) DescriptorTable::add(fd, kind, type & SOCK_NONBLOCK);
+  }
+  return result;
+}
+
+long sys_close(Task& self, const Call& call) {
+  const int fd = call.get<int>(0);
+  if (PrivateFd::is_private(fd)) return -EBADF;
+  DescriptorTable::before_close(fd, self.environment().poller());
+  const long result = close_now(self, call);
+  DescriptorTable::after_close(fd);
+  return result;
+}
+
+long sys_close_range(Task& self, const Call& call) {
+  const auto first = call.get<unsigned>(0);
+  const auto last = call.get<unsigned>(1);
+  // The kernel threads must keep one table between them, so CLOSE_RANGE_UNSHARE is dropped.
+  const unsigned flags = call.get<unsigned>(2) & ~CLOSE_RANGE_UNSHARE;
+  if (first > last || flags != 0) return self.kernel_call(call.with(2, flags));
+  return close_between(self, first, last);
+}
+
+long sys_dup(Task& self, const Call& call) {
+  if (PrivateFd::is_private(call.get<int>(0))) return -EBADF;
+  share(call.get<int>(0));
+  return self.kernel_call(call);
+}
+
+long sys_dup2(Task& self, const Call& call) {
+  const int from = call.get<int>(0);
+  const int to = call.get<int>(1);
+  if (PrivateFd::is_private(from)) return -EBADF;
+  const bool bad_flags = call.number == SYS_dup3 && (call.get<int>(2) & ~O_CLOEXEC);
+  if (from == to || bad_flags || raw::call(SYS_fcntl, from, F_GETFD) < 0) return self.kernel_call(call);
+  share(from);
+  const long moved = PrivateFd::step_aside(to);
+  if (moved < 0) return moved;
+  DescriptorTable::before_close(to, self.environment().poller());
+  const long result = close_now(self, call);
+  if (moved && result < 0) raw::call(SYS_close, to);
+  DescriptorTable::after_close(to);
+  return result;
+}
+
+long sys_fcntl(Task& self, const Call& call) {
+  const int fd = call.get<int>(0);
+  const int command = call.get<int>(1);
+  if (PrivateFd::is_private(fd)) return -EBADF;
+  if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) share(fd);
+  const long result = self.kernel_call(call);
+  if (command == F_SETFL && result == 0) note_nonblocking(fd, call.get<int>(2) & O_NONBLOCK);
+  return result;
+}
+
+long sys_ioctl(Task& self, const Call& call) {
+  if (PrivateFd::is_private(call.get<int>(0))) return -EBADF;
+  const long result = self.kernel_call(call);
+  if (call.get<unsigned>(1) == FIONBIO && result == 0)
+    note_nonblocking(call.get<int>(0), *call.get<int*>(2) != 0);
+  return result;
+}
+
+long sys_setsockopt(Task& self, const Call& call) {
+  const long result = self.kernel_call(call);
+  if (result != 0) return result;
+  const int level = call.get<int>(1);
+  const int name = call.get<int>(2);
+  if (level == SOL_SOCKET && name == SO_RCVLOWAT) Descriptor::note_low_water_mark();
+  if (const DescriptorRef descriptor = DescriptorTable::find(call.get<int>(0))) {
+    const bool is_timeout = name == SO_RCVTIMEO_OLD || name == SO_RCVTIMEO_NEW || name == SO_SNDTIMEO_OLD ||
+                            name == SO_SNDTIMEO_NEW;
+    if (level == SOL_SOCKET && is_timeout) descriptor->forget_timeouts();
+    if (level == IPPROTO_TCP && name == TCP_ULP)
+      descriptor->channel.mark_irregular();  // kTLS reads by record.
+  }
+  return result;
+}
+
+long sys_getsockopt(Task& self, const Call& call) {
+  const long result = self.kernel_call(call);
+  if (result == 0 && call.get<int>(1) == SOL_SOCKET && call.get<int>(2) == SO_ERROR &&
+      *call.get<socklen_t*>(4) == sizeof(int)) {
+    const DescriptorRef descriptor = DescriptorTable::find(call.get<int>(0));
+    if (const long error = descriptor ? descriptor->take_error() : 0) *call.get<int*>(3) = -error;
+  }
+  return result;
+}
+
+}  // namespace coshim::io

@@ -1,0 +1,55 @@
+// The waiting part of one blocking call on one descriptor.
+#pragma once
+
+#include <utility>
+
+#include "shim/io/descriptor.h"
+#include "shim/io/task.h"
+
+namespace coshim::io {
+
+// From Operation::wait: epoll cannot serve, so the kernel must.
+inline constexpr long kCannotWait = 600;
+
+class Operation {
+ public:
+  Operation(Task& self, int fd, Direction direction)
+      : descriptor(DescriptorTable::learn(fd)), self_(self), fd_(fd), direction_(direction) {}
+
+  Kind kind() const { return descriptor ? descriptor->kind : Kind::kOther; }
+
+  // Call before each attempt, so that an edge which follows the attempt ends the next wait.
+  uint32_t begin_attempt() { return seen_ = descriptor->channel.edges(); }
+
+  // Makes call(number) on the file that this operation began with.
+  template <class Function>
+  long use(Function call) {
+    return has_waited_ ? descriptor->use(call) : call(fd_);
+  }
+
+  // Parks until another attempt is worth making, and returns 0. Otherwise returns what the call should:
+  // -EAGAIN without blocking or after the socket's timeout, a restart code, or -kCannotWait.
+  long wait(WaitReason reason, uint32_t extra_events = 0);
+
+  // Waits until poll says that a call would not block. Returns as wait does.
+  long wait_until_ready(WaitReason reason, uint32_t extra_events = 0);
+
+  // Leaves the call, whose descriptor is argument `index`, to the kernel.
+  long in_kernel(const Call& call, Blocks blocks, int index = 0);
+
+  // For a write or read that has moved some bytes and then failed, and so returns the count.
+  void note_late_error(long error);
+
+  DescriptorRef descriptor;
+
+ private:
+  Task& self_;
+  int fd_;
+  uint32_t seen_ = 0;
+  Direction direction_;
+  bool has_waited_ = false;
+  Wake ended_by_ = Wake::kEvent;
+  Nanoseconds deadline_ = kNever;
+};
+
+}  // namespace coshim::io

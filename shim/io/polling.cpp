@@ -1,0 +1,245 @@
+// poll, select and epoll_wait. The kernel gives every answer, asked with a zero timeout; the runtime
+// only decides when to ask again.
+#include <poll.h>
+#include <sys/select.h>
+
+#include <climits>
+#include <cstring>
+
+#include "core/environment.h"
+#include "core/memory.h"
+#include "shim/io/handlers.h"
+#include "shim/io/operation.h"
+
+namespace coshim::io {
+namespace {
+
+// A thread that waits on more is an event loop already, and is cheapest on a kernel thread.
+constexpr size_t kMostInterests = 64;
+
+struct Interest {
+  Waiter waiter;
+  DescriptorRef descriptor;
+  int fd = -1;
+  uint32_t events = 0;
+  uint32_t seen = 0;
+};
+
+// The descriptors of one call. They are on the heap, since a shared stack moves while its owner waits.
+class Interests {
+ public:
+  Interests(Task& self, size_t most) : self_(self), all_(most) {}
+
+  // False when the kernel should have the call.
+  bool add(int fd, uint32_t events) {
+    if (!all_) return false;
+    Interest& interest = all_[count_++];
+    interest.descriptor = DescriptorTable::learn(fd);
+    interest.fd = fd;
+    interest.events = events;
+    return static_cast<bool>(interest.descriptor);
+  }
+
+  // Returns what `ask` does once that is not 0, or when the time is up.
+  template <class Ask>
+  long wait(Deadline deadline, Ask ask) {
+    Wake cause = Wake::kEvent;
+    for (bool first = true;; first = false) {
+      if (const bool drained = note_edges(); !(first && drained)) {
+        const long ready = ask();
+        if (ready != 0 && ready != -EINTR) return ready;
+        if (ready == 0 && cause == Wake::kTimeout) return 0;
+      }
+      if (cause == Wake::kInterrupt && self_.is_signalled(WaitReason::kPoll)) return -kRestartUnlessHandled;
+      if (!watch()) return -kCannotWait;
+      cause = park(deadline);
+    }
+  }
+
+  void pass_on() { all_[0].descriptor->channel.pass_on(self_.loop); }
+
+ private:
+  std::span<Interest> used() const { return {all_.begin(), count_}; }
+
+  // True if there is no point in asking.
+  bool note_edges() {
+    bool drained = count_ != 0;
+    for (Interest& interest : used()) {
+      interest.seen = interest.descriptor->channel.edges();
+      drained &= !(interest.events & Channel::kWritable) && interest.descriptor->is_drained(interest.seen);
+    }
+    return drained;
+  }
+
+  bool watch() {
+    for (Interest& interest : used()) {
+      const uint32_t events = interest.events & ~Channel::kOneAtATime;
+      if (interest.descriptor->watch(self_.environment().poller(), events | EPOLLIN) != 0) return false;
+    }
+    return true;
+  }
+
+  Wake park(Deadline deadline) {
+    self_.arm();
+    for (Interest& each : used()) each.descriptor->channel.join(self_, each.waiter, each.events, each.seen);
+    const Wake cause = self_.park(WaitReason::kPoll, count_ != 0 ? all_[0].fd : -1, deadline);
+    for (Interest& each : used()) each.descriptor->channel.leave(each.waiter);
+    return cause;
+  }
+
+  Task& self_;
+  Array<Interest> all_;
+  size_t count_ = 0;
+};
+
+uint32_t edges_for(int poll_events) {
+  constexpr int kWriting = POLLOUT | POLLWRNORM | POLLWRBAND;
+  return (poll_events & kWriting ? Channel::kWritable : 0) |
+         (poll_events & ~kWriting ? Channel::kReadable : 0);
+}
+
+long wait_poll(Task& self, const Call& call, Deadline deadline) {
+  auto* fds = call.get<pollfd*>(0);
+  const size_t count = call.get<unsigned>(1);
+  const auto ask = [&] {
+    timespec at_once{};
+    return raw::call(SYS_ppoll, fds, count, &at_once, nullptr, 0);
+  };
+  if (count > kMostInterests) {
+    const long ready = ask();
+    return ready != 0 && ready != -EINTR ? ready : -kCannotWait;
+  }
+  Interests interests(self, count);
+  for (size_t i = 0; i < count; ++i) {
+    pollfd entry{};
+    if (!copy_in(entry, fds + i)) return -EFAULT;
+    if (entry.fd >= 0 && !interests.add(entry.fd, edges_for(entry.events))) return -kCannotWait;
+  }
+  return interests.wait(deadline, ask);
+}
+
+long wait_select(Task& self, const Call& call, Deadline deadline) {
+  struct Sets {
+    fd_set of[3];
+  };
+  const int limit = call.get<int>(0);
+  const Array<Sets> memory(2);
+  if (limit < 0 || limit > FD_SETSIZE || !memory) return -kCannotWait;
+  Sets& wanted = memory[0];
+  Sets& found = memory[1];
+  const size_t words = (limit + NFDBITS - 1) / NFDBITS;
+  const size_t bytes = words * sizeof(fd_mask);
+  for (int i = 0; i < 3; ++i) {
+    const void* set = call.get<void*>(i + 1);
+    if (set && !coshim_user_copy(&wanted.of[i], set, bytes)) return -kCannotWait;
+  }
+  const auto each_wanted = [&](auto visit) {
+    for (size_t word = 0; word < words; ++word) {
+      const auto bits = [&](int set) { return static_cast<unsigned long>(wanted.of[set].fds_bits[word]); };
+      for (unsigned long left = bits(0) | bits(1) | bits(2); left != 0; left &= left - 1) {
+        const unsigned long bit = left & -left;
+        const int fd = word * NFDBITS + __builtin_ctzl(left);
+        const int events = (bits(1) & bit ? POLLOUT : 0) | ((bits(0) | bits(2)) & bit ? POLLIN : 0);
+        if (fd < limit && !visit(fd, events)) return false;
+      }
+    }
+    return true;
+  };
+  size_t count = 0;
+  if (!each_wanted([&](int, int) { return ++count <= kMostInterests; })) return -kCannotWait;
+  Interests interests(self, count);
+  if (!each_wanted([&](int fd, int events) { return interests.add(fd, edges_for(events)); }))
+    return -kCannotWait;
+  const long ready = interests.wait(deadline, [&] {
+    found = wanted;
+    timespec at_once{};
+    return raw::call(SYS_pselect6, limit, &found.of[0], &found.of[1], &found.of[2], &at_once, nullptr);
+  });
+  for (int i = 0; i < 3 && ready >= 0; ++i) {
+    void* set = call.get<void*>(i + 1);
+    if (set && !coshim_user_copy(set, &found.of[i], bytes)) return -EFAULT;
+  }
+  return ready;
+}
+
+long wait_epoll(Task& self, const Call& call, Deadline deadline) {
+  const auto ask = [&](int fd) {
+    return raw::call(SYS_epoll_pwait, fd, call.arguments[1], call.arguments[2], 0);
+  };
+  if (const long ready = ask(call.get<int>(0))) return ready;
+  Interests interests(self, 1);
+  if (!interests.add(call.get<int>(0), EPOLLIN | Channel::kOneAtATime)) return -kCannotWait;
+  const DescriptorRef epoll = DescriptorTable::find(call.get<int>(0));
+  if (!epoll) return -kCannotWait;
+  const long ready = interests.wait(deadline, [&] { return epoll->use(ask); });
+  if (ready != 0) interests.pass_on();
+  return ready;
+}
+
+using Wait = long (*)(Task&, const Call&, Deadline);
+
+long serve(Task& self, const Call& call, Wait wait, Deadline deadline) {
+  const long result = wait(self, call, deadline);
+  return result == -kCannotWait ? self.kernel_call(call, Blocks::kProbably) : result;
+}
+
+long with_milliseconds(Task& self, const Call& call, Wait wait, int timeout) {
+  if (timeout == 0) return self.kernel_call(call);
+  return serve(self, call, wait, Deadline::after(timeout < 0 ? kNever : timeout * kMillisecond));
+}
+
+timespec as_timespec(const timespec& time) { return time; }
+timespec as_timespec(const timeval& time) {
+  const bool fits = time.tv_usec >= 0 && time.tv_sec < LONG_MAX / 2;
+  return {time.tv_sec + (fits ? time.tv_usec / 1000000 : 0), fits ? time.tv_usec % 1000000 * 1000 : -1};
+}
+void assign(timespec& to, const timespec& from) { to = from; }
+void assign(timeval& to, const timespec& from) { to = {from.tv_sec, from.tv_nsec / 1000}; }
+
+// The kernel writes the time that is left back to the caller, except for epoll.
+template <class Time>
+long with_timeout(Task& self, const Call& call, Wait wait, Time* timeout) {
+  if (!timeout) return serve(self, call, wait, {});
+  Time time{};
+  if (!copy_in(time, timeout) || !is_valid(as_timespec(time)) || to_nanoseconds(as_timespec(time)) == 0) {
+    return self.kernel_call(call);
+  }
+  const Deadline deadline = Deadline::after(to_nanoseconds(as_timespec(time)));
+  const long result = serve(self, call, wait, deadline);
+  if (wait != wait_epoll && deadline.is_set()) {
+    assign(time, to_timespec(deadline.remaining()));
+    report(timeout, time);
+  }
+  return result;
+}
+
+}  // namespace
+
+// A mode that keeps signal masks itself takes them out of these calls first.
+
+long sys_poll(Task& self, const Call& call) {
+  return with_milliseconds(self, call, wait_poll, call.get<int>(2));
+}
+
+long sys_ppoll(Task& self, const Call& call) {
+  if (call.get<void*>(3)) return self.kernel_call(call);
+  return with_timeout(self, call, wait_poll, call.get<timespec*>(2));
+}
+
+long sys_select(Task& self, const Call& call) {
+  return with_timeout(self, call, wait_select, call.get<timeval*>(4));
+}
+
+long sys_pselect6(Task& self, const Call& call) {
+  void* mask = nullptr;
+  if (call.get<void*>(5) && (!copy_in(mask, call.get<void*>(5)) || mask)) return self.kernel_call(call);
+  return with_timeout(self, call, wait_select, call.get<timespec*>(4));
+}
+
+long sys_epoll_wait(Task& self, const Call& call) {
+  if (call.number != SYS_epoll_wait && call.get<void*>(4)) return self.kernel_call(call);
+  if (call.number == SYS_epoll_pwait2) return with_timeout(self, call, wait_epoll, call.get<timespec*>(3));
+  return with_milliseconds(self, call, wait_epoll, call.get<int>(3));
+}
+
+}  // namespace coshim::io

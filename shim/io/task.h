@@ -1,0 +1,37 @@
+// A coroutine whose system calls the handlers serve. Each mode of the runtime says here what it does
+// about the kernel and about signals; the handlers are the same for all.
+#pragma once
+
+#include "core/coroutine.h"
+#include "core/wait_queue.h"
+#include "shim/io/call.h"
+
+namespace coshim {
+
+enum class Blocks { kRarely, kProbably };
+
+class Task : public Coroutine {
+ public:
+  using Coroutine::Coroutine;
+
+  // Serves a call that came through an exported hook. Never returns a restart code.
+  virtual long serve(const Call& call) = 0;
+  // Leaves a call to the kernel, where it may block.
+  virtual long kernel_call(const Call& call, Blocks blocks = Blocks::kRarely) = 0;
+  // After an interruption: whether a signal ends this wait. If not, `interrupted` must have been cleared.
+  virtual bool is_signalled(WaitReason reason) = 0;
+
+  // An always-ready socket must not keep the loop to itself.
+  static constexpr int kCallsPerTurn = 64;
+  int calls_left = kCallsPerTurn;
+
+  // A write has returned a count although it met EPIPE, so SIGPIPE may have been raised.
+  bool met_broken_pipe = false;
+
+  Waiter waiter;
+
+ protected:
+  ~Task() = default;
+};
+
+}  // namespace coshim

@@ -1,0 +1,249 @@
+// Reads and writes. Each is tried with MSG_DONTWAIT or RWF_NOWAIT, never with O_NONBLOCK: that flag
+// belongs to the open file, and other processes would see it change.
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <climits>
+#include <span>
+
+#include "shim/io/handlers.h"
+#include "shim/io/operation.h"
+
+namespace coshim::io {
+namespace {
+
+// The most that Linux moves in one call.
+constexpr size_t kLongestTransfer = 0x7ffff000;
+
+// The program's buffers, and how far through them a call has come. It reads the program's iovec array
+// only after the kernel has accepted it.
+class Buffers {
+ public:
+  Buffers(const iovec* parts, size_t count) : parts_(parts), count_(count) {}
+
+  size_t size() const {
+    size_t total = 0;
+    for (const iovec& part : std::span(parts_, count_)) total += part.iov_len;
+    return std::min(total, kLongestTransfer);
+  }
+
+  // Moves more, from `done` bytes on, and never blocks.
+  long move(int fd, Kind kind, Direction direction, size_t done, int flags) const {
+    const iovec* part = parts_;
+    size_t skip = done;
+    while (skip != 0 && skip >= part->iov_len) skip -= part++->iov_len;
+    size_t count = count_ - (part - parts_);
+    iovec rest{};
+    if (skip != 0) {
+      rest = {static_cast<char*>(part->iov_base) + skip,
+              std::min(part->iov_len - skip, kLongestTransfer - done)};
+      part = &rest;
+      count = 1;
+    }
+    const bool in = direction == Direction::kIn;
+    if (!is_socket(kind))
+      return raw::call(in ? SYS_preadv2 : SYS_pwritev2, fd, part, count, -1, -1, RWF_NOWAIT);
+    msghdr message = {nullptr, 0, const_cast<iovec*>(part), count, nullptr, 0, 0};
+    return raw::call(in ? SYS_recvmsg : SYS_sendmsg, fd, &message, flags | MSG_DONTWAIT);
+  }
+
+  // What is left of the buffer in hand, for the kernel to wait for.
+  Call rest_call(Kind kind, Direction direction, size_t done, int flags) const {
+    const iovec* part = parts_;
+    while (done >= part->iov_len) done -= part++->iov_len;
+    const long number = !is_socket(kind)              ? SYS_write
+                        : direction == Direction::kIn ? SYS_recvfrom
+                                                      : SYS_sendto;
+    return Call::of(number, -1, static_cast<char*>(part->iov_base) + done, part->iov_len - done, flags);
+  }
+
+ private:
+  const iovec* parts_;
+  size_t count_;
+};
+
+bool is_at_urgent_mark(Operation& operation) {
+  int at_mark = 0;
+  if (operation.kind() == Kind::kTcp && operation.descriptor->channel.is_irregular()) {
+    operation.use([&](int fd) { return raw::call(SYS_ioctl, fd, SIOCATMARK, &at_mark); });
+  }
+  return at_mark != 0;
+}
+
+// Carries on with a blocking write, or a MSG_WAITALL read, that has moved only `done` bytes.
+[[gnu::noinline]] long finish(Operation& operation, const Buffers& buffers, Direction direction, size_t done,
+                              int flags) {
+  const bool in = direction == Direction::kIn;
+  const Kind kind = operation.kind();
+  if (operation.descriptor->is_nonblocking()) return done;
+  if (!in) flags |= MSG_NOSIGNAL;
+  for (const size_t size = buffers.size(); done < size;) {
+    if (in && is_at_urgent_mark(operation)) break;
+    operation.begin_attempt();
+    long moved = operation.use([&](int fd) { return buffers.move(fd, kind, direction, done, flags); });
+    if (moved == -EAGAIN) {
+      const long outcome = operation.wait(in ? WaitReason::kRead : WaitReason::kWrite);
+      if (outcome == 0) continue;
+      if (outcome != -kCannotWait) break;
+      moved = operation.in_kernel(buffers.rest_call(kind, direction, done, flags), Blocks::kProbably);
+    }
+    operation.note_late_error(moved);
+    if (moved <= 0) break;
+    done += moved;
+  }
+  return done;
+}
+
+// `attempt(fd, kind)` makes the program's own call without blocking.
+template <class Attempt>
+long receive(Task& self, const Call& call, const Buffers& buffers, int flags, Attempt attempt) {
+  constexpr int kKnownFlags =
+      MSG_PEEK | MSG_WAITALL | MSG_DONTWAIT | MSG_TRUNC | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC;
+  Operation operation(self, call.get<int>(0), Direction::kIn);
+  const Kind kind = operation.kind();
+  const bool needs_socket = call.number != SYS_read && call.number != SYS_readv;
+  if (kind == Kind::kOther || (needs_socket && !is_socket(kind)))
+    return operation.in_kernel(call, Blocks::kRarely);
+  Descriptor& descriptor = *operation.descriptor;
+  if (flags & ~kKnownFlags) {
+    descriptor.channel.mark_irregular();
+    return operation.in_kernel(call, Blocks::kRarely);
+  }
+  const bool may_wait = !(flags & MSG_DONTWAIT);
+  const bool wants_all = may_wait && (flags & MSG_WAITALL) && is_stream(kind);
+  // A peek consumes nothing, and a message's ancillary data can end a read early.
+  if ((wants_all && ((flags & MSG_PEEK) || (call.number == SYS_recvmsg && kind != Kind::kTcp))) ||
+      (may_wait && is_stream(kind) && descriptor.has_low_water_mark())) {
+    return operation.in_kernel(call, Blocks::kProbably);
+  }
+  // Only a plain call is sure not to fail on its arguments, which it must do without waiting.
+  const bool is_plain = (call.number == SYS_read || call.number == SYS_recvfrom) && call.get<long>(2) > 0;
+  for (bool first = true;; first = false) {
+    const uint32_t edges = operation.begin_attempt();
+    if (!(first && may_wait && is_plain && descriptor.is_drained(edges) && !descriptor.is_nonblocking())) {
+      const long count = operation.use([&](int fd) { return attempt(fd, kind); });
+      if (count > 0) {
+        const bool is_short = static_cast<size_t>(count) < buffers.size();
+        if (is_short && !(flags & MSG_PEEK)) descriptor.note_drained(edges);
+        return is_short && wants_all ? finish(operation, buffers, Direction::kIn, count, flags) : count;
+      }
+      if (count == 0) return descriptor.take_error();
+      if (count == -EOPNOTSUPP || count == -ENOTSOCK) return operation.in_kernel(call, Blocks::kRarely);
+      if (count != -EAGAIN) return count;
+      descriptor.note_drained(edges);
+      if (!may_wait) return count;
+    }
+    if (const long outcome = operation.wait(WaitReason::kRead)) {
+      return outcome == -kCannotWait ? operation.in_kernel(call, Blocks::kProbably) : outcome;
+    }
+  }
+}
+
+template <class Attempt>
+long send(Task& self, const Call& call, const Buffers& buffers, int flags, Attempt attempt) {
+  constexpr int kKnownFlags = MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE | MSG_EOR | MSG_DONTROUTE | MSG_CONFIRM;
+  Operation operation(self, call.get<int>(0), Direction::kOut);
+  const Kind kind = operation.kind();
+  const bool needs_socket = call.number != SYS_write && call.number != SYS_writev;
+  if ((!is_socket(kind) && (kind != Kind::kPipe || needs_socket)) || (flags & ~kKnownFlags)) {
+    return operation.in_kernel(call, Blocks::kRarely);
+  }
+  if (const long error = operation.descriptor->take_error()) return error;
+  for (;;) {
+    operation.begin_attempt();
+    const long count = operation.use([&](int fd) { return attempt(fd, kind); });
+    if (count == -EOPNOTSUPP || count == -ENOTSOCK) return operation.in_kernel(call, Blocks::kRarely);
+    if (flags & MSG_DONTWAIT) return count;
+    if (count > 0 && static_cast<size_t>(count) < buffers.size()) {
+      return finish(operation, buffers, Direction::kOut, count, flags);
+    }
+    if (count != -EAGAIN) return count;
+    // epoll does not follow the queue of a peer that a datagram socket is not connected to.
+    const long outcome = kind == Kind::kDatagram ? -kCannotWait : operation.wait(WaitReason::kWrite);
+    if (outcome == -kCannotWait) return operation.in_kernel(call, Blocks::kProbably);
+    if (outcome != 0) return outcome;
+  }
+}
+
+// The program's own call, which has its flags at `index`, made not to wait.
+auto without_waiting(const Call& call, int index) {
+  return [&call, index](int fd, Kind) {
+    return call.with(0, fd).with(index, call.arguments[index] | MSG_DONTWAIT).make();
+  };
+}
+
+iovec one_buffer(const Call& call) { return {call.get<void*>(1), call.get<size_t>(2)}; }
+
+// read and readv return at once for no bytes, where recv waits, and they differ on bad counts.
+bool is_ordinary_vector(const Call& call) {
+  iovec first{};
+  return call.get<size_t>(2) - 1 < IOV_MAX && copy_in(first, call.get<void*>(1)) &&
+         (first.iov_len != 0 || Buffers(call.get<iovec*>(1), call.get<size_t>(2)).size() != 0);
+}
+
+}  // namespace
+
+long sys_read(Task& self, const Call& call) {
+  if (call.get<long>(2) <= 0) return self.kernel_call(call);
+  const iovec part = one_buffer(call);
+  const Buffers buffers(&part, 1);
+  return receive(self, call, buffers, 0, [&](int fd, Kind kind) {
+    if (!is_socket(kind)) return buffers.move(fd, kind, Direction::kIn, 0, 0);
+    return raw::call(SYS_recvfrom, fd, part.iov_base, part.iov_len, MSG_DONTWAIT);
+  });
+}
+
+long sys_readv(Task& self, const Call& call) {
+  if (!is_ordinary_vector(call)) return self.kernel_call(call);
+  const Buffers buffers(call.get<iovec*>(1), call.get<size_t>(2));
+  return receive(self, call, buffers, 0,
+                 [&](int fd, Kind kind) { return buffers.move(fd, kind, Direction::kIn, 0, 0); });
+}
+
+long sys_recvfrom(Task& self, const Call& call) {
+  const iovec part = one_buffer(call);
+  return receive(self, call, {&part, 1}, call.get<int>(3), without_waiting(call, 3));
+}
+
+long sys_recvmsg(Task& self, const Call& call) {
+  msghdr message{};
+  if (!copy_in(message, call.get<void*>(1))) return self.kernel_call(call);
+  return receive(self, call, {message.msg_iov, message.msg_iovlen}, call.get<int>(2),
+                 without_waiting(call, 2));
+}
+
+long sys_write(Task& self, const Call& call) {
+  if (call.get<long>(2) < 0) return self.kernel_call(call);
+  const iovec part = one_buffer(call);
+  const Buffers buffers(&part, 1);
+  return send(self, call, buffers, 0, [&](int fd, Kind kind) {
+    if (!is_socket(kind)) return buffers.move(fd, kind, Direction::kOut, 0, 0);
+    return raw::call(SYS_sendto, fd, part.iov_base, part.iov_len, MSG_DONTWAIT);
+  });
+}
+
+long sys_writev(Task& self, const Call& call) {
+  if (!is_ordinary_vector(call)) return self.kernel_call(call);
+  const Buffers buffers(call.get<iovec*>(1), call.get<size_t>(2));
+  return send(self, call, buffers, 0,
+              [&](int fd, Kind kind) { return buffers.move(fd, kind, Direction::kOut, 0, 0); });
+}
+
+long sys_sendto(Task& self, const Call& call) {
+  const iovec part = one_buffer(call);
+  return send(self, call, {&part, 1}, call.get<int>(3), without_waiting(call, 3));
+}
+
+long sys_sendmsg(Task& self, const Call& call) {
+  msghdr message{};
+  if (!copy_in(message, call.get<void*>(1))) return self.kernel_call(call);
+  if (message.msg_controllen != 0) {
+    const DescriptorRef socket = DescriptorTable::learn(call.get<int>(0));
+    if (!socket || socket->kind != Kind::kTcp) Descriptor::share_all();  // It may carry SCM_RIGHTS.
+  }
+  return send(self, call, {message.msg_iov, message.msg_iovlen}, call.get<int>(2), without_waiting(call, 2));
+}
+
+}  // namespace coshim::io

@@ -1,0 +1,12 @@
+// Whether the process that we have landed in can take the runtime at all.
+#pragma once
+
+namespace coshim {
+
+// What stands in the way of every mode, or null.
+const char* find_obstacle_in_host();
+
+// The program is about to restrict its own system calls, after which even a probe could be fatal.
+void note_seccomp_filter();
+
+}  // namespace coshim

@@ -1,0 +1,65 @@
+// What the runtime is doing in this process: its settings, its mode and its counters.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "core/loop.h"
+#include "core/message.h"
+#include "shim/settings/settings.h"
+
+namespace coshim {
+
+enum class Mode : uint8_t {
+  kIdle,     // nothing has started, and a mode still may
+  kThreads,  // threads are coroutines
+  kOverlap,  // an iterative server's connections are
+  kNative,   // the runtime cannot start in this process
+};
+
+#define COSHIM_COUNTERS(X) \
+  X(coroutines_started)    \
+  X(coroutines_finished)   \
+  X(preemptions)           \
+  X(handoffs)              \
+  X(trapped_calls)         \
+  X(signals_delivered)     \
+  X(dedicated_threads)     \
+  X(kernel_threads)        \
+  X(kernel_threads_peak)
+
+// A loop whose counts go into the statistics. It must last as long as the process.
+struct CountedLoop : Loop {
+  explicit CountedLoop(Environment& environment);
+  CountedLoop* counted_before = nullptr;
+};
+
+struct Status {
+  std::atomic<Mode> mode = Mode::kIdle;
+  bool is_forked_copy = false;
+  char reason[256] = {};  // for the first thing that was left to the kernel
+  std::atomic<CountedLoop*> last_loop = nullptr;
+#define COSHIM_DECLARE(name) std::atomic<uint64_t> name = 0;
+  COSHIM_COUNTERS(COSHIM_DECLARE)
+#undef COSHIM_DECLARE
+};
+
+extern Status status;
+
+// Read from the environment at the first call.
+const Settings& settings();
+
+// Says what is being left to the kernel and why, if nothing has been said before.
+void explain_fallback(const Line& line);
+// The same, for a process in which the runtime will never start.
+void go_native(const Line& why);
+
+template <class... Parts>
+void say_if_verbose(const Parts&... parts) {
+  if (settings().verbose) say(parts...);
+}
+
+void write_stats();
+void reset_status_in_child();
+
+}  // namespace coshim

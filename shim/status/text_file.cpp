@@ -1,0 +1,37 @@
+#include "shim/status/text_file.h"
+
+#include <fcntl.h>
+
+#include <cstring>
+#include <utility>
+
+#include "asm/syscall.h"
+
+namespace coshim {
+
+TextFile::TextFile(const char* path) : fd_(raw::call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC)) {}
+
+TextFile::~TextFile() {
+  if (is_open()) raw::call(SYS_close, fd_);
+}
+
+std::optional<std::string_view> TextFile::next_line() {
+  for (;;) {
+    const std::string_view held(buffer_ + begin_, end_ - begin_);
+    const size_t length = held.find('\n');
+    const bool is_whole = length != std::string_view::npos;
+    if (is_whole || held.size() == sizeof buffer_) {
+      begin_ += is_whole ? length + 1 : held.size();
+      if (!std::exchange(skipping_, !is_whole))
+        return std::string_view(held.data(), is_whole ? length : held.size());
+      continue;
+    }
+    std::memmove(buffer_, held.data(), held.size());
+    const long count = raw::call(SYS_read, fd_, buffer_ + held.size(), sizeof buffer_ - held.size());
+    if (count <= 0) return std::nullopt;
+    begin_ = 0;
+    end_ = held.size() + count;
+  }
+}
+
+}  // namespace coshim

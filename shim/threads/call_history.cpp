@@ -1,0 +1,63 @@
+#include "shim/threads/call_history.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "asm/syscall.h"
+
+namespace coshim::threads {
+namespace {
+
+// A call at 0 is only timed. A slow one goes to 1, where the kernel is asked whether the next one
+// slept, since time alone may be work or pre-emption. Each sleep adds kSleep; each other call takes 1.
+constexpr int kSleep = 6;
+constexpr int kExpected = kSleep + 2;
+constexpr int kHighest = 4 * kSleep;
+constexpr Nanoseconds kSlow = 50 * kMicrosecond;
+constexpr long kNumbers = 512;
+
+std::atomic<int8_t> scores[kNumbers];
+
+long voluntary_switches() {
+  rusage usage{};
+  raw::call(SYS_getrusage, RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
+
+// These sleep on the address space's lock at most, which another kernel thread would meet too.
+bool is_observed(long number) {
+  return number >= 0 && number < kNumbers && number != SYS_mmap && number != SYS_munmap &&
+         number != SYS_mprotect && number != SYS_madvise && number != SYS_brk;
+}
+
+}  // namespace
+
+CallObserver::CallObserver(long number, bool enabled)
+    : number_(enabled && is_observed(number) ? number : -1) {
+  if (number_ < 0) return;
+  score_ = scores[number].load(std::memory_order_relaxed);
+  if (score_ != 0) sleeps_before_ = voluntary_switches();
+  began_ = now();
+}
+
+CallObserver::~CallObserver() {
+  if (number_ < 0) return;
+  const bool slow = now() - began_ > kSlow;
+  if (score_ == 0) {
+    if (slow) scores[number_].store(1, std::memory_order_relaxed);
+  } else if (slow && voluntary_switches() != sleeps_before_) {
+    note_sleep(number_);
+  } else {
+    scores[number_].store(score_ - 1, std::memory_order_relaxed);
+  }
+}
+
+bool CallObserver::expects_sleep() const { return score_ >= kExpected; }
+
+void CallObserver::note_sleep(long number) {
+  if (is_observed(number)) scores[number] = std::min(scores[number] + kSleep, kHighest);
+}
+
+}  // namespace coshim::threads

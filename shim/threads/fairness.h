@@ -1,0 +1,36 @@
+// The monitor's look at the loops. A turn that computes for long is pre-empted. One that is blocked in
+// the kernel, by a call or by a page fault, keeps its kernel thread and loses its seat.
+#pragma once
+
+#include <cstdint>
+
+#include "core/clock.h"
+#include "shim/threads/worker.h"
+
+namespace coshim::threads {
+
+// Set with a worker's wants_another_nudge.
+inline constinit std::atomic<bool> nudge_was_missed = false;
+
+class Fairness {
+ public:
+  static constexpr Nanoseconds kTick = 2 * kMillisecond;
+
+  // These two say when to call them again.
+  Nanoseconds check(Nanoseconds time);
+  Nanoseconds repeat_missed_nudges(Nanoseconds time);
+  // Whether the loops did next to nothing between the last two checks.
+  bool is_quiet() const { return is_quiet_; }
+
+ private:
+  // True if the worker should lose its seat.
+  bool check_turn(Worker& worker, Nanoseconds time) const;
+
+  Nanoseconds interval_ = kTick;
+  Nanoseconds next_check_ = 0;
+  Nanoseconds repeat_at_ = kNever;
+  uint64_t sleeps_ = 0;
+  bool is_quiet_ = false;
+};
+
+}  // namespace coshim::threads

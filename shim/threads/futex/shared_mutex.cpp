@@ -1,0 +1,51 @@
+#include "shim/threads/futex/shared_mutex.h"
+
+#include <linux/futex.h>
+#include <unistd.h>
+
+#include "shim/status/status.h"
+#include "shim/threads/mappings.h"
+#include "shim/threads/process/dedication.h"
+#include "shim/x86_64/machine.h"
+
+namespace coshim::threads {
+namespace {
+
+int kind_of(int robustness, int protocol) {
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  pthread_mutexattr_setrobust(&attributes, robustness);
+  pthread_mutexattr_setprotocol(&attributes, protocol);
+  pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_init(&mutex, &attributes);
+  return mutex.__data.__kind;
+}
+
+}  // namespace
+
+void learn_mutex_kinds() {
+  owner_tracking_kinds = (kind_of(PTHREAD_MUTEX_ROBUST, PTHREAD_PRIO_NONE) |
+                          kind_of(PTHREAD_MUTEX_STALLED, PTHREAD_PRIO_INHERIT)) &
+                         ~kind_of(PTHREAD_MUTEX_STALLED, PTHREAD_PRIO_NONE);
+}
+
+long sys_id_for_mutex(Thread& self, const Call& call) {
+  if (!is_shared_memory(call.get<void*>(0))) return self.id;
+  const long id = dedicate(self, self.id, nullptr);
+  if (id < 0) return self.id;
+  raw::call(SYS_set_robust_list, self.robust_list, sizeof(robust_list_head));
+  return id;
+}
+
+KernelIdScope::KernelIdScope(pthread_mutex_t* mutex, bool is_held) {
+  if (status.mode != Mode::kThreads || id_offset == 0) return;
+  const int saved_errno = errno;
+  const auto id = static_cast<pid_t>(syscall(kSysIdForMutex, mutex));
+  errno = saved_errno;
+  if (id < 0 || (is_held && (mutex->__data.__lock & FUTEX_TID_MASK) != id)) return;
+  word_ = reinterpret_cast<std::atomic<pid_t>*>(static_cast<char*>(machine::thread_pointer()) + id_offset);
+  usual_id_ = word_->exchange(id);
+}
+
+}  // namespace coshim::threads

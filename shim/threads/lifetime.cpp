@@ -1,0 +1,102 @@
+#include "shim/threads/lifetime.h"
+
+#include <cstring>
+
+#include "core/memory.h"
+#include "shim/threads/futex/futex.h"
+#include "shim/threads/futex/robust.h"
+#include "shim/threads/futex/shared_mutex.h"
+#include "shim/threads/pool.h"
+#include "shim/threads/signals/pending.h"
+#include "shim/threads/signals/routing.h"
+#include "shim/threads/stacks.h"
+#include "shim/threads/table.h"
+#include "shim/x86_64/entry.h"
+#include "shim/x86_64/registers.h"
+
+namespace coshim::threads {
+namespace {
+
+int main_exit_status = 0;
+
+void destroy_thread(Thread& thread) {
+  if (thread.registers) thread.registers->release();
+  destroy(&thread);
+}
+
+// Kernel state that the parent has changed for itself is inherited, so the child needs a copy.
+bool inherit_kernel_thread(const Thread& parent, Thread& child) {
+  if (!parent.dedicated_worker()) return true;
+  child.bound_to = pool::start_dedicated();
+  if (child.bound_to) ++status.dedicated_threads;
+  return child.bound_to != nullptr;
+}
+
+bool admit(Thread& child) {
+  const Guard guard(table.lock);
+  return table.add(child);
+}
+
+}  // namespace
+
+bool is_pthread(const clone_args& request) {
+  constexpr uint64_t kFlags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SYSVSEM | CLONE_SIGHAND |
+                              CLONE_THREAD | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
+  // The ABI has a thread pointer point to itself.
+  uint64_t first_word = 0;
+  return request.flags == kFlags && copy_in(first_word, reinterpret_cast<void*>(request.tls)) &&
+         first_word == request.tls;
+}
+
+long start_thread(Thread& self, const clone_args& request) {
+  auto* child = create<Thread>(self.environment());
+  if (!child) return -ENOMEM;
+  char* base = reinterpret_cast<char*>(request.stack);
+  child->thread_pointer = reinterpret_cast<void*>(request.tls);
+  child->id_to_clear = reinterpret_cast<int*>(request.child_tid);
+  child->signals.mask.store(self.signals.mask, std::memory_order_relaxed);
+  child->credentials_version = self.credentials_version;
+  std::memcpy(child->name, self.name, sizeof self.name);
+  if (!prepare_first_return(self, *child, base + request.stack_size) ||
+      !inherit_kernel_thread(self, *child) || !admit(*child)) {
+    if (Worker* worker = child->dedicated_worker()) pool::dismiss(*worker);
+    destroy_thread(*child);
+    return -EAGAIN;
+  }
+  assign_stack(*child, base, base + request.stack_size);
+  const pid_t id = child->id;
+  id_offset.store(request.parent_tid - request.tls, std::memory_order_relaxed);
+  report(reinterpret_cast<void*>(request.parent_tid), id);
+  ++status.coroutines_started;
+  self.environment().schedule(*child, self.loop);
+  return id;
+}
+
+long sys_exit(Thread& self, const Call& call) {
+  if (self.id == table.process_id()) main_exit_status = call.get<int>(0);
+  set_mask(self, kAllSignals);
+  bool is_last = false;
+  {
+    const Guard guard(table.lock);
+    table.remove(self);
+    discard_signals(self, kAllSignals);
+    is_last = table.size() == 0;
+  }
+  if (is_last && !has_foreign_threads) {
+    write_stats();
+    raw::call(SYS_exit_group, main_exit_status);
+  }
+  self.has_exited = true;
+  self.suspend();
+  fatal("a thread ran after its exit");
+}
+
+void bury(Thread& thread, Worker& worker) {
+  release_robust_futexes(thread, worker);
+  int* id_to_clear = thread.id_to_clear;
+  destroy_thread(thread);
+  ++status.coroutines_finished;
+  if (copy_out(id_to_clear, 0)) wake_shared_futex(id_to_clear, worker);
+}
+
+}  // namespace coshim::threads

@@ -1,0 +1,205 @@
+#include "shim/threads/monitor.h"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+
+#include <algorithm>
+
+#include "core/timer_queue.h"
+#include "shim/threads/fairness.h"
+#include "shim/threads/pool.h"
+#include "shim/threads/signals/routing.h"
+#include "shim/threads/stacks.h"
+#include "shim/threads/table.h"
+
+namespace coshim::threads::monitor {
+namespace {
+
+constexpr size_t kStackBytes = 128 << 10;
+
+// Under light load, a loop that wakes sets the alarm and stops it again when it is done: that is far
+// cheaper than waking the monitor. After a shorter pause than this it is left to ring.
+constexpr Nanoseconds kLongPause = 250 * kMicrosecond;
+
+enum class State : uint8_t { kTicking, kDormant, kAlarmSet };
+
+struct Request {
+  long (*function)(void*);
+  void* argument;
+  long result = 0;
+};
+
+struct Monitor {
+  std::atomic<pid_t> id = 0;
+  Stack stack;
+  PrivateFd signals;
+  KernelTimer alarm;
+  std::atomic<bool> poked = false;
+  std::atomic<Nanoseconds> due = kNever;  // when it will wake by itself
+
+  Lock state_lock;
+  std::atomic<State> state = State::kTicking;
+  Nanoseconds dormant_since = 0;
+  bool may_stop_alarm = false;
+
+  Lock request_lock;
+  std::atomic<Request*> request = nullptr;
+  Doorbell answered;
+  Worker* successor = nullptr;  // what the first kernel thread is about to become
+};
+
+constinit Monitor monitor;
+
+void set_alarm(Nanoseconds time) {
+  monitor.alarm.set(time);
+  if (monitor.poked) monitor.alarm.set(0);
+}
+
+// False if a loop has work after all.
+bool fall_dormant(Nanoseconds time) {
+  const Guard guard(monitor.state_lock);
+  monitor.state = State::kDormant;
+  monitor.dormant_since = time;
+  if (pool::environment().idle_loops() >= pool::environment().seated_loops()) return true;
+  monitor.state = State::kTicking;
+  return false;
+}
+
+void sleep_until(Nanoseconds time) {
+  monitor.due = time;
+  pollfd sources[] = {{monitor.signals.number(), POLLIN, 0}, {monitor.alarm.fd().number(), POLLIN, 0}};
+  timespec timeout = to_timespec(Deadline{time}.remaining());
+  raw::call(SYS_ppoll, sources, std::size(sources), time == kNever ? nullptr : &timeout, nullptr, 0);
+  monitor.due = kNever;
+  if (sources[1].revents != 0) {
+    const Guard guard(monitor.state_lock);
+    monitor.alarm.set(kNever);
+    if (monitor.state == State::kAlarmSet) monitor.state = State::kTicking;
+  }
+  const bool poked = monitor.poked.exchange(false);
+  if (sources[0].revents != 0 || (poked && has_held_signals())) route_signals(nullptr);
+}
+
+// Returns the worker that this kernel thread must become, once another has taken its place.
+Worker* keep_watch() {
+  for (Fairness fairness;;) {
+    if (Request* request = monitor.request.exchange(nullptr)) {
+      request->result = request->function(request->argument);
+      Worker* successor = std::exchange(monitor.successor, nullptr);
+      monitor.answered.ring();
+      if (successor) return successor;
+    }
+    const Nanoseconds time = now();
+    Nanoseconds next = fairness.repeat_missed_nudges(time);
+    if (monitor.state == State::kTicking) {
+      const Nanoseconds tick = fairness.check(time);
+      if (!fairness.is_quiet() || !fall_dormant(time)) next = std::min(next, tick);
+    }
+    sleep_until(std::min({next, pool::tend(time), trim_stacks(time)}));
+  }
+}
+
+[[noreturn]] void live_on_first_thread(void* main) {
+  pool::environment().schedule(*static_cast<Thread*>(main), nullptr);
+  keep_watch()->work();
+  pool::end_kernel_thread();
+}
+
+[[noreturn]] void live_on_new_thread(void* moved) {
+  static_cast<Doorbell*>(moved)->wait();
+  keep_watch();
+  pool::end_kernel_thread();
+}
+
+}  // namespace
+
+long prepare() {
+  new (&monitor) Monitor;
+  monitor.id = table.process_id();
+  monitor.stack = Stack::map(kStackBytes);
+  if (!monitor.stack) return -ENOMEM;
+  const SignalSet all = kRoutedSignals;
+  if (const long error = monitor.signals.adopt(raw::call(SYS_signalfd4, -1, &all, sizeof all, SFD_CLOEXEC)))
+    return error;
+  return monitor.alarm.open(CLOCK_MONOTONIC);
+}
+
+void abandon() {
+  monitor.stack.unmap();
+  monitor.~Monitor();
+  new (&monitor) Monitor;
+}
+
+void take_over_from(Thread& main) {
+  Context context;
+  context.start_on(monitor.stack.top, live_on_first_thread, &main);
+  main.context.switch_to(context);
+}
+
+pid_t id() { return monitor.id; }
+
+void poke() {
+  monitor.poked = true;
+  monitor.alarm.set(0);
+}
+
+void call_by(Nanoseconds time) {
+  if (monitor.due > time) poke();
+}
+
+void note_busy() {
+  if (monitor.state != State::kDormant) return;
+  const Guard guard(monitor.state_lock);
+  if (monitor.state != State::kDormant) return;
+  const Nanoseconds time = now();
+  monitor.may_stop_alarm = time - monitor.dormant_since > kLongPause;
+  monitor.state = State::kAlarmSet;
+  set_alarm(time + Fairness::kTick);
+}
+
+void note_idle() {
+  if (monitor.state != State::kAlarmSet) return;
+  const Guard guard(monitor.state_lock);
+  if (monitor.state != State::kAlarmSet || !monitor.may_stop_alarm) return;
+  monitor.state = State::kDormant;
+  if (pool::environment().idle_loops() < pool::environment().seated_loops()) {
+    monitor.state = State::kAlarmSet;
+    return;
+  }
+  monitor.dormant_since = now();
+  set_alarm(kNever);
+}
+
+void watch_signals(SignalSet signals) {
+  monitor.signals.use([&](int fd) { return raw::call(SYS_signalfd4, fd, &signals, sizeof signals, 0); });
+}
+
+long run(long (*function)(void*), void* argument) {
+  Request request = {function, argument};
+  const Guard guard(monitor.request_lock);
+  monitor.request = &request;
+  poke();
+  monitor.answered.wait();
+  return request.result;
+}
+
+Worker* vacate_first_thread() {
+  static constinit Doorbell moved;
+  Worker* worker = nullptr;
+  const long result = run([&]() -> long {
+    if (monitor.id != table.process_id()) return -EBUSY;
+    const Stack stack = Stack::map(kStackBytes);
+    worker = pool::make_dedicated();
+    if (!stack || !worker) return -ENOMEM;
+    const long started = pool::start_kernel_thread(stack.top, monitor.id, live_on_new_thread, &moved);
+    if (started < 0) return started;
+    worker->kernel_id = table.process_id();
+    monitor.successor = worker;
+    return 0;
+  });
+  if (result != 0) return nullptr;
+  moved.ring();
+  return worker;
+}
+
+}  // namespace coshim::threads::monitor

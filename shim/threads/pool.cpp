@@ -1,0 +1,177 @@
+#include "shim/threads/pool.h"
+
+#include "core/memory.h"
+#include "shim/threads/cpus.h"
+#include "shim/threads/monitor.h"
+#include "shim/x86_64/machine.h"
+
+namespace coshim::threads::pool {
+namespace {
+
+constexpr Nanoseconds kRetireAfter = 2 * kSecond;
+constexpr Nanoseconds kRetryAfter = 10 * kMillisecond;
+
+struct Pool {
+  Environment* environment = nullptr;
+  Lock lock;
+  List<Worker> spare;  // the most recently used first
+  List<Worker> ended;  // their memory is used again once the kernel has cleared their ids
+  std::atomic<bool> wants_worker = false;
+  std::atomic<bool> retires_nobody = false;
+};
+
+constinit Pool pool;
+
+void discard(Worker& worker) {
+  const Guard guard(pool.lock);
+  pool.ended.push_back(worker);
+}
+
+Worker* make_worker(bool dedicated) {
+  Worker* worker = nullptr;
+  {
+    const Guard guard(pool.lock);
+    if (!pool.ended.empty() && pool.ended.front()->id() == 0) worker = pool.ended.pop_front();
+  }
+  if (!worker) worker = create<Worker>(*pool.environment);
+  if (!worker) return nullptr;
+  worker->is_dedicated = dedicated;
+  worker->is_dismissed = worker->must_stay = false;
+  if (worker->map_stacks()) return worker;
+  discard(*worker);
+  return nullptr;
+}
+
+[[noreturn]] void live(void* argument) {
+  auto& worker = *static_cast<Worker*>(argument);
+  worker.work();
+  set_kernel_mask(kAllSignals);
+  discard(worker);
+  end_kernel_thread();
+}
+
+long launch(Worker& worker) {
+  const long result = start_kernel_thread(worker.stack.top, worker.kernel_id, live, &worker);
+  if (result >= 0) return 0;
+  worker.leave_seat();
+  discard(worker);
+  return result;
+}
+
+long start_loop() {
+  Worker* worker = make_worker(false);
+  if (!worker) return -ENOMEM;
+  if (worker->take_seat()) return launch(*worker);
+  discard(*worker);
+  return 0;
+}
+
+bool seat_spare() {
+  Worker* worker = nullptr;
+  {
+    const Guard guard(pool.lock);
+    worker = pool.spare.front();
+    if (!worker) return false;
+    if (!worker->take_seat()) return true;
+    pool.spare.remove(*worker);
+  }
+  worker->doorbell.ring();
+  return true;
+}
+
+}  // namespace
+
+long start(unsigned seats) {
+  new (&pool) Pool;
+  auto* memory = static_cast<Environment::Seat*>(map_pages(seats * sizeof(Environment::Seat)));
+  const Environment::Host host = {fill_seat, monitor::note_idle, monitor::note_busy};
+  pool.environment = memory ? create<Environment>(std::span(memory, seats), host) : nullptr;
+  if (!pool.environment) return -ENOMEM;
+  long result = pool.environment->open();
+  if (result == 0) result = start_loop();
+  if (result != 0) destroy(pool.environment);
+  return result;
+}
+
+Environment& environment() { return *pool.environment; }
+
+void fill_seat() {
+  if (!pool.wants_worker && !seat_spare() && !pool.wants_worker.exchange(true)) monitor::poke();
+}
+
+void hand_off(Worker& worker) {
+  if (!worker.leave_seat()) return;
+  ++status.handoffs;
+  if (settings().pin) unpin(worker);
+  if (environment().idle_loops() == 0 || environment().has_queued_work()) environment().call_for_help();
+}
+
+bool rest(Worker& worker) {
+  if (environment().idle_loops() != 0 || !worker.take_seat()) {
+    bool was_empty = false;
+    {
+      const Guard guard(pool.lock);
+      worker.spare_since = now();
+      was_empty = pool.spare.empty();
+      pool.spare.push_front(worker);
+    }
+    if (was_empty) monitor::call_by(worker.spare_since + kRetireAfter);
+    // It may have taken a kick that was meant for a loop with a seat.
+    if (environment().has_queued_work()) environment().call_for_help();
+    worker.doorbell.wait();
+  }
+  monitor::note_busy();
+  return !worker.is_dismissed;
+}
+
+Worker* make_dedicated() { return make_worker(true); }
+
+Worker* start_dedicated() {
+  Worker* worker = make_dedicated();
+  return worker && launch(*worker) == 0 ? worker : nullptr;
+}
+
+void dismiss(Worker& dedicated) {
+  dedicated.is_dismissed = true;
+  dedicated.rouse();
+}
+
+Nanoseconds tend(Nanoseconds time) {
+  if (pool.wants_worker.exchange(false) && environment().has_empty_seat() && !seat_spare() &&
+      start_loop() != 0) {
+    if (environment().seated_loops() == 0) pool.wants_worker = true;
+    return time + kRetryAfter;
+  }
+  Nanoseconds next = kNever;
+  if (pool.retires_nobody) return next;
+  const Guard guard(pool.lock);
+  pool.spare.visit([&](Worker& worker) {
+    if (worker.must_stay) return true;
+    if (time < worker.spare_since + kRetireAfter) {
+      next = worker.spare_since + kRetireAfter;
+    } else {
+      pool.spare.remove(worker);
+      worker.is_dismissed = true;
+      worker.doorbell.ring();
+    }
+    return true;
+  });
+  return next;
+}
+
+void retire_nobody() { pool.retires_nobody = true; }
+
+long start_kernel_thread(char* stack_top, std::atomic<pid_t>& id, void (*entry)(void*), void* argument) {
+  const Call call = Call::of(SYS_clone, kKernelThreadFlags, stack_top, &id, &id);
+  const long result = machine::clone(&call, entry, argument);
+  if (result > 0)
+    status.kernel_threads_peak = std::max<uint64_t>(status.kernel_threads_peak, ++status.kernel_threads);
+  return result;
+}
+
+void end_kernel_thread() {
+  --status.kernel_threads;
+  for (;;) raw::call(SYS_exit, 0);
+}
+
+}  // namespace coshim::threads::pool

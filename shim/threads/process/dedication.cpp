@@ -1,0 +1,110 @@
+#include "shim/threads/process/dedication.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <cstring>
+
+#include "shim/threads/monitor.h"
+#include "shim/threads/pool.h"
+#include "shim/threads/table.h"
+
+namespace coshim::threads {
+namespace {
+
+// 0 for a thread that shares its kernel threads, and -ESRCH for an id that is not one of ours.
+long dedicated_id(pid_t id) {
+  const Guard guard(table.lock);
+  const Thread* thread = table.find(id);
+  if (!thread) return -ESRCH;
+  return thread->dedicated_worker() ? thread->dedicated_worker()->id() : 0;
+}
+
+Worker* obtain_worker(pid_t id) {
+  if (id == table.process_id()) return monitor::vacate_first_thread();
+  Worker* worker = nullptr;
+  monitor::run([&] { return (worker = pool::start_dedicated()) != nullptr; });
+  return worker;
+}
+
+bool bind(pid_t id, Worker& worker) {
+  const Guard guard(table.lock);
+  Thread* thread = table.find(id);
+  if (!thread || thread->bound_to) return false;
+  thread->bound_to = &worker;
+  return true;
+}
+
+// Many programs set what is already so, and that needs no kernel thread.
+bool changes_nothing(const Call& call) {
+  const pid_t shared = monitor::id();
+  switch (call.number) {
+    case SYS_sched_setaffinity: {
+      cpu_set_t wanted{};
+      cpu_set_t present{};
+      return coshim_user_copy(&wanted, call.get<void*>(2), std::min(call.get<size_t>(1), sizeof wanted)) &&
+             raw::call(SYS_sched_getaffinity, shared, sizeof present, &present) > 0 &&
+             std::memcmp(&wanted, &present, sizeof wanted) == 0;
+    }
+    case SYS_sched_setscheduler:
+    case SYS_sched_setparam: {
+      const bool has_policy = call.number == SYS_sched_setscheduler;
+      int priority = 0;
+      return (!has_policy || call.get<int>(1) == SCHED_OTHER) &&
+             copy_in(priority, call.get<void*>(has_policy ? 2 : 1)) && priority == 0 &&
+             raw::call(SYS_sched_getscheduler, shared) == SCHED_OTHER;
+    }
+    case SYS_setpriority:
+      return raw::call(SYS_getpriority, PRIO_PROCESS, shared) == 20 - call.get<int>(2);
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+long dedicate(Thread& self, pid_t id, const char* what) {
+  if (dedicated_id(id) == 0) {
+    Worker* worker = obtain_worker(id);
+    if (worker && bind(id, *worker)) {
+      ++status.dedicated_threads;
+      if (what)
+        explain_fallback(
+            Line("a thread ", what, ", so it and those that it starts get kernel threads of their own"));
+    } else if (worker) {
+      pool::dismiss(*worker);
+    }
+  }
+  if (self.bound_to && self.bound_to != self.loop) self.yield();
+  const long result = dedicated_id(id);
+  return result == 0 ? -ENOMEM : result;
+}
+
+long call_on_own_kernel_thread(Thread& self, const Call& call, const char* what) {
+  const long result = dedicate(self, self.id, what);
+  return result < 0 ? result : self.kernel_call(call);
+}
+
+pid_t kernel_id_for(Thread& self, pid_t id) {
+  const long found = dedicated_id(id == 0 ? self.id : id);
+  return found < 0 ? id : found == 0 ? monitor::id() : static_cast<pid_t>(found);
+}
+
+long ask_about_thread(Thread& self, const Call& call, int index) {
+  return self.kernel_call(call.with(index, kernel_id_for(self, call.get<pid_t>(index))));
+}
+
+long change_thread(Thread& self, const Call& call, int index) {
+  const pid_t id = call.get<pid_t>(index) == 0 ? self.id : call.get<pid_t>(index);
+  long kernel_id = dedicated_id(id);
+  if (kernel_id < 0) return self.kernel_call(call);
+  if (kernel_id == 0 && changes_nothing(call)) return 0;
+  kernel_id = dedicate(self, id, "has its own affinity or priority");
+  return kernel_id < 0 ? kernel_id : self.kernel_call(call.with(index, kernel_id));
+}
+
+long sys_unshare(Thread& self, const Call& call) {
+  return call.get<int>(0) == 0 ? 0 : call_on_own_kernel_thread(self, call, "calls unshare");
+}
+
+}  // namespace coshim::threads

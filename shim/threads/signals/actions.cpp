@@ -1,0 +1,89 @@
+#include "shim/threads/signals/actions.h"
+
+#include "shim/status/status.h"
+#include "shim/threads/signals/pending.h"
+#include "shim/threads/table.h"
+
+namespace coshim::threads {
+namespace {
+
+Action actions[kLastSignal + 1];
+Action our_action;
+
+long kernel_action(int signal, const Action* next, Action* previous) {
+  return raw::call(SYS_rt_sigaction, signal, next, previous, sizeof(SignalSet));
+}
+
+void set_action(int signal, Action action) {
+  action.mask &= kAllSignals;
+  actions[signal] = action;
+  if (kOwnedSignals & bit_of(signal)) return;
+  kernel_action(signal, &action, nullptr);
+  kernel_action(signal, nullptr, &actions[signal]);  // It drops flags that it does not know.
+}
+
+}  // namespace
+
+DefaultEffect default_effect(int signal) {
+  constexpr SignalSet kIgnored = bit_of(SIGCHLD) | bit_of(SIGCONT) | bit_of(SIGURG) | bit_of(SIGWINCH);
+  constexpr SignalSet kStopping = bit_of(SIGSTOP) | bit_of(SIGTSTP) | bit_of(SIGTTIN) | bit_of(SIGTTOU);
+  constexpr SignalSet kDumping =
+      kFaultSignals | bit_of(SIGQUIT) | bit_of(SIGABRT) | bit_of(SIGXCPU) | bit_of(SIGXFSZ);
+  if (kIgnored & bit_of(signal)) return DefaultEffect::kIgnore;
+  if (kStopping & bit_of(signal)) return DefaultEffect::kStop;
+  return kDumping & bit_of(signal) ? DefaultEffect::kDumpCore : DefaultEffect::kTerminate;
+}
+
+void take_over_actions(const Action& ours) {
+  our_action = ours;
+  for_each_signal(kAllSignals, [](int signal) {
+    kernel_action(signal, kOwnedSignals & bit_of(signal) ? &our_action : nullptr, &actions[signal]);
+  });
+}
+
+void restore_program_action(int signal) { kernel_action(signal, &actions[signal], nullptr); }
+
+void restore_our_action(int signal) { kernel_action(signal, &our_action, nullptr); }
+
+const Action& action_of(int signal) { return actions[signal]; }
+
+void reset_action(int signal) {
+  Action action = actions[signal];
+  action.handler = nullptr;
+  set_action(signal, action);
+}
+
+bool is_discarded(int signal) {
+  const Action& action = actions[signal];
+  return action.is_ignore() || (action.is_default() && default_effect(signal) == DefaultEffect::kIgnore);
+}
+
+void prepare_to_die_of(int signal) {
+  write_stats();
+  const Action default_action;
+  kernel_action(signal, &default_action, nullptr);
+}
+
+void let_kernel_act(int signal) {
+  if (default_effect(signal) != DefaultEffect::kStop) prepare_to_die_of(signal);
+  set_kernel_mask(set_kernel_mask(kAllSignals & ~bit_of(signal)));
+  // It has been stopped and continued, or is a namespace's init, which such signals do not end.
+  if (kOwnedSignals & bit_of(signal)) restore_our_action(signal);
+}
+
+long sys_rt_sigaction(Thread&, const Call& call) {
+  const int signal = call.get<int>(0);
+  if (!is_signal(signal) || !(kAllSignals & bit_of(signal)) || call.get<size_t>(3) != sizeof(SignalSet))
+    return call.make();
+  Action next;
+  if (call.get<void*>(1) && !copy_in(next, call.get<void*>(1))) return -EFAULT;
+  const Guard guard(table.lock);
+  const Action previous = actions[signal];
+  if (call.get<void*>(1)) {
+    set_action(signal, next);
+    if (is_discarded(signal)) discard_everywhere(signal);
+  }
+  return report(call.get<void*>(2), previous);
+}
+
+}  // namespace coshim::threads

@@ -1,0 +1,203 @@
+#include "shim/threads/signals/calls.h"
+
+#include "shim/threads/signals/pending.h"
+#include "shim/threads/signals/routing.h"
+#include "shim/threads/table.h"
+#include "shim/threads/worker.h"
+
+namespace coshim::threads {
+namespace {
+
+long read_set(const void* from, size_t size, SignalSet& signals) {
+  if (size != sizeof signals) return -EINVAL;
+  if (!copy_in(signals, from)) return -EFAULT;
+  signals &= kAllSignals;
+  return 0;
+}
+
+siginfo_t sent_by_us(int signal, int code) {
+  siginfo_t info{};
+  info.si_signo = signal;
+  info.si_code = code;
+  info.si_pid = table.process_id();
+  info.si_uid = raw::call(SYS_getuid);
+  return info;
+}
+
+// A thread may go by its kernel thread's id: see shared_mutex.h.
+Thread* find_by_either_id(pid_t id) {
+  Thread* found = table.find(id);
+  if (found || ThreadTable::is_invented(id) || status.dedicated_threads == 0) return found;
+  return table.find_if([id](const Thread& thread) {
+    return thread.dedicated_worker() && thread.dedicated_worker()->id() == id;
+  });
+}
+
+bool take_awaited(Thread& self, SignalSet signals, siginfo_t& info, bool will_wait) {
+  const Guard guard(table.lock);
+  const bool taken = take_signal(self, signals, info) || take_process_signal(signals, info);
+  self.signals.awaited = will_wait && !taken ? signals : 0;
+  return taken;
+}
+
+// Where a call has its mask: the argument, and the one with its size.
+struct MaskPlace {
+  const void* mask = nullptr;
+  size_t size = 0;
+  Call without;
+};
+
+bool find_mask(const Call& call, MaskPlace& place) {
+  if (call.number == SYS_pselect6) {
+    place.without = call.with(5, nullptr);
+    struct {
+      const void* mask;
+      size_t size;
+    } pair{};
+    if (call.get<void*>(5) && !copy_in(pair, call.get<void*>(5))) return false;
+    place.mask = pair.mask;
+    place.size = pair.size;
+    return true;
+  }
+  const int index = call.number == SYS_rt_sigsuspend ? 0 : call.number == SYS_ppoll ? 3 : 4;
+  place = {call.get<void*>(index), call.get<size_t>(index + 1), call.with(index, nullptr)};
+  return place.mask || call.number != SYS_rt_sigsuspend;
+}
+
+long look_once(const Call& call) {
+  timespec at_once{};
+  switch (call.number) {
+    case SYS_ppoll:
+      return call.with(2, &at_once).make();
+    case SYS_pselect6:
+      return call.with(4, &at_once).make();
+    case SYS_epoll_pwait:
+      return call.with(3, 0).make();
+    case SYS_epoll_pwait2:
+      return call.with(3, &at_once).make();
+    default:
+      return 0;
+  }
+}
+
+}  // namespace
+
+long sys_rt_sigprocmask(Thread& self, const Call& call) {
+  if (call.get<size_t>(3) != sizeof(SignalSet)) return -EINVAL;
+  const SignalSet before = self.signals.mask.load(std::memory_order_relaxed);
+  if (call.get<void*>(1)) {
+    SignalSet signals = 0;
+    if (!copy_in(signals, call.get<void*>(1))) return -EFAULT;
+    const int how = call.get<int>(0);
+    if (how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK) return -EINVAL;
+    set_mask(self, how == SIG_BLOCK ? before | signals : how == SIG_UNBLOCK ? before & ~signals : signals);
+  }
+  return report(call.get<void*>(2), before);
+}
+
+long sys_rt_sigpending(Thread& self, const Call& call) {
+  if (call.get<size_t>(1) > sizeof(SignalSet)) return -EINVAL;
+  const Guard guard(table.lock);
+  const SignalSet pending = (self.signals.pending | pending_for_process()) & self.signals.mask;
+  return coshim_user_copy(call.get<void*>(0), &pending, call.get<size_t>(1)) ? 0 : -EFAULT;
+}
+
+long sys_rt_sigtimedwait(Thread& self, const Call& call) {
+  SignalSet signals = 0;
+  if (const long error = read_set(call.get<void*>(0), call.get<size_t>(3), signals)) return error;
+  timespec timeout{};
+  if (call.get<void*>(2) && !copy_in(timeout, call.get<void*>(2))) return -EFAULT;
+  if (!is_valid(timeout)) return -EINVAL;
+  const Deadline deadline = call.get<void*>(2) ? Deadline::after(to_nanoseconds(timeout)) : Deadline{};
+  long failure = deadline.remaining() == 0 ? -EAGAIN : 0;
+  siginfo_t info;
+  while (!take_awaited(self, signals, info, failure == 0)) {
+    if (failure != 0) return failure;
+    look_for_signals(self, signals);
+    self.arm();
+    if (self.park(WaitReason::kSignal, signals, deadline) == Wake::kTimeout) failure = -EAGAIN;
+    if (self.is_signalled(WaitReason::kSignal)) failure = -kRestartUnlessHandled;
+  }
+  return report(call.get<void*>(1), info) == 0 ? info.si_signo : -EFAULT;
+}
+
+long sys_pause(Thread& self) {
+  while (!self.is_signalled(WaitReason::kSignal)) {
+    self.arm();
+    self.park(WaitReason::kSignal, 0);
+  }
+  return -kRestartUnlessHandled;
+}
+
+long sys_signalfd(Thread& self, const Call& call) {
+  SignalSet signals = 0;
+  if (read_set(call.get<void*>(1), call.get<size_t>(2), signals) == 0) signalfd_signals |= signals;
+  return self.kernel_call(call);
+}
+
+long sys_kill_thread(Thread& self, const Call& call) {
+  const int first = call.number == SYS_tkill ? 0 : 1;
+  const auto id = call.get<pid_t>(first);
+  const int signal = call.get<int>(first + 1);
+  if ((first == 1 && call.get<pid_t>(0) != table.process_id()) || id <= 0) return self.kernel_call(call);
+  if (signal != 0 && !is_signal(signal)) return -EINVAL;
+  siginfo_t info = sent_by_us(signal, SI_TKILL);
+  if (call.number == SYS_rt_tgsigqueueinfo) {
+    if (!copy_in(info, call.get<void*>(3))) return -EFAULT;
+    if ((info.si_code >= 0 || info.si_code == SI_TKILL) && id != self.id) return -EPERM;
+    info.si_signo = signal;
+  }
+  const Guard guard(table.lock);
+  Thread* target = find_by_either_id(id);
+  // Our own kernel threads are not the program's to signal, but threads that it cloned itself are.
+  if (!target) return signal == kNudgeSignal && first == 1 ? -ESRCH : call.make();
+  if (signal == 0) return 0;
+  if (!(kAllSignals & bit_of(signal))) return raw::call(SYS_kill, table.process_id(), signal);
+  return post_signal(*target, info, false, self.loop);
+}
+
+// POSIX has a signal that a process sends itself arrive before the call returns.
+long sys_kill_process(Thread& self, const Call& call) {
+  const int signal = call.get<int>(1);
+  const bool to_us = call.number != SYS_pidfd_send_signal && table.process_id() == call.get<pid_t>(0);
+  long result = 0;
+  if (to_us && is_signal(signal) && (kFaultSignals & bit_of(signal))) {
+    siginfo_t info = sent_by_us(signal, SI_USER);
+    if (call.number == SYS_rt_sigqueueinfo && !copy_in(info, call.get<void*>(2))) return -EFAULT;
+    info.si_signo = signal;
+    hold_signal(info);
+  } else {
+    // As natively, any thread's id names the process.
+    const bool names_thread =
+        call.number != SYS_pidfd_send_signal && ThreadTable::is_invented(call.get<pid_t>(0));
+    const auto exists = [&] {
+      const Guard guard(table.lock);
+      return table.find(call.get<pid_t>(0)) != nullptr;
+    };
+    result = self.kernel_call(names_thread && exists() ? call.with(0, table.process_id()) : call);
+  }
+  route_signals(self.loop);
+  return result;
+}
+
+long with_call_mask(Thread& self, const Call& call, long (*serve)(Thread&, const Call&)) {
+  MaskPlace place;
+  if (!find_mask(call, place)) return -EFAULT;
+  if (!place.mask) return serve(self, place.without);
+  SignalSet mask = 0;
+  if (const long error = read_set(place.mask, place.size, mask)) return error;
+  const SignalSet before = self.signals.mask;
+  set_mask(self, mask);
+  // Descriptors that are ready win over a signal that is pending.
+  long result = self.signals.deliverable() != 0 ? look_once(place.without) : serve(self, place.without);
+  const bool is_signalled = self.signals.deliverable() != 0;
+  if (is_signalled && (is_restart(result) || result == -EINTR || result == 0)) {
+    self.signals.mask_to_restore = before;
+    self.has_mask_to_restore = self.interrupted = true;
+    return -kRestartUnlessHandled;
+  }
+  set_mask(self, before);
+  return result;
+}
+
+}  // namespace coshim::threads

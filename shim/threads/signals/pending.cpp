@@ -1,0 +1,127 @@
+#include "shim/threads/signals/pending.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "core/memory.h"
+#include "shim/threads/signals/actions.h"
+#include "shim/threads/table.h"
+#include "shim/threads/worker.h"
+
+namespace coshim::threads {
+namespace {
+
+uint64_t queued_count = 0;
+// How many threads have each signal pending, to spare discard_everywhere its search.
+uint32_t holders[kLastSignal + 1];
+
+template <class Predicate>
+QueuedSignal* find_queued(Thread& thread, Predicate predicate) {
+  QueuedSignal* queued = thread.signals.queue.front();
+  while (queued && !predicate(*queued)) queued = queued->link.next;
+  return queued;
+}
+
+bool is_over_limit() {
+  rlimit limit{};
+  raw::call(SYS_prlimit64, 0, RLIMIT_SIGPENDING, nullptr, &limit);
+  return queued_count >= limit.rlim_cur;
+}
+
+// A standard signal is pending once at most, and so is a timer's.
+bool merges(Thread& target, const siginfo_t& info, bool is_routed) {
+  const bool is_timer = info.si_code == SI_TIMER;
+  if (!(target.signals.pending & bit_of(info.si_signo)) ||
+      (info.si_signo >= kFirstRealTimeSignal && !is_timer))
+    return false;
+  QueuedSignal* twin = find_queued(target, [&](const QueuedSignal& queued) {
+    if (queued.info.si_signo != info.si_signo || queued.is_routed != is_routed) return false;
+    return !is_timer || (queued.info.si_code == SI_TIMER && queued.info.si_timerid == info.si_timerid);
+  });
+  if (twin && is_timer) twin->info.si_overrun += 1 + info.si_overrun;
+  return twin != nullptr;
+}
+
+void interrupt(Thread& target, Loop* from) {
+  if (target.interrupted.exchange(true) || target.wake(Wake::kInterrupt, from)) return;
+  auto* worker = static_cast<Worker*>(target.loop);
+  if (worker && worker != from && worker->current() == &target) worker->nudge(&target);
+}
+
+}  // namespace
+
+void start_pending() {
+  queued_count = 0;
+  std::ranges::fill(holders, 0);
+}
+
+long post_signal(Thread& target, const siginfo_t& info, bool is_routed, Loop* from) {
+  ThreadSignals& signals = target.signals;
+  const int signal = info.si_signo;
+  const SignalSet bit = bit_of(signal);
+  if ((is_discarded(signal) && !(signals.mask & bit)) || merges(target, info, is_routed)) return 0;
+  if (signal > kNudgeSignal && !is_routed && info.si_code != SI_TIMER && is_over_limit()) return -EAGAIN;
+  // Short of memory, the signal still arrives, without its details. The kernel does the same.
+  if (auto* queued = create<QueuedSignal>(Link<QueuedSignal>{}, info, is_routed)) {
+    signals.queue.push_back(*queued);
+    ++queued_count;
+    if (is_routed) signals.routed |= bit;
+  }
+  if (!(signals.pending.fetch_or(bit) & bit)) ++holders[signal];
+  const WaitReason reason = target.wait_reason();
+  const bool may_be_read =
+      (bit & signalfd_signals) && (reason == WaitReason::kRead || reason == WaitReason::kPoll);
+  if ((bit & (~signals.mask | signals.awaited)) || may_be_read) interrupt(target, from);
+  return 0;
+}
+
+bool take_signal(Thread& thread, SignalSet signals, siginfo_t& info, bool only_routed) {
+  signals &= only_routed ? thread.signals.routed : thread.signals.pending;
+  if (signals == 0) return false;
+  const int signal = lowest_of(signals & kFaultSignals ? signals & kFaultSignals : signals);
+  info = {};
+  info.si_signo = signal;
+  const auto is_it = [&](const QueuedSignal& queued) { return queued.info.si_signo == signal; };
+  if (auto* queued =
+          find_queued(thread, [&](auto& each) { return is_it(each) && (each.is_routed || !only_routed); })) {
+    info = queued->info;
+    if (queued->is_routed) thread.signals.routed &= ~bit_of(signal);
+    thread.signals.queue.remove(*queued);
+    destroy(queued);
+    --queued_count;
+  }
+  if (!find_queued(thread, is_it)) {
+    thread.signals.pending &= ~bit_of(signal);
+    --holders[signal];
+  }
+  return true;
+}
+
+void discard_signals(Thread& thread, SignalSet signals) {
+  for (siginfo_t info; take_signal(thread, signals, info);) {
+  }
+}
+
+void discard_everywhere(int signal) {
+  table.find_if([&](Thread& thread) {
+    discard_signals(thread, bit_of(signal));
+    return holders[signal] == 0;
+  });
+}
+
+void collect_from_kernel(Thread& self, SignalSet signals) {
+  for (siginfo_t info; take_from_kernel(signals, info);) {
+    const Guard guard(table.lock);
+    post_signal(self, info, false, self.loop);
+  }
+}
+
+SignalSet lend_to_kernel(Thread& self, SignalSet signals) {
+  const Guard guard(table.lock);
+  signals &= self.signals.pending & kRoutedSignals;
+  for (siginfo_t info; take_signal(self, signals, info);) give_to_kernel(info, false);
+  return signals;
+}
+
+}  // namespace coshim::threads

@@ -1,0 +1,136 @@
+#include "shim/threads/signals/routing.h"
+
+#include "shim/threads/monitor.h"
+#include "shim/threads/signals/actions.h"
+#include "shim/threads/signals/pending.h"
+#include "shim/threads/signals/timers.h"
+#include "shim/threads/table.h"
+
+namespace coshim::threads {
+namespace {
+
+constinit std::atomic<SignalSet> unwatched = 0;
+pid_t last_taker = 0;
+
+// One signal of each number that comes before those in the kernel's queue.
+constinit std::atomic<SignalSet> claimed = 0;
+constinit std::atomic<SignalSet> held = 0;
+siginfo_t held_info[kLastSignal + 1];
+
+SignalSet pending_in_kernel() {
+  SignalSet pending = 0;
+  raw::call(SYS_rt_sigpending, &pending, sizeof pending);
+  return pending & kRoutedSignals;
+}
+
+// Like the kernel, it prefers the main thread.
+Thread* find_taker(SignalSet bit) {
+  const auto takes = [bit](const Thread& thread) {
+    const ThreadSignals& signals = thread.signals;
+    return (~signals.mask | signals.awaited) & ~signals.routed & bit;
+  };
+  for (Thread* thread : {table.main(), table.find(last_taker)}) {
+    if (thread && takes(*thread)) return thread;
+  }
+  Thread* thread = table.find_if(takes);
+  if (thread) last_taker = thread->id;
+  return thread;
+}
+
+// False when there is no more to do for this number.
+bool route_one(int signal, Loop* from) {
+  const SignalSet bit = bit_of(signal);
+  siginfo_t info;
+  if (signal == kTimerCarrierSignal) {
+    if (!take_from_kernel(bit, info)) return false;
+    forward_timer_signal(info, from);
+    return true;
+  }
+  // Set before the search: a thread that unblocks it meanwhile either is found or sees this.
+  unwatched |= bit;
+  Thread* taker = find_taker(bit);
+  if (!taker) return false;
+  unwatched &= ~bit;
+  if (!take_process_signal(bit, info)) return false;
+  // Ending or stopping the process must not wait for a thread's turn.
+  if (action_of(signal).is_default() && !is_discarded(signal) &&
+      (bit & kRoutedSignals & ~taker->signals.awaited)) {
+    give_to_kernel(info, false);
+    let_kernel_act(signal);
+    return true;
+  }
+  post_signal(*taker, info, true, from);
+  if (taker->signals.awaited & bit) taker->signals.awaited = 0;
+  return (held | pending_in_kernel()) & bit;
+}
+
+void route_locked(SignalSet wanted_again, Loop* from) {
+  const SignalSet before = unwatched.fetch_and(~wanted_again);
+  for_each_signal((pending_in_kernel() | held) & ~unwatched, [&](int signal) {
+    while (route_one(signal, from)) {
+    }
+  });
+  if (unwatched != before) monitor::watch_signals(kRoutedSignals & ~unwatched);
+}
+
+void give_back(Thread& self, SignalSet signals) {
+  const Guard guard(table.lock);
+  for (siginfo_t info; take_signal(self, signals, info, true);) {
+    const SignalSet bit = bit_of(info.si_signo);
+    // A real-time signal is held to keep its place; the kernel would put it last.
+    const bool keeps_place = info.si_signo >= kFirstRealTimeSignal && !(bit & (signalfd_signals | claimed));
+    if ((bit & kOwnedSignals) || keeps_place) {
+      hold_signal(info);
+    } else {
+      give_to_kernel(info, true);
+    }
+  }
+  route_locked(signals, self.loop);
+}
+
+}  // namespace
+
+void start_routing() { unwatched = claimed = held = 0; }
+
+void route_signals(Loop* from) {
+  const Guard guard(table.lock);
+  route_locked(0, from);
+}
+
+bool take_process_signal(SignalSet signals, siginfo_t& info) {
+  signals &= ~bit_of(kTimerCarrierSignal);
+  if (!(signals & held))
+    return (signals & kRoutedSignals) && take_from_kernel(signals & kRoutedSignals, info);
+  const int signal = lowest_of(signals & held);
+  info = held_info[signal];
+  held &= ~bit_of(signal);
+  claimed &= ~bit_of(signal);
+  return true;
+}
+
+void look_for_signals(Thread& self, SignalSet signals) {
+  if (!(signals & unwatched)) return;
+  const Guard guard(table.lock);
+  route_locked(signals, self.loop);
+}
+
+SignalSet pending_for_process() { return pending_in_kernel() | held; }
+
+void set_mask(Thread& self, SignalSet mask) {
+  ThreadSignals& signals = self.signals;
+  signals.mask = mask &= kAllSignals;
+  if (signals.routed & mask) give_back(self, mask);
+  look_for_signals(self, ~mask);
+  if (signals.deliverable() != 0) self.interrupted = true;
+}
+
+void hold_signal(const siginfo_t& info) {
+  const SignalSet bit = bit_of(info.si_signo);
+  if (claimed.fetch_or(bit) & bit) return;
+  held_info[info.si_signo] = info;
+  held |= bit;
+}
+
+bool has_held_signals() { return (held & ~unwatched) != 0; }
+
+}  // namespace coshim::threads

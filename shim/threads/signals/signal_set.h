@@ -1,0 +1,61 @@
+// Signals as the kernel numbers them, and the ones that the runtime has a use for.
+#pragma once
+
+#include <bit>
+#include <csignal>
+#include <cstdint>
+
+#include "asm/syscall.h"
+
+namespace coshim::threads {
+
+using SignalSet = uint64_t;
+inline constexpr int kLastSignal = 64;
+inline constexpr int kFirstRealTimeSignal = 32;
+
+constexpr SignalSet bit_of(int signal) { return SignalSet{1} << (signal - 1); }
+constexpr int lowest_of(SignalSet signals) { return std::countr_zero(signals) + 1; }
+constexpr bool is_signal(long number) { return number >= 1 && number <= kLastSignal; }
+
+template <class Visitor>
+void for_each_signal(SignalSet signals, Visitor visit) {
+  for (; signals != 0; signals &= signals - 1) visit(lowest_of(signals));
+}
+
+// glibc keeps these two from programs, and sends them only by tgkill, which never reaches the kernel.
+inline constexpr int kTimerCarrierSignal = 32;
+inline constexpr int kNudgeSignal = 33;
+
+inline constexpr SignalSet kAllSignals = ~(bit_of(SIGKILL) | bit_of(SIGSTOP));
+inline constexpr SignalSet kFaultSignals =
+    bit_of(SIGSEGV) | bit_of(SIGBUS) | bit_of(SIGILL) | bit_of(SIGFPE) | bit_of(SIGTRAP) | bit_of(SIGSYS);
+// The kernel has our handler for these. For all the others it has the program's own action, but every
+// kernel thread blocks them, so they wait there until they are routed to a coroutine.
+inline constexpr SignalSet kOwnedSignals = kFaultSignals | bit_of(kNudgeSignal);
+inline constexpr SignalSet kRoutedSignals = kAllSignals & ~kOwnedSignals;
+inline constexpr SignalSet kWorkerMask = kRoutedSignals;
+
+inline SignalSet set_kernel_mask(SignalSet mask) {
+  SignalSet before = 0;
+  raw::call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &before, sizeof mask);
+  return before;
+}
+
+// Takes one of these from the kernel without waiting. False if none is pending.
+inline bool take_from_kernel(SignalSet signals, siginfo_t& info) {
+  const timespec at_once{};
+  return raw::call(SYS_rt_sigtimedwait, &signals, &info, &at_once, sizeof signals) > 0;
+}
+
+// Makes it pending for the calling kernel thread. Only a thread's own id gets past the kernel's check
+// against forged senders; as the target of rt_sigqueueinfo, that id stands for the whole process.
+inline void give_to_kernel(const siginfo_t& info, bool for_process) {
+  const long self = raw::call(SYS_gettid);
+  if (for_process) {
+    raw::call(SYS_rt_sigqueueinfo, self, info.si_signo, &info);
+  } else {
+    raw::call(SYS_rt_tgsigqueueinfo, raw::call(SYS_getpid), self, info.si_signo, &info);
+  }
+}
+
+}  // namespace coshim::threads

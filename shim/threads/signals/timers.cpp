@@ -1,0 +1,70 @@
+#include "shim/threads/signals/timers.h"
+
+#include <algorithm>
+
+#include "core/memory.h"
+#include "shim/threads/identity.h"
+#include "shim/threads/signals/pending.h"
+#include "shim/threads/table.h"
+
+namespace coshim::threads {
+namespace {
+
+struct ThreadTimer {
+  Link<ThreadTimer> link;
+  int id;
+  int signal;
+  pid_t thread;
+};
+
+constexpr unsigned kBuckets = 61;
+List<ThreadTimer> buckets[kBuckets];
+
+ThreadTimer* find(int id) {
+  ThreadTimer* timer = buckets[static_cast<unsigned>(id) % kBuckets].front();
+  while (timer && timer->id != id) timer = timer->link.next;
+  return timer;
+}
+
+}  // namespace
+
+void start_timers() { std::ranges::fill(buckets, List<ThreadTimer>()); }
+
+long sys_timer_create(Thread& self, const Call& program_call) {
+  const Call call = program_call.with(0, kernel_clock_for(self, program_call.get<clockid_t>(0)));
+  sigevent event{};
+  if (!copy_in(event, call.get<void*>(1)) || event.sigev_notify != SIGEV_THREAD_ID) return call.make();
+  const Guard guard(table.lock);
+  if (!table.find(event._sigev_un._tid) || !is_signal(event.sigev_signo)) return call.make();
+  auto* timer = create<ThreadTimer>(Link<ThreadTimer>{}, 0, event.sigev_signo, event._sigev_un._tid);
+  if (!timer) return -EAGAIN;
+  event.sigev_notify = SIGEV_SIGNAL;
+  event.sigev_signo = kTimerCarrierSignal;
+  const long result = call.with(1, &event).make();
+  if (result != 0) {
+    destroy(timer);
+    return result;
+  }
+  timer->id = *call.get<int*>(2);
+  buckets[timer->id % kBuckets].push_back(*timer);
+  return 0;
+}
+
+long sys_timer_delete(Thread&, const Call& call) {
+  const Guard guard(table.lock);
+  if (ThreadTimer* timer = find(call.get<int>(0))) {
+    buckets[timer->id % kBuckets].remove(*timer);
+    destroy(timer);
+  }
+  return call.make();
+}
+
+void forward_timer_signal(siginfo_t info, Loop* from) {
+  const ThreadTimer* timer = info.si_code == SI_TIMER ? find(info.si_timerid) : nullptr;
+  if (Thread* thread = timer ? table.find(timer->thread) : nullptr) {
+    info.si_signo = timer->signal;
+    post_signal(*thread, info, false, from);
+  }
+}
+
+}  // namespace coshim::threads

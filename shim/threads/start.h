@@ -1,0 +1,21 @@
+// Starting the mode in which threads are coroutines.
+#pragma once
+
+namespace coshim::threads {
+
+// Makes the caller the first coroutine, or says why it cannot and leaves the process native.
+// For a process whose mode is kIdle.
+void start();
+
+// Lives across glibc's pthread_create, whose stack mappings the runtime then recognises.
+class CreationScope {
+ public:
+  CreationScope() { mark(true); }
+  CreationScope(const CreationScope&) = delete;
+  ~CreationScope() { mark(false); }
+
+ private:
+  static void mark(bool is_creating);
+};
+
+}  // namespace coshim::threads

@@ -1,0 +1,27 @@
+#include "shim/threads/thread.h"
+
+#include "shim/threads/signals/pending.h"
+#include "shim/threads/worker.h"
+
+namespace coshim::threads {
+
+// In this mode hooks go through libc's own wrappers, which know about cancellation, and so to the gate.
+long Thread::serve(const Call&) { fatal("a hook bypassed libc"); }
+
+long Thread::kernel_call(const Call& call, Blocks blocks) { return worker().make_call(*this, call, blocks); }
+
+bool Thread::is_signalled(WaitReason reason) {
+  interrupted = false;
+  const bool may_read_signalfd = reason == WaitReason::kRead || reason == WaitReason::kPoll;
+  if (signals.deliverable() == 0 && !(may_read_signalfd && has_signal_for_signalfd(*this))) return false;
+  interrupted = true;
+  return true;
+}
+
+Worker& Thread::worker() const { return static_cast<Worker&>(*loop); }
+
+Worker* Thread::dedicated_worker() const {
+  return static_cast<Worker*>(bound_to.load(std::memory_order_acquire));
+}
+
+}  // namespace coshim::threads

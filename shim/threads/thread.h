@@ -1,0 +1,84 @@
+// One of the program's threads, as a coroutine with the stack and thread pointer that glibc made for it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdint>
+#include <utility>
+
+#include "core/list.h"
+#include "shim/io/task.h"
+#include "shim/threads/signals/signal_set.h"
+
+namespace coshim {
+class Registers;
+struct GateFrame;
+}  // namespace coshim
+
+namespace coshim::threads {
+
+class Worker;
+struct StackMapping;
+
+// From a handler: the call cannot be served through the gate, and must come again as a trap.
+inline constexpr long kNeedsRegisters = 601;
+
+struct QueuedSignal {
+  Link<QueuedSignal> link;
+  siginfo_t info;
+  bool is_routed = false;  // it was sent to the process
+};
+
+struct ThreadSignals {
+  std::atomic<SignalSet> mask = 0;
+  // These four change under the table's lock.
+  std::atomic<SignalSet> pending = 0;
+  std::atomic<SignalSet> routed = 0;  // those of `pending` that were sent to the process
+  SignalSet awaited = 0;              // by sigtimedwait
+  List<QueuedSignal> queue;
+
+  SignalSet mask_to_restore = 0;  // after sigsuspend and its like, if has_mask_to_restore
+  stack_t alternate_stack = {nullptr, SS_DISABLE, 0};
+
+  SignalSet deliverable() const { return pending & ~mask; }
+};
+
+class Thread final : public Task {
+ public:
+  using Task::Task;
+
+  long serve(const Call& call) override;
+  long kernel_call(const Call& call, Blocks blocks = Blocks::kRarely) override;
+  bool is_signalled(WaitReason reason) override;
+
+  Worker& worker() const;
+  // The kernel thread that it has to itself, if any.
+  Worker* dedicated_worker() const;
+
+  void* thread_pointer = nullptr;
+  // While this is set, a signal handler of ours leaves the thread alone, so it cannot change loops.
+  std::atomic<bool> in_runtime = true;
+  bool has_exited = false;
+  bool has_mask_to_restore = false;
+  bool has_result = false;  // its call has been served, and it traps only to take a signal
+  bool is_creating_thread = false;
+  uint32_t key_rights = 0;
+  Nanoseconds cpu_time = 0;  // in the turns before this one
+  ThreadSignals signals;
+
+  GateFrame* frame = nullptr;      // of the call in hand, unless that is a trap
+  Registers* registers = nullptr;  // while it is in a trap
+  long result = 0;
+  pid_t id = 0;
+  uint32_t credentials_version = 0;
+  int* id_to_clear = nullptr;
+  void* robust_list = nullptr;
+  StackMapping* stack = nullptr;
+  StackMapping* stack_for_child = nullptr;
+  std::atomic<Nanoseconds> cpu_time_reported = 0;
+  char name[16] = {};
+};
+
+}  // namespace coshim::threads

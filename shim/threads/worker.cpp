@@ -1,0 +1,133 @@
+#include "shim/threads/worker.h"
+
+#include <algorithm>
+
+#include "shim/threads/call_history.h"
+#include "shim/threads/cpus.h"
+#include "shim/threads/lifetime.h"
+#include "shim/threads/pool.h"
+#include "shim/threads/table.h"
+#include "shim/x86_64/machine.h"
+
+namespace coshim::threads {
+namespace {
+
+constexpr size_t kStackBytes = 64 << 10;
+// Odd, so that no stack of the program's is taken for one of these.
+constexpr size_t kSignalStackBytes = (128 << 10) - 24;
+
+// A shorter turn is charged at its length. A longer one may have slept, so the kernel is asked.
+constexpr Nanoseconds kLongTurn = 200 * kMicrosecond;
+constexpr Nanoseconds kCpuTimeGoesStale = 10 * kMillisecond;
+
+}  // namespace
+
+bool Worker::map_stacks() {
+  if (!stack) stack = Stack::map(kStackBytes);
+  if (!signal_stack_) signal_stack_ = Stack::map(kSignalStackBytes);
+  if (!stack || !signal_stack_) return false;
+  *reinterpret_cast<Worker**>(signal_stack_.bottom + kSignalStackBytes) = this;
+  return true;
+}
+
+stack_t Worker::signal_stack() const { return {signal_stack_.bottom, 0, kSignalStackBytes}; }
+
+Worker* Worker::owner_of(const stack_t& signal_stack) {
+  if (signal_stack.ss_size != kSignalStackBytes) return nullptr;
+  return *reinterpret_cast<Worker**>(static_cast<char*>(signal_stack.ss_sp) + kSignalStackBytes);
+}
+
+void Worker::work() {
+  const stack_t alternate = signal_stack();
+  raw::call(SYS_sigaltstack, &alternate, nullptr);
+  machine::trap_foreign_calls(true);
+  set_kernel_mask(kWorkerMask);
+  cpu_time_read_at_ = 0;
+  if (is_dedicated) {
+    while (!is_dismissed) {
+      if (Coroutine* coroutine = next_bound()) run(static_cast<Thread&>(*coroutine));
+    }
+    return;
+  }
+  for (;;) {
+    if (Coroutine* coroutine = next()) {
+      if (pinned_seat != seat() && settings().pin) pin_to_seat(*this);
+      run(static_cast<Thread&>(*coroutine));
+    } else if (!is_seated() && !pool::rest(*this)) {
+      return;
+    }
+  }
+}
+
+void Worker::run(Thread& thread) {
+  if (turn_began() - cpu_time_read_at_ > kCpuTimeGoesStale) {
+    cpu_time_charged_ = kernel_cpu_time();
+    cpu_time_read_at_ = turn_began();
+  }
+  begin_turn(thread);
+  thread.calls_left = Task::kCallsPerTurn;
+  should_preempt.store(false, std::memory_order_relaxed);
+  // Ordered before the thread's look at its flags: a sender that misses it here is seen there.
+  current_.store(&thread);
+  machine::load_thread_state(thread.thread_pointer, thread.key_rights);
+  enter(thread);
+  machine::save_thread_state(thread.key_rights);
+  current_.store(nullptr, std::memory_order_release);
+  charge(thread);
+  if (!thread.has_exited) return release(thread);
+  if (is_dedicated) is_dismissed = true;
+  bury(thread, *this);
+}
+
+void Worker::charge(Thread& thread) {
+  const Nanoseconds length = end_turn(thread);
+  const Nanoseconds used = cpu_time_of_turn(length);
+  thread.cpu_time += used;
+  cpu_time_charged_ += used;
+  if (length >= kLongTurn) cpu_time_read_at_ = 0;
+}
+
+Nanoseconds Worker::cpu_time_of_turn(Nanoseconds length) const {
+  return length < kLongTurn ? length
+                            : std::clamp<Nanoseconds>(kernel_cpu_time() - cpu_time_charged_, 0, length);
+}
+
+Nanoseconds Worker::kernel_cpu_time() const {
+  constexpr unsigned kSchedulerClockOfThread = 6;
+  timespec time{};
+  raw::call(SYS_clock_gettime,
+            static_cast<clockid_t>(~static_cast<unsigned>(id()) << 3 | kSchedulerClockOfThread), &time);
+  return to_nanoseconds(time);
+}
+
+void Worker::begin_call(const void* caller) {
+  calling_.store(caller);
+  while (nudges_.load() != 0) raw::call(SYS_sched_yield);
+}
+
+long Worker::make_call(Thread& self, const Call& call, Blocks blocks) {
+  CallObserver observer(call.number, !is_dedicated && blocks == Blocks::kRarely);
+  if (is_seated() && (blocks == Blocks::kProbably || observer.expects_sleep())) pool::hand_off(*this);
+  begin_call(&self);
+  const long result = machine::stoppable_call(&call, self.interrupted, -kRestartAlways);
+  end_call();
+  return result;
+}
+
+bool Worker::nudge(const Thread* thread) {
+  ++nudges_;
+  const void* caller = calling_.load();
+  if ((!caller || caller == thread) && raw::call(SYS_tgkill, table.process_id(), id(), kNudgeSignal) == 0)
+    return true;
+  --nudges_;
+  return false;
+}
+
+bool Worker::nudge_regardless() {
+  ++nudges_;
+  if (raw::call(SYS_tgkill, table.process_id(), id(), kNudgeSignal) == 0) return true;
+  --nudges_;
+  return false;
+}
+
+}  // namespace coshim::threads

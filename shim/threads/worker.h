@@ -1,0 +1,75 @@
+// A kernel thread that runs the program's threads.
+//
+// It blocks every signal but faults and the nudge, by which others interrupt what it runs. A nudge
+// must never cut short a kernel call that it was not meant for. So a sender counts itself in and then
+// looks at `calling_`, while the worker sets `calling_` and then waits for the count to fall to zero.
+#pragma once
+
+#include <atomic>
+
+#include "core/stack.h"
+#include "shim/status/status.h"
+#include "shim/threads/thread.h"
+
+namespace coshim::threads {
+
+class Worker : public CountedLoop {
+ public:
+  using CountedLoop::CountedLoop;
+
+  // The worker whose signal stack this is, if it is one's.
+  static Worker* owner_of(const stack_t& signal_stack);
+
+  bool map_stacks();
+  stack_t signal_stack() const;
+  // Makes the calling kernel thread this worker. Returns when it has been dismissed.
+  void work();
+
+  long make_call(Thread& self, const Call& call, Blocks blocks);
+  // Brackets a kernel call that no nudge may interrupt.
+  void begin_quiet_call() { begin_call(this); }
+  void end_call() { calling_.store(nullptr, std::memory_order_release); }
+  bool is_in_call() const { return calling_.load(std::memory_order_relaxed) != nullptr; }
+
+  // Interrupts the worker unless it is in a kernel call, other than one of `thread`'s.
+  bool nudge(const Thread* thread = nullptr);
+  bool nudge_regardless();
+  void note_nudge_arrived() { --nudges_; }
+
+  Thread* current() const { return current_.load(); }
+  pid_t id() const { return kernel_id.load(); }
+  Nanoseconds kernel_cpu_time() const;
+  // Of the turn in hand.
+  Nanoseconds cpu_time_of_turn(Nanoseconds length) const;
+
+  std::atomic<pid_t> kernel_id = 0;  // the kernel clears it when the thread ends
+  Stack stack;
+  std::atomic<bool> should_preempt = false;
+  std::atomic<bool> wants_another_nudge = false;
+  std::atomic<const Call*> errand = nullptr;  // for the nudge's handler to make; see credentials.h
+  std::atomic<bool> is_running_errand = false;
+  Registers* spare_registers = nullptr;
+
+  // The pool's.
+  Link<Worker> link;
+  Doorbell doorbell;
+  Nanoseconds spare_since = 0;
+  std::atomic<bool> is_dedicated = false;
+  std::atomic<bool> is_dismissed = false;
+  bool must_stay = false;  // its end would be seen, as by PR_SET_PDEATHSIG in a child
+  int pinned_seat = -1;
+
+ private:
+  void begin_call(const void* caller);
+  void run(Thread& thread);
+  void charge(Thread& thread);
+
+  std::atomic<Thread*> current_ = nullptr;
+  std::atomic<const void*> calling_ = nullptr;
+  std::atomic<unsigned> nudges_ = 0;
+  Stack signal_stack_;
+  Nanoseconds cpu_time_charged_ = 0;  // the kernel's figure at cpu_time_read_at_, and the turns since
+  Nanoseconds cpu_time_read_at_ = 0;
+};
+
+}  // namespace coshim::threads

@@ -1,0 +1,82 @@
+#include "shim/x86_64/machine.h"
+
+#include <asm/hwcap2.h>
+#include <cpuid.h>
+#include <dlfcn.h>
+#include <linux/rseq.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "asm/syscall.h"
+#include "shim/x86_64/patch/patch.h"
+
+#pragma GCC visibility push(hidden)
+extern "C" const char __ehdr_start[], __etext[], coshim_syscall_return[], coshim_clone_return[],
+    coshim_sigreturn_return[];
+#pragma GCC visibility pop
+
+namespace coshim::machine {
+namespace {
+
+// An rseq area belongs to one kernel thread. Once the main thread has none, glibc gives none to others.
+bool give_up_restartable_sequences() {
+  constexpr uint32_t kSignature = 0x53053053;
+  constexpr unsigned kAreaBytes = 32;
+  const auto* offset = static_cast<const ptrdiff_t*>(dlsym(RTLD_DEFAULT, "__rseq_offset"));
+  const auto* size = static_cast<const unsigned*>(dlsym(RTLD_DEFAULT, "__rseq_size"));
+  if (offset && size) {
+    raw::call(SYS_rseq, static_cast<char*>(thread_pointer()) + *offset, std::max(*size, kAreaBytes),
+              RSEQ_FLAG_UNREGISTER, kSignature);
+  }
+  alignas(kAreaBytes) char probe[kAreaBytes] = {};
+  const long result = raw::call(SYS_rseq, probe, kAreaBytes, 0, kSignature);
+  if (result == 0) raw::call(SYS_rseq, probe, kAreaBytes, RSEQ_FLAG_UNREGISTER, kSignature);
+  return result != -EINVAL;
+}
+
+}  // namespace
+
+const char* prepare() {
+  if (!(getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE)) return "the processor or kernel does not allow wrfsbase";
+  if (trap_foreign_calls(false) != 0)
+    return "the kernel lacks Syscall User Dispatch, which came in Linux 5.11";
+  if (!give_up_restartable_sequences()) return "the program uses restartable sequences";
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  has_protection_keys = __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx & bit_OSPKE);
+  return nullptr;
+}
+
+Refusal route_libc_calls(GateAnswer (*server)(void*, GateFrame*)) {
+  coshim_gate_server = server;
+  const auto refusal = patch::patch_libc(coshim_gate);
+  return refusal ? Refusal{refusal->reason, reinterpret_cast<void*>(refusal->address)} : Refusal{};
+}
+
+long trap_foreign_calls(bool enabled) {
+  if (!enabled) return raw::call(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
+  return raw::call(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, +__ehdr_start,
+                   __etext - __ehdr_start);
+}
+
+bool is_runtime_code(uintptr_t address) {
+  return address >= reinterpret_cast<uintptr_t>(__ehdr_start) &&
+         address < reinterpret_cast<uintptr_t>(__etext);
+}
+
+std::array<uintptr_t, 3> runtime_call_sites() {
+  return {reinterpret_cast<uintptr_t>(coshim_syscall_return),
+          reinterpret_cast<uintptr_t>(coshim_clone_return),
+          reinterpret_cast<uintptr_t>(coshim_sigreturn_return)};
+}
+
+// Static TLS is at the same distance from every thread pointer.
+void set_gate_caller(void* caller, void* other_pointer) {
+  const ptrdiff_t offset =
+      reinterpret_cast<char*>(&coshim_gate_caller) - static_cast<char*>(thread_pointer());
+  *reinterpret_cast<void**>(static_cast<char*>(other_pointer) + offset) = caller;
+}
+
+}  // namespace coshim::machine

@@ -1,0 +1,128 @@
+#include "shim/x86_64/registers.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "asm/x86_64/gate.h"
+#include "asm/x86_64/kernel_thread.h"
+#include "core/memory.h"
+#include "shim/x86_64/patch/patch.h"
+
+namespace coshim {
+namespace {
+
+constexpr size_t kBlockBytes = 32 << 10;
+constexpr greg_t kSyscallBytes = 2;
+
+// The kernel describes an XSAVE image in the last 48 bytes of its FXSAVE part.
+constexpr size_t kDescriptionOffset = sizeof(_fpstate) - sizeof(_fpx_sw_bytes);
+
+size_t size_of_image(const _fpx_sw_bytes& description) {
+  return description.magic1 == FP_XSTATE_MAGIC1 ? description.extended_size : sizeof(_fpstate);
+}
+
+}  // namespace
+
+Registers* Registers::allocate() {
+  char* block = static_cast<char*>(coshim::allocate(kBlockBytes));
+  return block ? new (block + kBlockBytes - sizeof(Registers)) Registers : nullptr;
+}
+
+void Registers::release() { coshim::release(reinterpret_cast<char*>(this + 1) - kBlockBytes, kBlockBytes); }
+
+Registers* Registers::copy() const {
+  Registers* twin = allocate();
+  if (twin) std::memcpy(static_cast<void*>(twin), this, offsetof(Registers, vector_state_) + vector_bytes_);
+  return twin;
+}
+
+void Registers::save(const ucontext_t& context, const siginfo_t& cause) {
+  std::memcpy(&context_, &context, sizeof context_);
+  cause_ = cause;
+  const char* image = reinterpret_cast<const char*>(context.uc_mcontext.fpregs);
+  vector_bytes_ = std::min(size_of_image(*reinterpret_cast<const _fpx_sw_bytes*>(image + kDescriptionOffset)),
+                           kVectorCapacity);
+  std::memcpy(vector_state_, image, vector_bytes_);
+  context_.machine.gregs[REG_RIP] = static_cast<greg_t>(patch::original_address(instruction_pointer()));
+}
+
+void Registers::load(uint64_t mask, const stack_t& signal_stack) {
+  context_.machine.gregs[REG_RIP] = static_cast<greg_t>(patch::resume_address(instruction_pointer()));
+  context_.machine.fpregs = reinterpret_cast<fpregset_t>(vector_state_);
+  context_.mask = mask;
+  context_.stack = signal_stack;
+  coshim_load_context(&context_);
+}
+
+Call Registers::call() const {
+  const greg_t* r = context_.machine.gregs;
+  return Call::of(static_cast<int>(r[REG_RAX]), r[REG_RDI], r[REG_RSI], r[REG_RDX], r[REG_R10], r[REG_R8],
+                  r[REG_R9]);
+}
+
+Call Registers::call32() const {
+  const greg_t* r = context_.machine.gregs;
+  return Call::of(r[REG_RAX], r[REG_RBX], r[REG_RCX], r[REG_RDX], r[REG_RSI], r[REG_RDI], r[REG_RBP]);
+}
+
+void Registers::repeat_call(long number) {
+  set_result(number);
+  context_.machine.gregs[REG_RIP] -= kSyscallBytes;
+}
+
+// A component whose bit is clear loads in its initial state. Protection keys are left as they were.
+void Registers::reset_vector_state() {
+  constexpr uint64_t kProtectionKeys = 1 << 9;
+  auto& image = *reinterpret_cast<_xstate*>(vector_state_);
+  image.fpstate.cwd = 0x37f;
+  image.fpstate.swd = image.fpstate.ftw = 0;
+  image.fpstate.mxcsr = 0x1f80;
+  if (vector_bytes_ > sizeof(_fpstate)) image.xstate_hdr.xstate_bv &= kProtectionKeys;
+}
+
+bool Registers::push_handler(const Handler& handler, const siginfo_t& info) {
+  const uintptr_t top = handler.stack_top != 0 ? handler.stack_top : stack_pointer() - COSHIM_RED_ZONE;
+  const uintptr_t vectors = (top - vector_bytes_) & -uintptr_t{64};
+  const uintptr_t address = ((vectors - sizeof(SignalFrame)) & -uintptr_t{16}) - sizeof(uintptr_t);
+  SignalFrame frame = {handler.restorer, context_, info};
+  frame.context.stack = handler.saved_stack;
+  frame.context.mask = handler.saved_mask;
+  frame.context.machine.fpregs = reinterpret_cast<fpregset_t>(vectors);
+  if (address < handler.stack_limit ||
+      !coshim_user_copy(reinterpret_cast<void*>(vectors), vector_state_, vector_bytes_) ||
+      !copy_out(reinterpret_cast<void*>(address), frame)) {
+    return false;
+  }
+  constexpr greg_t kTrapDirectionAndResumeFlags = 0x10500;
+  greg_t* r = context_.machine.gregs;
+  r[REG_RIP] = static_cast<greg_t>(handler.function);
+  r[REG_RSP] = static_cast<greg_t>(address);
+  r[REG_RDI] = info.si_signo;
+  r[REG_RSI] = static_cast<greg_t>(address + offsetof(SignalFrame, info));
+  r[REG_RDX] = static_cast<greg_t>(address + offsetof(SignalFrame, context));
+  r[REG_RAX] = 0;
+  r[REG_EFL] &= ~kTrapDirectionAndResumeFlags;
+  reset_vector_state();
+  return true;
+}
+
+bool Registers::pop_handler(uint64_t& mask, stack_t& stack) {
+  KernelContext saved{};
+  if (!copy_in(saved, reinterpret_cast<void*>(stack_pointer()))) return false;
+  if (const char* image = reinterpret_cast<char*>(saved.machine.fpregs)) {
+    _fpx_sw_bytes description{};
+    if (!copy_in(description, image + kDescriptionOffset) || size_of_image(description) > kVectorCapacity ||
+        !coshim_user_copy(vector_state_, image, size_of_image(description))) {
+      return false;
+    }
+    vector_bytes_ = size_of_image(description);
+  } else {
+    reset_vector_state();
+  }
+  context_ = saved;
+  mask = saved.mask;
+  stack = saved.stack;
+  return true;
+}
+
+}  // namespace coshim

@@ -1,0 +1,80 @@
+// Everything that the processor held when a thread trapped, and a stack on which to serve the trap.
+// The thread's own stack may be small, and natively nothing would have been written to it.
+#pragma once
+
+#include <ucontext.h>
+
+#include <csignal>
+#include <cstdint>
+
+#include "shim/io/call.h"
+
+namespace coshim {
+
+class Registers {
+ public:
+  // Null when memory has run out.
+  static Registers* allocate();
+  void release();
+  Registers* copy() const;
+  // The stack lies just below the object.
+  char* stack_top() { return reinterpret_cast<char*>(this); }
+
+  // From a frame of the kernel's. An address in a stub becomes the one that it stands for in libc.
+  void save(const ucontext_t& context, const siginfo_t& cause);
+  // Continues the thread, giving the kernel this mask and this alternate stack.
+  [[noreturn]] void load(uint64_t mask, const stack_t& signal_stack);
+
+  const siginfo_t& cause() const { return cause_; }
+  Call call() const;
+  Call call32() const;
+  long result() const { return context_.machine.gregs[REG_RAX]; }
+  void set_result(long result) { context_.machine.gregs[REG_RAX] = result; }
+  // Goes back to the `syscall` instruction that has just been passed.
+  void repeat_call(long number);
+  uintptr_t instruction_pointer() const { return context_.machine.gregs[REG_RIP]; }
+  uintptr_t stack_pointer() const { return context_.machine.gregs[REG_RSP]; }
+  void set_stack_pointer(uintptr_t address) {
+    context_.machine.gregs[REG_RSP] = static_cast<greg_t>(address);
+  }
+
+  struct Handler {
+    uintptr_t function;
+    uintptr_t restorer;
+    uintptr_t stack_top;    // 0 to stay on the present stack
+    uintptr_t stack_limit;  // the frame must not go below this
+    uint64_t saved_mask;
+    stack_t saved_stack;
+  };
+
+  // Write and read the kernel's signal frame. False if the program's stack cannot be used.
+  bool push_handler(const Handler& handler, const siginfo_t& info);
+  bool pop_handler(uint64_t& mask, stack_t& stack);
+
+ private:
+  // glibc's ucontext_t, cut to what the kernel has.
+  struct KernelContext {
+    unsigned long flags;
+    void* link;
+    stack_t stack;
+    mcontext_t machine;
+    uint64_t mask;
+  };
+
+  struct SignalFrame {
+    uintptr_t return_address;
+    KernelContext context;
+    siginfo_t info;
+  };
+
+  void reset_vector_state();
+
+  static constexpr size_t kVectorCapacity = 12 << 10;  // AMX takes 11 KiB
+
+  KernelContext context_;
+  siginfo_t cause_;
+  size_t vector_bytes_;
+  alignas(64) char vector_state_[kVectorCapacity];
+};
+
+}  // namespace coshim
