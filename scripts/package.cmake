@@ -1,8 +1,5 @@
 # What "cmake --install" installs, and the .deb that "cpack" makes of it.
-install(TARGETS coshim)
-if(TARGET coshim_preload)
-  install(TARGETS coshim_preload)
-endif()
+install(TARGETS coshim coshim_preload)
 install(FILES docs/coshim.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(DIRECTORY docs/ TYPE DOC FILES_MATCHING PATTERN *.md PATTERN *.svg)
 install(FILES launcher/completion/coshim.bash RENAME coshim
