@@ -1,4 +1,4 @@
-// accept and accept4: hand report_verdict the caller's registers, with the return address above them.
+// accept and accept4: hand probe_accept the caller's registers, with the return address above them.
         .text
         .globl accept, accept4
         .type accept, @function
@@ -11,8 +11,10 @@ accept4:
         .cfi_adjust_cfa_offset 8
         .endr
         lea 8(%rsp), %rcx
-        call report_verdict
-        ud2
+        call probe_accept
+        add $56, %rsp
+        .cfi_adjust_cfa_offset -56
+        ret
         .cfi_endproc
 
         .section .note.GNU-stack, "", @progbits

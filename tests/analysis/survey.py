@@ -38,15 +38,17 @@ def examine(source, build, keep=None):
     if source.suffix == ".cpp":
         compiler = {"gcc": "g++", "clang": "clang++"}[compiler]
     with tempfile.TemporaryDirectory() as scratch:
-        server = Path(keep or scratch).resolve() / "".join([source.stem, *build.split()])
+        server = Path(keep or scratch).resolve() / "".join([source.name, *build.split()])
         if not server.exists() or server.stat().st_mtime < source.stat().st_mtime:
             subprocess.run([compiler, *flags, "-w", "-pthread", f"-I{SERVERS}", source, "-o", server], check=True, timeout=300)
         with tempfile.TemporaryFile("w+", errors="replace") as output:  # A child may hold a pipe open.
             status = subprocess.run([server, "0"], cwd=scratch, env={**os.environ, "LD_PRELOAD": str(PROBE)},
-                                    stdin=subprocess.DEVNULL, stdout=output, timeout=60).returncode
+                                    stdin=subprocess.DEVNULL, stdout=output, stderr=output, timeout=60).returncode
             output.seek(0)
             report = dict(line.rstrip("\n").partition(" ")[::2] for line in output)
-    return {"verdict": f"died with status {status}", "reason": "", "milliseconds": "0", **report}
+    if status != 0:
+        report.update(verdict=f"died with status {status}", reason="", milliseconds="0")
+    return report
 
 
 def survey(cases, reach=0, verbose=False, keep=None):

@@ -52,7 +52,9 @@ Value anywhere_in(const Value& pointer) {
 
 Value add(const Value& a, const Value& b) {
   Value sum;
-  if (a.has_number() && b.has_number()) {
+  // Nothing lies at an offset from a null pointer.
+  const bool is_from_null = a.targets != 0 && a.lo == 0 && a.hi == 0 && b.targets == 0 && b.lo > 0;
+  if (a.has_number() && b.has_number() && !is_from_null) {
     sum = fit(Wide{a.lo} + b.lo, Wide{a.hi} + b.hi, std::gcd(number_stride(a), number_stride(b)), a, b);
   }
   if (a.targets != 0 && b.has_number()) sum = join(sum, moved(a, b.lo, b.hi, number_stride(b)));
@@ -196,7 +198,7 @@ Value compute(Operator op, const Value& left, const Value& right) {
     if (const auto address = result.exact(); address && result.first < 0)
       result = Value::of(*address, a.width);
   }
-  unsigned traits = (a.traits | b.traits) & ~(Value::kDirtyAbove | Value::kReceived);
+  unsigned traits = (a.traits | b.traits) & ~(Value::kDirtyAbove | Value::kReceived | Value::kZeroExtended);
   if (op != Operator::kAdd && op != Operator::kMultiply && op != Operator::kShiftLeft) {
     traits &= ~Value::kFromDescriptor;
   }

@@ -85,7 +85,7 @@ void Explorer::follow_first_steps() {
   }
 }
 
-bool Explorer::check_accept_arguments() {
+void Explorer::check_accept_arguments() {
   const AcceptSite& site = world_.site;
   const Value listener = library_.argument(0).resized(4);
   const auto is = [&](int position, uintptr_t bits) {
@@ -103,19 +103,26 @@ bool Explorer::check_accept_arguments() {
     if (!has_room && length.exact() != first_peer_length_)
       world_.report.object_to(site.peer_length, kCarriesOver);
   }
-  return !world_.report.has_obstacle();
 }
 
-// The states on the one path from accept's return, up to a call or an open question.
-Vector<State> Explorer::trace_from(const State& start, const Value& result) {
-  constexpr size_t kLongestTrace = 48;
+// The one path from accept's return, up to an open question. It steps over calls.
+Vector<Explorer::Moment> Explorer::trace_from(const State& start, const Value& result) {
+  constexpr size_t kLongestTrace = 80;
   state_ = start;
   arrive_from_accept(result);
-  Vector<State> trace = {state_};
-  for (; trace.size() < kLongestTrace; trace.push_back(state_)) {
+  Vector<uintptr_t> calls;
+  Vector<Moment> trace = {{state_, calls}};
+  for (; trace.size() < kLongestTrace; trace.push_back({state_, calls})) {
     const Operation& operation = program_.at(state_.pc);
     const Operand& target = operation.operands[0];
     const bool holds = can_hold(state_.flags, operation.condition);
+    const bool uses_unknown_pointer =
+        operation.mnemonic != ZYDIS_MNEMONIC_LEA && operation.mnemonic != ZYDIS_MNEMONIC_NOP &&
+        std::ranges::any_of(operation.operands, [&](const Operand& operand) {
+          return operand.kind == Operand::kMemory && operand.base != Operand::kNone &&
+                 !state_.registers[operand.base].exact();
+        });
+    if (uses_unknown_pointer) break;
     if (operation.flow == Operation::kNext) {
       machine_.execute(operation);
       state_.pc = operation.next;
@@ -124,6 +131,10 @@ Vector<State> Explorer::trace_from(const State& start, const Value& result) {
       state_.pc = holds ? target.constant : operation.next;
     } else if (operation.flow == Operation::kJump && target.kind == Operand::kImmediate) {
       state_.pc = target.constant;
+    } else if (operation.flow == Operation::kCall && calls.size() < 4) {
+      calls.push_back(state_.pc);
+      machine_.clobber_for_call();
+      state_.pc = operation.next;
     } else if (operation.flow != Operation::kReturn || !leave_function()) {
       break;
     }
@@ -132,7 +143,7 @@ Vector<State> Explorer::trace_from(const State& start, const Value& result) {
   return trace;
 }
 
-bool Explorer::is_same_point(const State& first, State& next) {
+bool Explorer::is_same_point(const State& first, const State& next) {
   if (first.pc != next.pc || first.stack_pointer() != next.stack_pointer()) return false;
   for (uint32_t number = next.frame; number != 0; number = frames_[number].parent) {
     if (world_.image.read(frames_[number].stack_pointer - 8, 8) != frames_[number].return_address)
@@ -185,39 +196,56 @@ void Explorer::compare(State& first, State& next) {
   }
 }
 
+// As if both connections went on from the same place.
+void Explorer::compare_at_accept(const State& again) {
+  state_ = again;
+  std::erase_if(state_.cells, [](const Cell& cell) { return cell.is(Cell::kReturnAddress); });
+  arrive_from_accept(Value::pointer(kOwnDescriptor));
+  State next = std::exchange(state_, at_first_accept_);
+  arrive_from_accept(Value::pointer(kOwnDescriptor));
+  compare(state_, next);
+}
+
+// Returns the instructions that only the first connection runs.
+Set<uintptr_t> Explorer::compare_where_paths_meet(const State& again, const Value& result) {
+  const uint32_t used = world_.findings.used_origins;
+  Vector<Moment> firsts = trace_from(at_first_accept_, result);
+  world_.findings.used_origins = used;
+  Vector<Moment> nexts = trace_from(again, result);
+  Set<uintptr_t> passed;
+  for (Moment& first : firsts) {
+    const auto next = std::ranges::find_if(nexts, [&](const Moment& other) {
+      return first.calls == other.calls && is_same_point(first.state, other.state);
+    });
+    if (next == nexts.end()) {
+      passed.insert(first.state.pc);
+      continue;
+    }
+    compare(first.state, next->state);
+    if (!first.calls.empty()) compare_at_accept(again);  // What those calls read must not differ either.
+    return passed;
+  }
+  world_.report.object_to_code(again.pc, "follows another call of accept than the first");
+  return {};
+}
+
 void Explorer::come_back_to_accept() {
   if (state_.phase == Phase::kForkedChild || state_.phase == Phase::kSignalHandler) return;
   world_.findings.returns_to_accept = true;
   check_accept_arguments();
   if (!return_with({})) return;
   const State again = state_;
-  Map<uintptr_t, uint32_t> uses_in_loop = first_uses_;
-  const bool is_same_call = is_same_point(at_first_accept_, state_);
-  for (const Value& result : {Value::pointer(kOwnDescriptor), Value::number(-1)}) {
-    if (is_same_call) {
-      arrive_from_accept(result);
-      State next = std::exchange(state_, at_first_accept_);
-      arrive_from_accept(result);
-      compare(state_, next);
-      break;
-    }
+  Set<uintptr_t> outside_loop;
+  if (is_same_point(at_first_accept_, again)) {
+    compare_at_accept(again);
+  } else {
+    outside_loop = compare_where_paths_meet(again, Value::pointer(kOwnDescriptor));
     // A second call that only retries a failed one may handle errors with a copy of the same code.
-    if (again.accept_failed && result.targets == 0) break;
-    const uint32_t used = world_.findings.used_origins;
-    Vector<State> firsts = trace_from(at_first_accept_, result);
-    world_.findings.used_origins = used;
-    Vector<State> nexts = trace_from(again, result);
-    const auto meets = [&](State& first) {
-      const auto next =
-          std::ranges::find_if(nexts, [&](State& state) { return is_same_point(first, state); });
-      if (next != nexts.end()) compare(first, *next);
-      if (next == nexts.end() && result.targets != 0) uses_in_loop.erase(first.pc);
-      return next != nexts.end();
-    };
-    if (std::ranges::none_of(firsts, meets))
-      world_.report.object_to_code(again.pc, "follows another call of accept than the first");
+    if (!again.accept_failed) compare_where_paths_meet(again, Value::number(-1));
   }
-  for (const auto& [pc, origins] : uses_in_loop) world_.findings.used_origins |= origins;
+  for (const auto& [pc, origins] : first_uses_) {
+    if (!outside_loop.contains(pc)) world_.findings.used_origins |= origins;
+  }
   object_to_carried_state(world_);
 }
 

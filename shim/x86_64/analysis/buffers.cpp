@@ -40,11 +40,16 @@ const Fill* Memory::fill_covering(const Place& place, int size) {
     // With no capacity to go by, only an access near the start is surely not to the next variable.
     const bool is_derived =
         !place.is_exact && place.base <= fill.begin + 2 && (size == 1 || place.is_counted);
-    const int64_t reach = is_derived ? 64 : size > 1 ? 8 : 16;
+    const int64_t reach = is_derived || (size > 1 && size == fill.element_size) ? 64 : size > 1 ? 8 : 16;
     if (offset < (place.is_exact ? 0 : -2) || place.begin >= fill.end ||
         (!fill.has_capacity && offset >= reach))
       continue;
     if (place.is_exact && place.is_bounded && place.begin + size > fill.end) continue;
+    // A table that input indexes is not a buffer, unless a loop has set all of it.
+    const bool is_all_set = place.is_bounded && place.end <= fill.end && size == fill.element_size;
+    const bool is_table = place.last_row != 0 || (!place.is_exact && !place.is_counted &&
+                                                  offset >= static_cast<int64_t>(kShortestBuffer));
+    if (is_table && !is_all_set) continue;
     if (state_.is_written(fill.begin) && (best == nullptr || fill.terminated > best->terminated))
       best = &fill;
   }
@@ -70,9 +75,16 @@ void Memory::note_sequential_store(const Place& place, const Value& pointer, con
     for (Fill& fill : state_.fills)
       fill.terminated |= fill.contains(place.begin) || fill.begin == place.begin + 1;
   }
+  for (Fill& fill : state_.fills) {
+    if (fill.contains(place.begin)) fill.last_stored = value.id;
+  }
   if (pointer.has(Value::kFromData) || !place.is_only || fill_covering(place, 1) != nullptr) return;
   const bool follows = !state_.is_written(place.begin) && place.begin >= place.base + value.width;
-  begin_fill({{place.begin - (follows ? value.width : 0), place.end}, false, false, true});
+  begin_fill({{place.begin - (follows ? value.width : 0), place.end},
+              false,
+              value.width,
+              value.is_zero() || value.width > 1,
+              value.id});
 }
 
 void Memory::read_unwritten(Span span) {
@@ -87,6 +99,7 @@ void Memory::read_unwritten(Span span) {
 
 // A read from the start of `place` to an end that the contents decide.
 void Memory::read_on_from(Place place, bool needs_terminator) {
+  if (place.last_row != 0) return read_unwritten({place.begin, std::min(place.last_row + 1, place.end)});
   for (const uintptr_t start = place.begin; place.begin < place.end;) {
     const Fill* fill = fill_covering(place, 1);
     if (fill != nullptr && (fill->terminated || !needs_terminator)) return;
@@ -124,7 +137,7 @@ void Memory::read_bytes(const Value& pointer, const Value& length, bool all_matt
     if (!place.is_exact || !is_fixed(length)) {
       read_on_from(place, false);
     } else if (const Fill* fill = fill_covering(place, 1);
-               fill == nullptr || (all_matter && length.id == 0 && fill->by_call)) {
+               fill == nullptr || (all_matter && length.id == 0 && fill->element_size == 0)) {
       read_unwritten(place);
     }
   }
@@ -152,7 +165,7 @@ void Memory::fill(const Value& pointer, const Value& length, Content content, co
     if (!inherited || !place.is_only) continue;
     if (place.is_exact) {
       state_.set_written({place.begin, place.begin + 1}, true);
-      begin_fill({place, has_capacity, true, content == Content::kText || value.is_zero()});
+      begin_fill({place, has_capacity, 0, content == Content::kText || value.is_zero()});
     } else if (content == Content::kText) {
       note_sequential_store(place, pointer, Value::number(0, 1));
     }
@@ -194,7 +207,7 @@ void Memory::copy(const Value& to, const Value& from, const Value& length) {
       pieces.push_back(load(from.pointer_part() + done, size));
     }
     for (int64_t done = 0; const Value& piece : pieces) {
-      store(to + done, piece);
+      store(to + done, piece, 0, done == 0);
       done += piece.width;
     }
     return;

@@ -67,10 +67,10 @@ SpanSet object_to_carried_state(World& world) {
   for (const auto& [at, read] : findings.reads) object(findings.changed.first_in({at, read.end}), read.end);
   for (const auto& [begin, write] : findings.open_writes)
     object(read_within(world, begin, write), write.limit);
-  // A counter that hides in the far end of a buffer.
-  for (const Span read : findings.read_deep_in_buffers) {
-    if (findings.changed.first_in(read) || findings.softly_changed.first_in(read))
-      object(findings.stored_singly.first_in(read), read.end);
+  // A counter that hides in a buffer, unlike the first rounds of a loop that rewrites it from the start.
+  for (const auto& [at, buffer] : findings.read_in_buffers) {
+    const SpanSet& stores = at >= buffer + kShortestBuffer ? findings.stored_singly : findings.bytes_computed;
+    if (!findings.stored_singly.covers({buffer, at + 1})) object(stores.first_in({at, at + 1}), at + 1);
   }
   return carried;
 }

@@ -110,7 +110,29 @@ bool constrain_offsets(Relation relation, Value& a, Value& b) {
   return true;
 }
 
+// Tells apart the places that `value` may point to, as std::string does to know whether its text is short.
+bool constrain_choice(Relation relation, Value& value, uintptr_t address) {
+  const auto is_it = [&](uintptr_t base) { return base + value.first == address; };
+  Vector<uintptr_t> bases;
+  for (const uintptr_t base : value.bases()) {
+    if (is_it(base) == (relation == Relation::kEqual)) bases.push_back(base);
+  }
+  if (bases.size() == value.bases().size() || (bases.empty() && value.has_number())) return true;
+  if (bases.empty()) return false;
+  value.targets = Universe::current().intern(std::move(bases));
+  return true;
+}
+
 bool constrain_pointers(Relation relation, Value& a, Value& b) {
+  if (relation == Relation::kEqual || relation == Relation::kUnequal) {
+    for (const auto& [one, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+      const auto address = other->exact();
+      const bool is_choice =
+          one->first == one->last && one->bases().size() > 1 && !one->may_point_to(kImports);
+      if (address && is_choice && Span{0, kMadeUp}.contains(*address))
+        return constrain_choice(relation, *one, *address);
+    }
+  }
   if (a.has_number() || b.has_number()) return true;
   const bool may_meet =
       std::ranges::any_of(a.bases(), [&](uintptr_t base) { return b.may_point_to(region_of(base)); });
@@ -122,7 +144,7 @@ bool constrain_pointers(Relation relation, Value& a, Value& b) {
 
 bool constrain(Test test, Value& a, Value& b) {
   if (test.relation == Relation::kAny || a.is_nothing() || b.is_nothing()) return true;
-  if (a.id != 0 && a.id == b.id)
+  if (a.id != 0 && a.id == b.id && a.traits == b.traits)
     return test.relation == Relation::kEqual || test.relation == Relation::kAtMost;
   if (a.targets != 0 && b.targets != 0) return constrain_pointers(test.relation, a, b);
   Pieces left;

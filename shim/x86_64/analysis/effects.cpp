@@ -89,6 +89,8 @@ std::optional<Effect> find_effect(Text function) {
   if (function.starts_with("__") && function.ends_with("_chk") && function.size() > 6) {
     return find_effect({function.begin() + 2, function.end() - 4});
   }
+  if (function.starts_with("__") && function.size() > 2)
+    return find_effect({function.begin() + 2, function.end()});
   for (const Text suffix : {Text("64"), Text("_unlocked")}) {
     if (function.ends_with(suffix)) return find_effect({function.begin(), function.end() - suffix.size()});
   }

@@ -257,7 +257,9 @@ bool Explorer::call(const Operation& operation) {
 
 bool Explorer::transfer(const Value& targets, bool is_call) {
   if (world_.path_ends || targets.is_zero()) return false;
-  if (targets.targets == 0 || (targets.first != targets.last && !targets.may_point_to(kOpaque))) {
+  const bool is_doubtful = targets.has(Value::kUnsure) && state_.phase != Phase::kSignalHandler;
+  if (targets.targets == 0 || is_doubtful ||
+      (targets.first != targets.last && !targets.may_point_to(kOpaque))) {
     world_.report.object_to_code(state_.pc, "calls or jumps through a pointer that cannot be traced");
     is_complete_ = false;
     return return_with(Value::opaque());
@@ -288,6 +290,8 @@ const Explorer::Callee& Explorer::callee_at(uintptr_t address) {
       callee.code = reinterpret_cast<uintptr_t>(dlsym(RTLD_NEXT, callee.name));
     }
     dlerror();
+  } else if (const char* name = image.imported_name(address, state_.pc)) {
+    callee.name = name;
   } else if (Dl_info info{}; dladdr(reinterpret_cast<void*>(address), &info) != 0 &&
                              info.dli_saddr == reinterpret_cast<void*>(address)) {
     callee.name = info.dli_sname;

@@ -57,6 +57,11 @@ class Explorer {
     uintptr_t code = 0;  // To be followed, if there is no effect.
   };
 
+  struct Moment {
+    State state;
+    Vector<uintptr_t> calls;  // Those passed on the way.
+  };
+
   void run();
   bool is_over_budget();
   void follow();
@@ -80,9 +85,11 @@ class Explorer {
   void learn_peer_size();
   void arrive_from_accept(const Value& result);
   void come_back_to_accept();
-  bool check_accept_arguments();
-  Vector<State> trace_from(const State& start, const Value& result);
-  bool is_same_point(const State& first, State& next);
+  void check_accept_arguments();
+  Vector<Moment> trace_from(const State& start, const Value& result);
+  bool is_same_point(const State& first, const State& next);
+  void compare_at_accept(const State& again);
+  Set<uintptr_t> compare_where_paths_meet(const State& again, const Value& result);
   void compare(State& first, State& next);
 
   World& world_;

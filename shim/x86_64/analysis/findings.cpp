@@ -42,7 +42,10 @@ void Report::object_to(uintptr_t location, const char* predicate) {
     object("a local variable at rsp+%#lx %s", location - site_.stack_pointer, predicate);
   } else if (const Symbol* variable = image_.variable_at(location)) {
     // Without the version of a copied symbol, or the number that gcc gives to a function's static.
-    const int length = strcspn(variable->name + 1, "@.") + 1;
+    int length = strcspn(variable->name, "@");
+    const char* dot = strrchr(variable->name, '.');
+    if (dot != nullptr && dot[1] >= '0' && dot[1] <= '9')
+      length = std::min<int>(length, dot - variable->name);
     object("the variable '%.*s' %s", std::min(length, 120), variable->name, predicate);
   } else if (const code::Module* module = image_.module_at(location)) {
     object("the variable at %.80s+%#lx %s", file_name(*module), location - module->base(), predicate);

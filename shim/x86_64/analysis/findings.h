@@ -24,8 +24,10 @@ struct Findings {
   SpanSet written;
   Map<uintptr_t, OpenWrite> open_writes;
   Map<uintptr_t, uintptr_t> capacities;  // The ends of buffers, as told to read and its like.
-  SpanSet read_deep_in_buffers;          // Single places that a short fill would not have reached.
+  // Single places that a short fill would not have reached, each with the beginning of its buffer.
+  Map<uintptr_t, uintptr_t> read_in_buffers;
   SpanSet stored_singly;
+  SpanSet bytes_computed;  // Those of them that got one byte, and not a constant.
 
   // What differs when accept is next called: for certain, or only if an open write reached it.
   SpanSet changed;

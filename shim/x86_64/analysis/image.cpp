@@ -84,7 +84,7 @@ bool Image::load() {
     Mapping mapping;
     mapping.begin = strtoul(line, &line, 16);
     mapping.end = strtoul(line + 1, &line, 16);
-    if (line[1] != 'r' || strstr(line, " [v") != nullptr) continue;  // Reading [vvar] can fault.
+    if (line[1] != 'r' || strstr(line, " [vvar") != nullptr) continue;  // Reading [vvar] can fault.
     mapping.writable = line[2] == 'w';
     mapping.executable = line[3] == 'x';
     mapping.shared = line[4] == 's';
@@ -99,7 +99,8 @@ bool Image::load() {
   dl_iterate_phdr(
       [](dl_phdr_info* info, size_t, void* list) {
         const code::Module module(info->dlpi_name, info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum});
-        static_cast<Vector<Loaded>*>(list)->push_back({module});
+        static_cast<Vector<Loaded>*>(list)->push_back(
+            {module, reinterpret_cast<uintptr_t>(info->dlpi_tls_data)});
         return 0;
       },
       &loaded_);
@@ -189,6 +190,12 @@ std::optional<Span> Image::object_at(uintptr_t address) {
     if (next != loaded->variables.begin()) gap.begin = std::max(gap.begin, next[-1].end);
     return gap;
   }
+  for (const Loaded& loaded : loaded_) {
+    for (const Elf64_Phdr& header : loaded.module.headers()) {
+      const Span block = {loaded.thread_locals, loaded.thread_locals + header.p_memsz};
+      if (header.p_type == PT_TLS && block.contains(address)) return block;
+    }
+  }
   const Mapping* mapping = mapping_at(address);
   return mapping != nullptr && !mapping->is_file ? heap_block_at(address, *mapping) : std::nullopt;
 }
@@ -241,10 +248,14 @@ void Image::read_imports(Loaded& loaded) {
     for (const Elf64_Rela& entry : std::span(first, dynamic[size] / sizeof *first)) {
       const auto type = ELF64_R_TYPE(entry.r_info);
       const Elf64_Sym& symbol = symbols[ELF64_R_SYM(entry.r_info)];
-      if (type == R_X86_64_JUMP_SLOT ||
-          (type == R_X86_64_GLOB_DAT && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)) {
-        loaded.imports[module.base() + entry.r_offset] = names + symbol.st_name;
-      }
+      if (type != R_X86_64_JUMP_SLOT && ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
+      const uintptr_t slot = module.base() + entry.r_offset;
+      if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
+        loaded.imports[slot] = names + symbol.st_name;
+      // Only a constant slot is sure to hold what the loader put there.
+      const Mapping* mapping = mapping_at(slot);
+      if (type != R_X86_64_JUMP_SLOT && mapping != nullptr && !mapping->writable)
+        loaded.bound[read(slot, 8).value_or(0)] = names + symbol.st_name;
     }
   }
 }
@@ -255,6 +266,14 @@ const char* Image::import_at(uintptr_t slot) {
   read_imports(*loaded);
   const auto found = loaded->imports.find(slot);
   return found != loaded->imports.end() ? found->second : nullptr;
+}
+
+const char* Image::imported_name(uintptr_t function, uintptr_t user) {
+  Loaded* loaded = loaded_at(user);
+  if (loaded == nullptr) return nullptr;
+  read_imports(*loaded);
+  const auto found = loaded->bound.find(function);
+  return found != loaded->bound.end() ? found->second : nullptr;
 }
 
 bool Image::is_libc(uintptr_t address) {

@@ -47,6 +47,8 @@ class Image {
 
   // The function that a slot of a global offset table is, or will be, bound to.
   const char* import_at(uintptr_t slot);
+  // The name under which `user`'s module imported a function. The function's own may be an alias, or unknown.
+  const char* imported_name(uintptr_t function, uintptr_t user);
   // The array of functions that run at exit.
   static Span finalisers_of(const code::Module& module);
   // Whether the code belongs to the C or C++ run-time libraries, or to coshim.
@@ -57,15 +59,17 @@ class Image {
  private:
   struct Loaded {
     code::Module module;
+    uintptr_t thread_locals;
     bool has_imports = false;
     bool has_variables = false;
     Map<uintptr_t, const char*> imports = {};
+    Map<uintptr_t, const char*> bound = {};  // By the function's address.
     Vector<Symbol> variables = {};
     std::span<const char> file = {};
   };
 
   Loaded* loaded_at(uintptr_t address);
-  static void read_imports(Loaded& loaded);
+  void read_imports(Loaded& loaded);
   static void read_variables(Loaded& loaded);
   std::optional<Span> heap_block_at(uintptr_t address, const Mapping& mapping);
 

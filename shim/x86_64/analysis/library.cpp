@@ -199,7 +199,7 @@ bool Library::access_memory(uint32_t word, const Parameters& p) {
       break;
     case verb("library_callback"):
       if (const Value callback = at(0);
-          !callback.is_zero() && region_of(callback.pointer_part().exact().value_or(0)) != kImports) {
+          !callback.is_zero() && !world_.image.is_libc(callback.exact().value_or(0))) {
         world_.report.object("%s calls back into the program", function_);
       }
       break;

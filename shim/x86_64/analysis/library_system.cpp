@@ -35,6 +35,14 @@ void for_each_element(const Value& array, const Value& count, int size, Visit vi
   visit(array + compute(Operator::kMultiply, index, Value::number(size)));
 }
 
+bool writes_file(std::string_view command) {
+  for (size_t at = 0; (at = command.find('>')) != std::string_view::npos;) {
+    command.remove_prefix(std::min(command.find_first_not_of("> ", at), command.size()));
+    if (!command.starts_with('&') && !command.starts_with("/dev/null")) return true;
+  }
+  return false;
+}
+
 std::optional<int64_t> flags_of_mode(const std::optional<Vector<std::string_view>>& modes) {
   if (!modes || modes->size() != 1 || modes->front().find('+') != std::string_view::npos) return O_RDWR;
   return modes->front().starts_with('r') ? O_RDONLY
@@ -278,6 +286,13 @@ bool Library::use_process(uint32_t word, const Parameters& p) {
       sequel_.forks = true;
       set_result(join(Value::pointer(kOpaque), Value::number(-1)));
       break;
+    case verb("command"):
+      memory_.read_string(value_of(p[0]));
+      for (const std::string_view command :
+           memory_.constant_strings(value_of(p[0])).value_or(Vector<std::string_view>{})) {
+        if (writes_file(command)) world_.report.object("%s runs a command that writes a file", function_);
+      }
+      break;
     case verb("strings"):
       read_strings(value_of(p[0]));
       break;
@@ -395,10 +410,13 @@ bool Library::use_libc_buffer(uint32_t word, const Parameters& p) {
       set_result(Value::of(reinterpret_cast<uintptr_t>(table)));
       break;
     }
-    case verb("getenv"):
-      memory_.read_string(value_of(p[0]));
-      set_result(Value::opaque());
+    case verb("getenv"): {
+      const auto names = memory_.constant_strings(value_of(p[0]));
+      if (!names) memory_.read_string(value_of(p[0]));
+      const char* text = names && names->size() == 1 ? getenv(names->front().begin()) : nullptr;
+      set_result(join(Value::of(reinterpret_cast<uintptr_t>(text)), Value::opaque()));
       break;
+    }
     default:
       return false;
   }

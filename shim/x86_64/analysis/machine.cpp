@@ -3,6 +3,8 @@
 namespace coshim::analysis {
 namespace {
 
+constexpr int64_t kRoomForAlloca = 1 << 16;  // Stands for whatever size it asks.
+
 bool is_same_register(const Operand& a, const Operand& b) {
   return a.kind == Operand::kRegister && b.kind == a.kind && a.base == b.base;
 }
@@ -10,7 +12,9 @@ bool is_same_register(const Operand& a, const Operand& b) {
 bool is_callee_saved(const Operand& operand) { return std::ranges::count(kCalleeSaved, operand.base) != 0; }
 
 Value named(Value value) {
-  if (value.id == 0 && !value.exact()) value.id = Universe::current().new_id();
+  if (value.id != 0 || value.exact()) return value;
+  value.id = Universe::current().new_id();
+  value.traits &= ~Value::kZeroExtended;
   return value;
 }
 
@@ -65,10 +69,18 @@ Value Machine::read(const Operand& operand, int width) {
 Value Machine::write(const Operand& operand, Value value) {
   value = named(value);
   if (operand.kind == Operand::kMemory) {
-    memory_.store(address_of(operand), value, 0, operand.index != Operand::kNone);
+    memory_.store(address_of(operand), value, 0,
+                  operand.index != Operand::kNone ||
+                      (operand.base != Operand::kNone && operand.base != kRsp && operand.base != kRbp));
   } else if (operand.kind == Operand::kHighByte) {
     state_.registers[operand.base] = scramble(read_register(operand.base, 8), value, 8);
   } else if (operand.kind == Operand::kRegister) {
+    if (operand.base == kRsp && value.first < 0 && !value.exact()) {
+      const uint32_t id = value.id;
+      value = Value::of(state_.stack_pointer() - kRoomForAlloca);
+      value.id = id;
+      state_.narrow(value);
+    }
     Value& old = state_.registers[operand.base];
     const bool is_clean =
         value.width >= 4 ||
@@ -112,8 +124,9 @@ void Machine::calculate(const Operation& operation, Operator op) {
     a = read(left);
     b = op >= Operator::kShiftLeft ? read(right, 1).resized(width) : read(right, width);
   }
-  // alloca gets room for whatever it may ask.
-  if (target.kind == Operand::kRegister && target.base == kRsp && !b.exact()) b = Value::number(1 << 16);
+
+  if (target.kind == Operand::kRegister && target.base == kRsp && !b.exact())
+    b = Value::number(kRoomForAlloca);
   // Compilers probe the stack with an `or` of zero.
   if (op == Operator::kOr && b.is_zero() && target.kind == Operand::kMemory) return void(state_.flags = {});
   const Value result = write(target, op == Operator::kAdd ? sum(a, b) : compute(op, a, b));

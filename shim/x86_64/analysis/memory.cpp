@@ -106,6 +106,7 @@ Memory::Place Memory::place_at(uintptr_t base, const Value& pointer, int64_t siz
               !pointer.has(Value::kFromData)};
   place.begin = base + (first == -kFar ? last - kBackwardsReach : first);
   place.end = base + last + size;
+  if (!place.is_exact && !place.is_counted && pointer.stride > 1) place.last_row = base + last;
   if (first == -kFar) {
     const auto object = world_.image.object_at(base + last);
     place.begin =
@@ -163,20 +164,23 @@ Vector<Memory::Place> Memory::places_of(const Value& pointer, int64_t size) {
 }
 
 // Bytes of one load that the handler may not have written.
-Value Memory::load_unwritten(Span span, const Cell* cell, bool is_whole_load) {
+Value Memory::load_unwritten(Span span, const Cell* cell) {
   const int size = span.size();
   if (!is_inherited(span.begin)) return {};
   Image& image = world_.image;
-  if (size == 8) {
+  const auto bits = image.read(span.begin, size);
+  if (size == 8 && bits && image.imported_name(*bits, span.begin) == nullptr) {
     if (const char* name = image.import_at(span.begin)) return import(name);
   }
-  const auto bits = image.read(span.begin, size);
   if (!is_mutable_inherited(span.begin)) return bits ? Value::of(*bits, size) : Value::data(size);
 
   const Value written = cell != nullptr ? cell->part(span).scalar() : Value{};
   if (const Fill* fill = fill_covering({span, span.begin, true, true, true}, size)) {
-    if (span.begin >= fill->begin + (fill->has_capacity ? 16 : 4)) findings_.read_deep_in_buffers.add(span);
-    return join(written, Value::data(size));
+    findings_.read_in_buffers[span.begin] = fill->begin;
+    // Past the first few elements of an array, this may be another variable after all.
+    const bool may_lie_beyond =
+        bits && size >= 4 && fill->element_size != 0 && span.begin >= fill->begin + 3 * size;
+    return join(join(written, Value::data(size)), may_lie_beyond ? inherited_value(*bits, size) : Value{});
   }
   findings_.note_read(span, size >= 4 ? InheritedRead::kScalar : InheritedRead::kBytes);
   if (!bits) return Value::data(size);
@@ -184,15 +188,28 @@ Value Memory::load_unwritten(Span span, const Cell* cell, bool is_whole_load) {
     world_.report.verdict.reads_signal_flag |= state_.phase != Phase::kSignalHandler;
     return Value::data(size);
   }
-  const Value initial = inherited_value(*bits, size);
-  if (cell == nullptr || !cell->is(Cell::kSoft) || !cell->is(Cell::kBlob) || size < 4 || !is_whole_load)
-    return join(written, initial);
-  const Value kept = initial.targets == 0 ? initial.with(Value::kUnsure) : initial;
-  return size == 8 ? join(kept, written.pointer_part()) : kept;
+  return join(written, inherited_value(*bits, size));
+}
+
+// Whether an open write, and nothing else, may have reached these inherited bytes.
+bool Memory::is_only_softly_written(Span span) {
+  bool is_reached = false;
+  for (auto cell = state_.cell_from(span.begin); cell != state_.cells.end() && cell->begin < span.end;
+       ++cell) {
+    if (!cell->is(Cell::kSoft) || !cell->is(Cell::kMaybeInitial)) return false;
+    is_reached = true;
+  }
+  return is_reached;
 }
 
 Value Memory::load_exact(const Place& place) {
   const int size = place.size();
+  if (size >= 4 && is_only_softly_written(place)) {
+    const Value value = load_unwritten(place, nullptr);
+    if (fill_covering(place, size) != nullptr) return size == 8 ? join(value, pointers_in(place)) : value;
+    return join(value.targets == 0 ? value.with(Value::kUnsure) : value,
+                size == 8 ? pointers_in(place).pointer_part() : Value{});
+  }
   Value value;
   uint8_t marks = 0;
   for (uintptr_t at = place.begin; at < place.end;) {
@@ -205,7 +222,7 @@ Value Memory::load_exact(const Place& place) {
     const bool is_known =
         cell != nullptr &&
         (!cell->is(Cell::kMaybeInitial) || (is_whole && cell->value.id != 0 && cell->size() == span.size()));
-    Value piece = is_known ? cell->part(span).scalar() : load_unwritten(span, cell, is_whole);
+    Value piece = is_known ? cell->part(span).scalar() : load_unwritten(span, cell);
     if (piece.is_nothing()) piece = Value::data(span.size());
     if (is_whole) {
       value = piece;
@@ -225,9 +242,9 @@ Value Memory::load_exact(const Place& place) {
   // Naming the value lets a test of the register narrow the memory too.
   if (value.id == 0 && !value.exact() && state_.cell_at(place.begin) != nullptr) {
     const Cell* cell = state_.cell_at(place.begin);
-    if (cell->end < place.end || (cell->is(Cell::kSoft) && size >= 4 && is_inherited(place.begin)))
-      return value;
+    if (cell->end < place.end) return value;
     value.id = Universe::current().new_id();
+    value.traits &= ~Value::kZeroExtended;
     state_.put({place, value, static_cast<uint8_t>(marks & ~Cell::kBlob)});
   }
   return value;
@@ -285,11 +302,14 @@ std::optional<Value> Memory::table_target(const Value& table, const Value& entry
   return found->second.second;
 }
 
-Value Memory::pointers_in(Span span) {
+Value Memory::pointers_in(Span span, bool is_bounded) {
   Value value;
+  bool is_past_array = false;  // What lies singly beyond the part that a loop filled is another variable.
   unsigned traits = 0;
   for (auto cell = state_.cell_from(span.begin); cell != state_.cells.end() && cell->begin < span.end;
        ++cell) {
+    if (is_past_array && !cell->is(Cell::kSoft)) continue;
+    is_past_array |= !is_bounded && cell->is(Cell::kSoft) && cell->value.targets != 0 && span.begin < kMadeUp;
     value = join(value, use(cell->value).pointer_part());
     traits |= cell->value.traits & (Value::kMaybeInherited | Value::kMaybeListener);
   }
@@ -300,7 +320,7 @@ Value Memory::load_indexed(const Place& whole, const Value& pointer, int size) {
   Place place = whole;
   const bool is_mutable = is_mutable_inherited(place.begin);
   if (is_inherited(place.begin) && !is_mutable) return load_from_table(place, pointer, size);
-  Value value = size >= 4 ? pointers_in(place).resized(size) : Value::data(size);
+  Value value = size >= 4 ? pointers_in(place, place.is_bounded).resized(size) : Value::data(size);
   if (size == 4 && !value.may_point_to(kOwnDescriptor)) value = Value::data(size).with(value.traits);
   if (!is_mutable || fill_covering(place, size) != nullptr) return value;
   if (size == 1 && !pointer.has(Value::kFromData)) {
@@ -328,6 +348,9 @@ Value Memory::load(const Value& pointer, int size) {
   Value value;
   for (const Place& place : places) {
     value = join(value, place.is_exact ? load_exact(place) : load_indexed(place, pointer, size));
+    // A doubtful index may have picked the wrong entry of a table.
+    if (place.is_exact && pointer.has(Value::kUnsure) && is_inherited(place.begin))
+      value.traits |= Value::kUnsure;
   }
   if (std::ranges::any_of(pointer.bases(), is_library_memory)) {
     const Value inner = Value::pointer(pointer.may_point_to(kLookupResult) ? kLookupResult : kOpaque);
@@ -339,7 +362,7 @@ Value Memory::load(const Value& pointer, int size) {
 Value Memory::pop(uintptr_t address) {
   const Span slot = {address, address + 8};
   const auto cell = state_.cell_from(address);
-  if (cell == state_.cells.end() || cell->begin >= slot.end) {
+  if (cell == state_.cells.end() || cell->begin >= slot.end || is_only_softly_written(slot)) {
     if (findings_.signal_writes.first_in(slot)) return load(Value::of(address), 8);
     const auto bits = is_inherited(address) ? world_.image.read(address, 8) : std::nullopt;
     return bits ? with_origin(inherited_value(*bits, 8), address) : Value::data();
@@ -406,6 +429,7 @@ void Memory::smear(const Place& place, const Value& value, int element_size) {
   }
   const Cell spread = Cell::blob(place, value, Cell::kSoft);
   Vector<Span> gaps;
+  bool is_adjacent = true;  // To the elements that were stored one by one.
   uintptr_t done = place.begin;
   Span reach = place;  // Numbers and pointers at its edges stay in one piece.
   if (const Cell* cell = state_.cell_at(reach.begin); cell != nullptr && !cell->is(Cell::kBlob))
@@ -414,12 +438,14 @@ void Memory::smear(const Place& place, const Value& value, int element_size) {
     reach.end = cell->end;
   for (Cell& old : state_.isolate(reach)) {
     if (done < old.begin) gaps.push_back({done, old.begin});
+    is_adjacent &= done >= old.begin && !old.is(Cell::kSoft);
     done = old.end;
     const int size = old.size();
     if (old.is(Cell::kPushed) || old.is(Cell::kReturnAddress)) continue;
     if (old.is(Cell::kBlob)) {
       old.value = join(old.value, spread.value);
-    } else if (size < 4 || size == element_size) {
+    } else if (size < 4 || (size == element_size && (is_adjacent || place.is_bounded || old.is(Cell::kSoft) ||
+                                                     old.value.targets == 0 || old.begin >= kMadeUp))) {
       old.value = unnamed(join(old.value, spread.value.resized(size)));
     } else if (old.value.targets == 0) {
       const bool is_head =
@@ -446,6 +472,7 @@ void Memory::store(const Value& pointer, const Value& value, unsigned marks, boo
     }
     if (is_inherited(place.begin)) {
       findings_.stored_singly.add(place);
+      if (value.width == 1 && !value.exact()) findings_.bytes_computed.add(place);
       // A std::string is born by pointing it at its own short buffer, whose old bytes it never shows.
       if (value.exact() == place.begin + 16 && !findings_.reads.contains(place.begin) &&
           world_.image.has_libstdcxx()) {

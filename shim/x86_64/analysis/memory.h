@@ -81,6 +81,7 @@ class Memory {
     bool is_bounded;          // Its end is known, and not just the limit of what holds it.
     bool is_only;             // The pointer can name no other.
     bool is_counted = false;  // Its index does not come from input.
+    uintptr_t last_row = 0;  // Where it begins at the latest, if input picks one of several rows of an array.
   };
 
   // Where `size` bytes at the pointer may lie, leaving out memory whose contents are not followed.
@@ -91,10 +92,11 @@ class Memory {
   bool admits_write(const Place& place);
 
   Value load_exact(const Place& place);
-  Value load_unwritten(Span span, const Cell* cell, bool is_whole_load);
+  Value load_unwritten(Span span, const Cell* cell);
+  bool is_only_softly_written(Span span);
   Value load_indexed(const Place& place, const Value& pointer, int size);
   Value load_from_table(Place& place, const Value& pointer, int size);
-  Value pointers_in(Span span);
+  Value pointers_in(Span span, bool is_bounded = true);
 
   void write(const Place& place, const Cell& cell);
   void blend(const Cell& cell);

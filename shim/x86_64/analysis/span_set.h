@@ -34,6 +34,11 @@ class SpanSet {
     return std::max(found->begin, span.begin);
   }
 
+  bool covers(Span span) const {
+    const auto found = std::ranges::upper_bound(spans_, span.begin, {}, &Span::end);
+    return found != spans_.end() && found->begin <= span.begin && found->end >= span.end;
+  }
+
   auto begin() const { return spans_.begin(); }
   auto end() const { return spans_.end(); }
 

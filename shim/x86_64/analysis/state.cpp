@@ -143,6 +143,9 @@ void State::narrow(const Value& value) {
   accept_failed |= value.id == kAcceptedId && value.targets == 0;
   const auto update = [&](Value& copy) {
     if (copy.id != value.id) return;
+    if (copy.has(Value::kZeroExtended) != value.has(Value::kZeroExtended) &&
+        (value.lo < 0 || value.hi > max_of(4)))
+      return;
     copy.lo = value.has_number() ? std::max(value.lo, min_of(copy.width)) : 1;
     copy.hi = value.has_number() ? std::min(value.hi, max_of(copy.width)) : 0;
     copy.first = value.first;
@@ -152,11 +155,12 @@ void State::narrow(const Value& value) {
   };
   for (Value& copy : registers) update(copy);
   for (Cell& cell : cells) update(cell.value);
+  for (Fill& fill : fills) fill.terminated |= fill.last_stored == value.id && value.is_zero();
   update(flags.left);
   update(flags.right);
 
   std::erase_if(promises, [&](const Promise& promise) {
-    if (promise.id != value.id) return false;
+    if (promise.id != value.id || value.has(Value::kZeroExtended)) return false;
     const bool kept = !value.has_number() || value.lo >= promise.needed;
     const bool broken = value.targets == 0 && value.hi < promise.needed;
     if (promise.presumed ? broken : kept) set_written(promise.span, kept);

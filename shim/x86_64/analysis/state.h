@@ -56,8 +56,9 @@ struct Cell : Span {
 // A buffer in inherited memory that is being filled from its first byte on, to an unknown length.
 struct Fill : Span {
   bool has_capacity = false;  // A call was told that the buffer reaches to `end`.
-  bool by_call = false;       // Rather than by the program's own stores.
+  uint8_t element_size = 0;   // Of the program's own stores. 0 if a call fills it.
   bool terminated = false;    // What was put there ends in a NUL.
+  uint32_t last_stored = 0;   // The id of a byte that a test may yet show to be that NUL.
 };
 
 // Memory that a call wrote if its result, the value numbered `id`, was at least `needed`.

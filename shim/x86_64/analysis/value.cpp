@@ -60,7 +60,7 @@ Value join(Value a, Value b, bool may_rebase) {
   const Value& other = b.has_number() ? b : a;
   result.lo = std::min(numbered.lo, other.lo);
   result.hi = std::max(numbered.hi, other.hi);
-  result.id = a.id == b.id ? a.id : 0;
+  result.id = a.id == b.id && a.has(Value::kZeroExtended) == b.has(Value::kZeroExtended) ? a.id : 0;
   result.origins = a.origins | b.origins;
   result.traits = a.traits | b.traits;
   return result;
@@ -150,7 +150,11 @@ Value Value::resized(int new_width) const {
   if (!has_number()) return value;
   if (new_width > width) {
     const int64_t wrap = int64_t{1} << 8 * width;
-    return lo >= 0 ? value : hi < 0 ? become(lo + wrap, hi + wrap) : become(0, wrap - 1);
+    if (lo >= 0) return value;
+    hi < 0 ? become(lo + wrap, hi + wrap) : become(0, wrap - 1);
+    if (width != 4 || targets != 0 || has(kZeroExtended)) return value;
+    value.id = id;
+    return value.with(kZeroExtended);
   }
   if (lo >= min_of(new_width) && hi <= max_of(new_width)) return value;
   // A counter with no known bound is taken not to overflow.

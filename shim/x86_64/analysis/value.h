@@ -46,6 +46,7 @@ struct Value {
     kMaybeInherited = 8,  // May be the number of a descriptor opened before the loop...
     kMaybeListener = 16,  // ...or be computed from the listener's.
     kReceived = 32,       // Bytes just as a peer sent them.
+    kZeroExtended = 128,  // Its id is that of its low four bytes.
     kDirtyAbove = 64,     // The register's bytes above `width` are unknown, rather than zero.
   };
 
