@@ -20,14 +20,28 @@ constinit List<PrivateFd> registry;
 constexpr rlim64_t kHighEnough = 4096;
 constexpr rlim64_t kRoom = 16;
 
-long duplicate_high(int fd) {
+// A number beyond the soft limit takes none of the program's, and stays valid when the limit goes back.
+long duplicate_beyond(int fd, const rlimit64& limit) {
+  if (limit.rlim_cur > kHighEnough || limit.rlim_cur >= limit.rlim_max) return -EMFILE;
+  const rlimit64 raised = {std::min(limit.rlim_cur + kHighEnough, limit.rlim_max), limit.rlim_max};
+  rlimit64 before{};
+  if (raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, &raised, &before) != 0) return -EMFILE;
+  const long copy = raw::call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, limit.rlim_cur);
+  raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, &before, nullptr);
+  return copy;
+}
+
+// Other threads could see the limit change, so that is done only as a last resort once they exist.
+long duplicate_high(int fd, bool at_start = false) {
   rlimit64 limit{};
   raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
+  if (const long copy = at_start ? duplicate_beyond(fd, limit) : -1; copy >= 0) return copy;
   for (rlim64_t room = kRoom;; room *= 4) {
     const rlim64_t top = std::min(limit.rlim_cur, kHighEnough);
     const rlim64_t from = top > room + 3 ? top - room : 3;
     const long copy = raw::call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, from);
-    if (copy != -EMFILE || from == 3) return copy;
+    if (copy != -EMFILE) return copy;
+    if (from == 3) return duplicate_beyond(fd, limit);
   }
 }
 
@@ -42,14 +56,14 @@ void PrivateFd::set_number(int fd) {
 
 long PrivateFd::adopt(long opened) {
   if (opened < 0) return opened;
-  const long result = duplicate(opened);
+  const long result = hold_copy_of(opened, true);
   raw::call(SYS_close, opened);
   return result;
 }
 
-long PrivateFd::duplicate(int fd) {
+long PrivateFd::hold_copy_of(int fd, bool at_start) {
   const Guard guard(registry_lock);
-  const long copy = duplicate_high(fd);
+  const long copy = duplicate_high(fd, at_start);
   if (copy < 0) return copy;
   set_number(copy);
   registry.push_back(*this);

@@ -17,7 +17,7 @@ class PrivateFd {
   // Takes over the result of a call that opens a descriptor. Returns 0 or -errno.
   long adopt(long opened);
   // Holds a duplicate of the program's descriptor. Returns 0 or -errno.
-  long duplicate(int fd);
+  long duplicate(int fd) { return hold_copy_of(fd, false); }
   void close();
 
   int number() const { return number_.load(std::memory_order_acquire); }
@@ -49,6 +49,7 @@ class PrivateFd {
   Link<PrivateFd> link;
 
  private:
+  long hold_copy_of(int fd, bool at_start);
   void set_number(int fd);
 
   static std::atomic<int> lowest_;

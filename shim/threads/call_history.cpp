@@ -34,6 +34,24 @@ bool is_observed(long number) {
 
 }  // namespace
 
+bool hardly_ever_sleeps(long number) {
+  switch (number) {
+    case SYS_close:
+    case SYS_shutdown:
+    case SYS_socket:
+    case SYS_setsockopt:
+    case SYS_getsockopt:
+    case SYS_getsockname:
+    case SYS_getpeername:
+    case SYS_epoll_ctl:
+    case SYS_getpid:
+    case SYS_getrandom:
+      return true;
+    default:
+      return !is_observed(number);
+  }
+}
+
 CallObserver::CallObserver(long number, bool enabled)
     : number_(enabled && is_observed(number) ? number : -1) {
   if (number_ < 0) return;

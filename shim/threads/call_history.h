@@ -7,6 +7,9 @@
 
 namespace coshim::threads {
 
+// Whether a worker that stays in this call is more likely to be waiting for a CPU than asleep.
+bool hardly_ever_sleeps(long number);
+
 // Lives across one call.
 class CallObserver {
  public:

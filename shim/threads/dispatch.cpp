@@ -270,6 +270,8 @@ long serve(Thread& self, const Call& call) {
 }  // namespace
 
 long dispatch(Thread& self, const Call& call) {
+  if (self.must_move()) [[unlikely]]
+    self.yield();
   const long result = serve(self, call);
   if (result == -EPIPE || result == -EFBIG) [[unlikely]]
     collect_from_kernel(self, bit_of(SIGPIPE) | bit_of(SIGXFSZ));

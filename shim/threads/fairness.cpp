@@ -1,5 +1,6 @@
 #include "shim/threads/fairness.h"
 
+#include <sys/resource.h>
 #include <algorithm>
 
 #include "shim/threads/pool.h"
@@ -12,41 +13,53 @@ constexpr Nanoseconds kShortestTick = 125 * kMicrosecond;
 constexpr Nanoseconds kTimeSlice = Fairness::kTick * 3 / 4;
 // A worker that gets no CPU time may only be waiting for a CPU, which another thread would not cure.
 constexpr Nanoseconds kStalled = 8 * kMillisecond;
+constexpr long kMostDoublings = 4;
+constexpr int kFaultStreak = 4;
 constexpr uint64_t kFewSleeps = 8;
+
+long major_faults() {
+  rusage usage{};
+  raw::call(SYS_getrusage, RUSAGE_SELF, &usage);
+  return usage.ru_majflt;
+}
 
 }  // namespace
 
-bool Fairness::check_turn(Worker& worker, Nanoseconds time) const {
-  const Nanoseconds began = worker.turn_began();
-  const Nanoseconds length = time - began;
+bool Fairness::check_turn(Worker& worker, Nanoseconds time, bool pages_are_being_read) const {
+  const Nanoseconds length = time - worker.turn_began();
   if (!worker.current() || length < interval_ * 3 / 4) return false;
-  if (worker.is_in_call()) return true;
+  if (worker.may_be_asleep() || pages_are_being_read) return true;
   if (length < kTimeSlice) return false;
   if (!worker.should_preempt.exchange(true) && !worker.nudge()) worker.should_preempt = false;
-  // The more kernel threads there are for each CPU, the longer that wait can be.
-  const auto crowding = static_cast<long>(status.kernel_threads / (pool::environment().seats().size() + 1));
-  return length > kStalled * std::max(crowding, 1L);
+  // On a crowded machine every worker stalls now and then, so each extra one makes us more patient.
+  const auto extra = static_cast<long>(status.kernel_threads - 1 - pool::environment().seats().size());
+  return length > kStalled << std::clamp(extra, 0L, kMostDoublings);
 }
 
 Nanoseconds Fairness::check(Nanoseconds time) {
   if (time < next_check_) return next_check_;
   Environment& environment = pool::environment();
   uint64_t sleeps = 0;
+  // Many short waits for mapped files add up to a stall, though no one of them shows as one.
+  const long faults_before = std::exchange(major_faults_, major_faults());
+  fault_streak_ =
+      major_faults_ == faults_before ? fault_streak_ / 2 : std::min(fault_streak_ + 1, 2 * kFaultStreak);
+  const bool pages_are_being_read = fault_streak_ >= kFaultStreak;
   bool handed_off = false;
   for (const Environment::Seat& seat : environment.seats()) {
     auto* worker = static_cast<Worker*>(seat.load());
     if (!worker) continue;
     sleeps += worker->counts.sleeps.get();
-    if (!check_turn(*worker, time)) continue;
+    if (!check_turn(*worker, time, pages_are_being_read)) continue;
     pool::hand_off(*worker);
     handed_off = true;
   }
   // Loops that never got to sleep need another beside them, and a long turn may hold up a queue.
   const bool saturated = sleeps == sleeps_ && environment.idle_loops() == 0;
   if (saturated || environment.has_queued_work()) environment.call_for_help();
-  is_quiet_ = sleeps - sleeps_ < kFewSleeps && environment.seated_loops() != 0;
+  is_quiet_ = sleeps - sleeps_ < kFewSleeps;
   sleeps_ = sleeps;
-  interval_ = handed_off ? kShortestTick : std::min(2 * interval_, kTick);
+  interval_ = handed_off || pages_are_being_read ? kShortestTick : std::min(2 * interval_, kTick);
   return next_check_ = time + interval_;
 }
 

@@ -24,12 +24,14 @@ class Fairness {
 
  private:
   // True if the worker should lose its seat.
-  bool check_turn(Worker& worker, Nanoseconds time) const;
+  bool check_turn(Worker& worker, Nanoseconds time, bool pages_are_being_read) const;
 
   Nanoseconds interval_ = kTick;
   Nanoseconds next_check_ = 0;
   Nanoseconds repeat_at_ = kNever;
   uint64_t sleeps_ = 0;
+  long major_faults_ = 0;
+  int fault_streak_ = 0;
   bool is_quiet_ = false;
 };
 

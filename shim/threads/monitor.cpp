@@ -55,12 +55,17 @@ void set_alarm(Nanoseconds time) {
   if (monitor.poked) monitor.alarm.set(0);
 }
 
+bool all_loops_idle() {
+  const unsigned seated = pool::environment().seated_loops();
+  return seated != 0 && pool::environment().idle_loops() >= seated;
+}
+
 // False if a loop has work after all.
 bool fall_dormant(Nanoseconds time) {
   const Guard guard(monitor.state_lock);
   monitor.state = State::kDormant;
   monitor.dormant_since = time;
-  if (pool::environment().idle_loops() >= pool::environment().seated_loops()) return true;
+  if (all_loops_idle()) return true;
   monitor.state = State::kTicking;
   return false;
 }
@@ -162,7 +167,7 @@ void note_idle() {
   const Guard guard(monitor.state_lock);
   if (monitor.state != State::kAlarmSet || !monitor.may_stop_alarm) return;
   monitor.state = State::kDormant;
-  if (pool::environment().idle_loops() < pool::environment().seated_loops()) {
+  if (!all_loops_idle()) {
     monitor.state = State::kAlarmSet;
     return;
   }

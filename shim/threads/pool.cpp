@@ -44,6 +44,7 @@ Worker* make_worker(bool dedicated) {
 
 [[noreturn]] void live(void* argument) {
   auto& worker = *static_cast<Worker*>(argument);
+  if (!worker.is_dedicated) monitor::note_busy();
   worker.work();
   set_kernel_mask(kAllSignals);
   discard(worker);
@@ -157,6 +158,16 @@ Nanoseconds tend(Nanoseconds time) {
     return true;
   });
   return next;
+}
+
+void send_errand(Errand& errand, bool (*is_concerned)(const Worker&)) {
+  for_each_worker([&](Worker& worker) {
+    if (worker.id() == 0 || worker.is_dismissed || !is_concerned(worker)) return;
+    ++errand.outstanding;
+    worker.errand = &errand;
+    if (!worker.nudge_regardless()) fatal("a kernel thread cannot be signalled");
+  });
+  while (errand.outstanding != 0) raw::call(SYS_sched_yield);
 }
 
 void retire_nobody() { pool.retires_nobody = true; }

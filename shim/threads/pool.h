@@ -39,6 +39,9 @@ inline constexpr uint32_t kKernelThreadFlags = CLONE_VM | CLONE_FS | CLONE_FILES
 long start_kernel_thread(char* stack_top, std::atomic<pid_t>& id, void (*entry)(void*), void* argument);
 [[noreturn]] void end_kernel_thread();
 
+// Has the workers that `is_concerned` picks run an errand, and waits until they have counted it down.
+void send_errand(Errand& errand, bool (*is_concerned)(const Worker&));
+
 template <class Visitor>
 void for_each_worker(Visitor visit) {
   for (CountedLoop* loop = status.last_loop; loop; loop = loop->counted_before) {

@@ -54,6 +54,8 @@ void learn_from_kernel(Thread& main, SignalSet mask) {
   main.thread_pointer = machine::thread_pointer();
   machine::save_thread_state(main.key_rights);
   main.signals.mask = mask;
+  // A signalfd made before now is for signals that are blocked. SIGPIPE is blocked to be rid of it.
+  signalfd_signals |= mask & ~bit_of(SIGPIPE);
   main.cpu_time = now(CLOCK_THREAD_CPUTIME_ID);
   raw::call(SYS_sigaltstack, nullptr, &main.signals.alternate_stack);
   main.signals.alternate_stack.ss_flags &= ~SS_ONSTACK;

@@ -56,6 +56,11 @@ class Thread final : public Task {
   Worker& worker() const;
   // The kernel thread that it has to itself, if any.
   Worker* dedicated_worker() const;
+  // Whether it has one, and is still running elsewhere.
+  bool must_move() const {
+    const Loop* own = bound_to.load(std::memory_order_relaxed);
+    return own && own != loop;
+  }
 
   void* thread_pointer = nullptr;
   // While this is set, a signal handler of ours leaves the thread alone, so it cannot change loops.

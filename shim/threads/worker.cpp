@@ -60,6 +60,9 @@ void Worker::work() {
 }
 
 void Worker::run(Thread& thread) {
+  // It was given a kernel thread of its own while it stood in a queue.
+  if (thread.bound_to.load(std::memory_order_relaxed) && !is_dedicated) [[unlikely]]
+    return environment().schedule(thread, this);
   if (turn_began() - cpu_time_read_at_ > kCpuTimeGoesStale) {
     cpu_time_charged_ = kernel_cpu_time();
     cpu_time_read_at_ = turn_began();
@@ -100,7 +103,10 @@ Nanoseconds Worker::kernel_cpu_time() const {
   return to_nanoseconds(time);
 }
 
-void Worker::begin_call(const void* caller) {
+bool Worker::may_be_asleep() const { return calling_.load() && !hardly_ever_sleeps(call_number_); }
+
+void Worker::begin_call(const void* caller, long number) {
+  call_number_.store(number, std::memory_order_relaxed);
   calling_.store(caller);
   while (nudges_.load() != 0) raw::call(SYS_sched_yield);
 }
@@ -108,7 +114,7 @@ void Worker::begin_call(const void* caller) {
 long Worker::make_call(Thread& self, const Call& call, Blocks blocks) {
   CallObserver observer(call.number, !is_dedicated && blocks == Blocks::kRarely);
   if (is_seated() && (blocks == Blocks::kProbably || observer.expects_sleep())) pool::hand_off(*this);
-  begin_call(&self);
+  begin_call(&self, call.number);
   const long result = machine::stoppable_call(&call, self.interrupted, -kRestartAlways);
   end_call();
   return result;

@@ -13,6 +13,12 @@
 
 namespace coshim::threads {
 
+// Something that each kernel thread must do itself, whatever it is in the middle of.
+struct Errand {
+  void (*run)(Errand& self);
+  std::atomic<uint32_t> outstanding = 0;  // `run` counts it down
+};
+
 class Worker : public CountedLoop {
  public:
   using CountedLoop::CountedLoop;
@@ -27,9 +33,10 @@ class Worker : public CountedLoop {
 
   long make_call(Thread& self, const Call& call, Blocks blocks);
   // Brackets a kernel call that no nudge may interrupt.
-  void begin_quiet_call() { begin_call(this); }
+  void begin_quiet_call() { begin_call(this, SYS_clone); }
   void end_call() { calling_.store(nullptr, std::memory_order_release); }
-  bool is_in_call() const { return calling_.load(std::memory_order_relaxed) != nullptr; }
+  // Whether it is in a kernel call in which it may well be asleep.
+  bool may_be_asleep() const;
 
   // Interrupts the worker unless it is in a kernel call, other than one of `thread`'s.
   bool nudge(const Thread* thread = nullptr);
@@ -46,8 +53,7 @@ class Worker : public CountedLoop {
   Stack stack;
   std::atomic<bool> should_preempt = false;
   std::atomic<bool> wants_another_nudge = false;
-  std::atomic<const Call*> errand = nullptr;  // for the nudge's handler to make; see credentials.h
-  std::atomic<bool> is_running_errand = false;
+  std::atomic<Errand*> errand = nullptr;  // for the nudge's handler to run
   Registers* spare_registers = nullptr;
 
   // The pool's.
@@ -60,12 +66,13 @@ class Worker : public CountedLoop {
   int pinned_seat = -1;
 
  private:
-  void begin_call(const void* caller);
+  void begin_call(const void* caller, long number);
   void run(Thread& thread);
   void charge(Thread& thread);
 
   std::atomic<Thread*> current_ = nullptr;
   std::atomic<const void*> calling_ = nullptr;
+  std::atomic<long> call_number_ = 0;
   std::atomic<unsigned> nudges_ = 0;
   Stack signal_stack_;
   Nanoseconds cpu_time_charged_ = 0;  // the kernel's figure at cpu_time_read_at_, and the turns since

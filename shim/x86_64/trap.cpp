@@ -5,7 +5,6 @@
 #include "shim/threads/dispatch.h"
 #include "shim/threads/fairness.h"
 #include "shim/threads/monitor.h"
-#include "shim/threads/process/credentials.h"
 #include "shim/threads/signals/actions.h"
 #include "shim/threads/signals/delivery.h"
 #include "shim/threads/signals/pending.h"
@@ -65,8 +64,8 @@ void enter_trap(Worker& worker, Thread& self, const ucontext_t& context, const s
 
 void on_nudge(Worker& worker, ucontext_t& context, const siginfo_t& info) {
   if (info.si_code != SI_TKILL || info.si_pid != table.process_id()) return;
-  run_errand(worker);
   worker.note_nudge_arrived();
+  if (Errand* errand = worker.errand.exchange(nullptr)) errand->run(*errand);
   Thread* self = worker.current();
   if (!self || !(self->interrupted || worker.should_preempt)) return;
   greg_t* r = context.uc_mcontext.gregs;

@@ -7,8 +7,7 @@ load oracle
 explains() {
   run_natively
   run_shimmed 2
-  [[ $(wc -l <"$RESULT/err") == 1 ]] || fail "expected one line:" "$(<"$RESULT/err")"
-  grep -Eiq "^coshim: .*($1)" "$RESULT/err" || fail "expected a line about $1:" "$(<"$RESULT/err")"
+  expect_explanation "$1"
 }
 
 goes_native() {
@@ -20,6 +19,7 @@ goes_native() {
 @test "fallback/threads_exist_already" { goes_native thread; }
 @test "fallback/timer_thread_exists" { goes_native thread; }
 @test "fallback/code_may_not_change" { goes_native 'patch|code|exec'; }
+@test "fallback/filter_exists_already" { goes_native seccomp; }
 @test "fallback/no_descriptor_for_runtime" { explains .; }
 
 @test "fallback/address_sanitizer" {

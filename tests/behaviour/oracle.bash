@@ -40,6 +40,12 @@ run_shimmed() {
 
 expect_silence() { [[ ! -s $RESULT/err ]] || fail "unexpected on stderr:" "$(<"$RESULT/err")"; }
 
+# expect_explanation PATTERN: stderr has one line, and it matches.
+expect_explanation() {
+  [[ $(wc -l <"$RESULT/err") == 1 ]] || fail "expected one line:" "$(<"$RESULT/err")"
+  grep -Eiq "^coshim: .*($1)" "$RESULT/err" || fail "expected a line about $1:" "$(<"$RESULT/err")"
+}
+
 # expect_stat NAME -ge|-le NUMBER, for the process with the largest value.
 expect_stat() {
   test "$(largest_stat "$1" "$RESULT"/stats.*)" "$2" "$3" ||
@@ -60,5 +66,17 @@ like_linux() {
     expect_mode threads
     expect_stat coroutines_started -ge 1
     for ((i = 1; i <= $#; i += 3)); do expect_stat "${@:i:3}"; done
+  done
+}
+
+# The same, for a program in which some thread needs a kernel thread of its own and is told so.
+like_linux_with_dedication() {
+  local loops
+  run_natively
+  for loops in ${LOOPS:-1 2}; do
+    run_shimmed "$loops"
+    expect_explanation "kernel threads of their own"
+    expect_mode threads
+    expect_stat dedicated_threads -ge 1
   done
 }

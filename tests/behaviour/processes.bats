@@ -3,15 +3,15 @@
 load ../helpers
 load oracle
 
-@test "processes/credentials_of_one_thread" { like_linux; }
+@test "processes/credentials_of_one_thread" { like_linux_with_dedication; }
 @test "processes/daemonise" { like_linux; }
 @test "processes/drop_privileges" { like_linux; }
 @test "processes/exec_from_thread" { like_linux; }
 @test "processes/failed_exec" { like_linux; }
 @test "processes/fork_leaves_threads_behind" { like_linux; }
 @test "processes/fork_while_busy" { like_linux; }
-@test "processes/namespace_of_one_thread" { like_linux; }
-@test "processes/no_new_privs" { like_linux; }
+@test "processes/namespace_of_one_thread" { like_linux_with_dedication; }
+@test "processes/no_new_privs" { like_linux_with_dedication; }
 
 @test "processes/parent_death_signal" {
   like_linux
@@ -21,14 +21,14 @@ load oracle
 
 @test "processes/posix_spawn" { like_linux; }
 @test "processes/raw_clone" { like_linux; }
-@test "processes/seccomp_all_threads" { like_linux; }
-@test "processes/seccomp_one_thread" { like_linux; }
-@test "processes/seccomp_trap" { like_linux; }
+@test "processes/seccomp_all_threads" { like_linux_with_dedication; }
+@test "processes/seccomp_one_thread" { like_linux_with_dedication; }
+@test "processes/seccomp_trap" { like_linux_with_dedication; }
 @test "processes/system_and_popen" { like_linux; }
 
 @test "processes/threads_in_child" {
   like_linux kernel_threads_peak -le 16
 }
 
-@test "processes/unshare" { like_linux; }
+@test "processes/unshare" { like_linux_with_dedication; }
 @test "processes/vfork" { like_linux; }

@@ -29,5 +29,5 @@ load oracle
 @test "signals/stack_overflow" { like_linux; }
 @test "signals/stop_and_continue" { like_linux; }
 @test "signals/storm" { like_linux; }
-@test "signals/timer_for_thread" { like_linux; }
+@test "signals/timer_for_thread" { like_linux_with_dedication; }
 @test "signals/timer_starts_thread" { like_linux; }

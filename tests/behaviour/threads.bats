@@ -3,7 +3,7 @@
 load ../helpers
 load oracle
 
-@test "threads/affinity" { like_linux; }
+@test "threads/affinity" { like_linux_with_dedication; }
 @test "threads/allocation" { like_linux; }
 @test "threads/c11_threads" { like_linux; }
 @test "threads/cancel_asynchronously" { like_linux; }
@@ -29,7 +29,7 @@ load oracle
 @test "threads/main_stack_grows" { like_linux; }
 @test "threads/mutexes" { like_linux; }
 @test "threads/names" { like_linux; }
-@test "threads/nice_and_class" { like_linux; }
+@test "threads/nice_and_class" { like_linux_with_dedication; }
 @test "threads/openmp" { like_linux; }
 @test "threads/other_locks" { like_linux; }
 @test "threads/own_contexts" { like_linux; }

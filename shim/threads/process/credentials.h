@@ -10,7 +10,4 @@ namespace coshim::threads {
 void start_credentials();
 long sys_set_credentials(Thread& self, const Call& call);
 
-// For the nudge's handler.
-void run_errand(Worker& worker);
-
 }  // namespace coshim::threads

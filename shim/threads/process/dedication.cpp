@@ -75,7 +75,7 @@ long dedicate(Thread& self, pid_t id, const char* what) {
       pool::dismiss(*worker);
     }
   }
-  if (self.bound_to && self.bound_to != self.loop) self.yield();
+  if (self.must_move()) self.yield();
   const long result = dedicated_id(id);
   return result == 0 ? -ENOMEM : result;
 }

@@ -44,7 +44,8 @@ bool merges(Thread& target, const siginfo_t& info, bool is_routed) {
 }
 
 void interrupt(Thread& target, Loop* from) {
-  if (target.interrupted.exchange(true) || target.wake(Wake::kInterrupt, from)) return;
+  target.interrupted = true;
+  if (target.wake(Wake::kInterrupt, from)) return;
   auto* worker = static_cast<Worker*>(target.loop);
   if (worker && worker != from && worker->current() == &target) worker->nudge(&target);
 }
@@ -68,11 +69,13 @@ long post_signal(Thread& target, const siginfo_t& info, bool is_routed, Loop* fr
     ++queued_count;
     if (is_routed) signals.routed |= bit;
   }
-  if (!(signals.pending.fetch_or(bit) & bit)) ++holders[signal];
-  const WaitReason reason = target.wait_reason();
-  const bool may_be_read =
-      (bit & signalfd_signals) && (reason == WaitReason::kRead || reason == WaitReason::kPoll);
-  if ((bit & (~signals.mask | signals.awaited)) || may_be_read) interrupt(target, from);
+  if (signals.pending.fetch_or(bit) & bit) return 0;
+  ++holders[signal];
+  if (bit & (~signals.mask | signals.awaited)) {
+    interrupt(target, from);
+  } else if (bit & signalfd_signals) {
+    target.interrupt(from);  // Without a nudge, which would fail a call that the signal must not touch.
+  }
   return 0;
 }
 

@@ -23,7 +23,7 @@ void collect_from_kernel(Thread& self, SignalSet signals);
 // The other way, for a call that must find them there. Returns those that it moved.
 SignalSet lend_to_kernel(Thread& self, SignalSet signals);
 
-// The signals that any signalfd has ever been made for.
+// The signals that a signalfd may have been made for.
 inline constinit std::atomic<SignalSet> signalfd_signals = 0;
 
 inline bool has_signal_for_signalfd(const Thread& thread) {

@@ -19,6 +19,7 @@ static void test(long index) {
 
 int main(void) {
   handle(SIGSYS, emulate, 0);
+  start_runtime();
   filter_getppid(SECCOMP_RET_TRAP, 0);
   in_parallel(4, test);
 }
