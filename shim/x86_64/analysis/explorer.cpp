@@ -150,7 +150,12 @@ bool Explorer::step(const Operation& operation) {
     case Operation::kCall:
       return call(operation);
     case Operation::kReturn:
-      if (leave_function()) schedule(std::exchange(state_.pc, 0));
+      if (!leave_function()) return false;
+      // The caller is about to test a truth value, and must not lose what led to it.
+      if (const Value& result = state_.registers[kRax];
+          result.width <= 4 && (result.is_zero() || result.exact() == 1))
+        return true;
+      schedule(std::exchange(state_.pc, 0));
       return false;
     case Operation::kUnsupported:
       world_.report.object_to_code(state_.pc, "makes a system call of its own, or cannot be followed");

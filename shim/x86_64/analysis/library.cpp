@@ -75,6 +75,15 @@ Value Library::allocate() {
   return Value::pointer(block);
 }
 
+// If nothing catches an exception, no destructor runs.
+void Library::object_unless_fatal(uintptr_t location, const char* predicate) {
+  if (world_.state.is_unwinding) {
+    world_.state.freed_in_unwinding = location;
+  } else {
+    world_.report.object_to(location, predicate);
+  }
+}
+
 void Library::release(const Value& pointer) {
   const auto block = pointer.pointer_part().exact();
   if (block && region_of(*block) >= kFirstAllocation) {
@@ -86,12 +95,7 @@ void Library::release(const Value& pointer) {
     // Paths that free a local or a global, such as a short string's own buffer, are never taken.
     const bool is_variable = Span{world_.site.stack_pointer, world_.site.stack_end}.contains(base) ||
                              world_.image.module_at(base) != nullptr;
-    if (!is_inherited(base) || is_variable) continue;
-    if (world_.state.is_unwinding) {
-      world_.state.freed_in_unwinding = base;
-    } else {
-      world_.report.object_to(base, kIsFreed);
-    }
+    if (is_inherited(base) && !is_variable) object_unless_fatal(base, kIsFreed);
   }
 }
 
@@ -101,7 +105,7 @@ void Library::require_own(const Value& object) {
   for (const uintptr_t base : object.bases()) {
     const uintptr_t address = base + std::max(object.first, 0);
     if (is_inherited(address) && !world_.state.is_written(address)) {
-      world_.report.object_to(address, "is a library's object that all connections share");
+      object_unless_fatal(address, "is a library's object that all connections share");
     }
   }
 }

@@ -61,6 +61,7 @@ class Library {
   bool use_cpp(uint32_t word, const Parameters& p);
 
   Value allocate();
+  void object_unless_fatal(uintptr_t location, const char* predicate);
   void release(const Value& pointer);
   void require_own(const Value& object);
   void send(const Value& pointer, const Value& length);

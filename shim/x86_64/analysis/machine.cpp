@@ -130,6 +130,7 @@ void Machine::calculate(const Operation& operation, Operator op) {
   // Compilers probe the stack with an `or` of zero.
   if (op == Operator::kOr && b.is_zero() && target.kind == Operand::kMemory) return void(state_.flags = {});
   const Value result = write(target, op == Operator::kAdd ? sum(a, b) : compute(op, a, b));
+  if (op == Operator::kAdd && b.id != 0 && result.targets == 0) state_.sum = {result.id, b.id, a};
   // After a countdown, it is the result that a branch should narrow.
   if (op == Operator::kSubtract &&
       !(is_immediate && b.lo == 1 && result.id != 0 && !a.has(Value::kFromData))) {

@@ -308,7 +308,7 @@ Value Memory::pointers_in(Span span, bool is_bounded) {
   unsigned traits = 0;
   for (auto cell = state_.cell_from(span.begin); cell != state_.cells.end() && cell->begin < span.end;
        ++cell) {
-    if (is_past_array && !cell->is(Cell::kSoft)) continue;
+    if (cell->is(Cell::kReturnAddress) || (is_past_array && !cell->is(Cell::kSoft))) continue;
     is_past_array |= !is_bounded && cell->is(Cell::kSoft) && cell->value.targets != 0 && span.begin < kMadeUp;
     value = join(value, use(cell->value).pointer_part());
     traits |= cell->value.traits & (Value::kMaybeInherited | Value::kMaybeListener);
@@ -347,6 +347,9 @@ Value Memory::load(const Value& pointer, int size) {
   world_.path_ends |= pointer.targets == 0 && places.empty() && !world_.report.has_obstacle();
   Value value;
   for (const Place& place : places) {
+    // One of several places, such as a field of the end marker of a list, may lie outside any variable.
+    const Cell* cell = place.is_only ? nullptr : state_.cell_at(place.begin);
+    if (cell != nullptr && cell->is(Cell::kReturnAddress)) continue;
     value = join(value, place.is_exact ? load_exact(place) : load_indexed(place, pointer, size));
     // A doubtful index may have picked the wrong entry of a table.
     if (place.is_exact && pointer.has(Value::kUnsure) && is_inherited(place.begin))
@@ -466,8 +469,11 @@ void Memory::store(const Value& pointer, const Value& value, unsigned marks, boo
   for (const Place& place : places) {
     if (!admits_write(place)) continue;
     if (!place.is_exact) {
-      smear(place, value, (marks & Cell::kBlob) != 0 && value.targets == 0 ? 1 : value.width);
-      if (is_inherited(place.begin)) note_sequential_store(place, pointer, value);
+      const int element_size = (marks & Cell::kBlob) != 0 && value.targets == 0 ? 1 : value.width;
+      smear(place, value, element_size);
+      // An array of numbers that is set from input may well be set only in part, and read whole.
+      const bool may_fill = element_size == 1 || value.targets != 0 || value.exact();
+      if (is_inherited(place.begin) && may_fill) note_sequential_store(place, pointer, value);
       continue;
     }
     if (is_inherited(place.begin)) {

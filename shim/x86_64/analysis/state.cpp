@@ -1,5 +1,9 @@
 #include "shim/x86_64/analysis/state.h"
 
+#include <utility>
+
+#include "shim/x86_64/analysis/arithmetic.h"
+
 namespace coshim::analysis {
 namespace {
 
@@ -159,6 +163,12 @@ void State::narrow(const Value& value) {
   update(flags.left);
   update(flags.right);
 
+  if (sum.operand_id == value.id && value.targets == 0 && value.width == sum.other_operand.width) {
+    Value total = sum.other_operand + value;
+    total.id = std::exchange(sum, {}).id;
+    if (total.targets == 0) narrow(total);
+  }
+
   std::erase_if(promises, [&](const Promise& promise) {
     if (promise.id != value.id || value.has(Value::kZeroExtended)) return false;
     const bool kept = !value.has_number() || value.lo >= promise.needed;
@@ -173,6 +183,7 @@ bool State::absorb(const State& other, bool widens) {
   for (size_t i = 0; i < registers.size(); ++i) joiner(registers[i], other.registers[i]);
   cells = joiner(cells, other.cells);
   likely_bound = other.likely_bound;
+  sum = {};
 
   if (flags.kind != other.flags.kind || flags.left.width != other.flags.left.width) {
     joiner.changed |= flags.kind != Comparison::kUnknown;

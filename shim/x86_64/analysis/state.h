@@ -75,6 +75,13 @@ struct Comparison {
   Value left, right;
 };
 
+// The last addition, so that a test of an operand that comes after it can still narrow the sum.
+struct Sum {
+  uint32_t id = 0;
+  uint32_t operand_id = 0;
+  Value other_operand;
+};
+
 // How far the process is from being a server that goes on to its next client.
 enum class Phase : uint8_t { kServing, kForkedChild, kListenerClosed, kSignalHandler };
 
@@ -93,6 +100,7 @@ struct State {
   std::optional<int64_t> likely_bound;
   std::array<Value, 16> registers;
   Comparison flags;
+  Sum sum;
   Vector<Cell> cells;  // Sorted and disjoint.
   Vector<Fill> fills;
   Vector<Promise> promises;

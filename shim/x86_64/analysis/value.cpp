@@ -23,11 +23,10 @@ Value rebased(Value value) {
   return value;
 }
 
-void join_pointers(Value& result, Value a, Value b, bool may_rebase) {
+void join_pointers(Value& result, Value a, Value b) {
   result.targets = a.targets;
   if (a.targets != b.targets) {
-    if (may_rebase && !std::ranges::includes(a.bases(), b.bases()) &&
-        !std::ranges::includes(b.bases(), a.bases())) {
+    if (!std::ranges::includes(a.bases(), b.bases()) && !std::ranges::includes(b.bases(), a.bases())) {
       a = rebased(a);
       b = rebased(b);
     }
@@ -38,32 +37,6 @@ void join_pointers(Value& result, Value a, Value b, bool may_rebase) {
   result.first = std::min(a.first, b.first);
   result.last = std::max(a.last, b.last);
   result.stride = common_stride(a.stride, b.stride, a.first, b.first);
-}
-
-Value join(Value a, Value b, bool may_rebase) {
-  if (a == b || b.is_nothing()) return a;
-  if (a.is_nothing()) return b;
-  if (a.width != b.width) {
-    // A number that fits says the same at either width. Otherwise only the wider one can hold both.
-    const Value& wide = a.width > b.width ? a : b;
-    const int narrow = std::min(a.width, b.width);
-    const bool fits = wide.targets == 0 ? wide.lo >= 0 && wide.hi <= max_of(narrow)
-                                        : narrow == 4 && wide.may_point_to(kOwnDescriptor);
-    const int width = fits ? narrow : wide.width;
-    a = a.resized(width);
-    b = b.resized(width);
-  }
-  Value result = a.targets != 0 ? a : b;
-  if (a.targets != 0 && b.targets != 0) join_pointers(result, a, b, may_rebase);
-  if (result.targets == 0) result.stride = common_stride(a.stride, b.stride, a.lo, b.lo);
-  const Value& numbered = a.has_number() ? a : b;
-  const Value& other = b.has_number() ? b : a;
-  result.lo = std::min(numbered.lo, other.lo);
-  result.hi = std::max(numbered.hi, other.hi);
-  result.id = a.id == b.id && a.has(Value::kZeroExtended) == b.has(Value::kZeroExtended) ? a.id : 0;
-  result.origins = a.origins | b.origins;
-  result.traits = a.traits | b.traits;
-  return result;
 }
 
 // The nearest of a few likely bounds at or beyond `reached`, in the direction of `step`.
@@ -175,10 +148,36 @@ Value Value::sign_extended(int new_width) const {
   return value;
 }
 
-Value join(const Value& a, const Value& b) { return join(a, b, true); }
+Value join(const Value& left, const Value& right) {
+  if (left == right || right.is_nothing()) return left;
+  if (left.is_nothing()) return right;
+  Value a = left;
+  Value b = right;
+  if (a.width != b.width) {
+    // A number that fits says the same at either width. Otherwise only the wider one can hold both.
+    const Value& wide = a.width > b.width ? a : b;
+    const int narrow = std::min(a.width, b.width);
+    const bool fits = wide.targets == 0 ? wide.lo >= 0 && wide.hi <= max_of(narrow)
+                                        : narrow == 4 && wide.may_point_to(kOwnDescriptor);
+    const int width = fits ? narrow : wide.width;
+    a = a.resized(width);
+    b = b.resized(width);
+  }
+  Value result = a.targets != 0 ? a : b;
+  if (a.targets != 0 && b.targets != 0) join_pointers(result, a, b);
+  if (result.targets == 0) result.stride = common_stride(a.stride, b.stride, a.lo, b.lo);
+  const Value& numbered = a.has_number() ? a : b;
+  const Value& other = b.has_number() ? b : a;
+  result.lo = std::min(numbered.lo, other.lo);
+  result.hi = std::max(numbered.hi, other.hi);
+  result.id = a.id == b.id && a.has(Value::kZeroExtended) == b.has(Value::kZeroExtended) ? a.id : 0;
+  result.origins = a.origins | b.origins;
+  result.traits = a.traits | b.traits;
+  return result;
+}
 
 Value widen(const Value& old, const Value& next, std::optional<int64_t> likely_bound) {
-  Value value = join(old, next, false);
+  Value value = join(old, next);
   const int64_t step = std::max<int64_t>(value.stride, 1);
   if (old.has_number() && value.width == old.width) {
     if (value.hi > old.hi) value.hi = next_bound(value.hi, step, likely_bound, max_of(value.width));
@@ -187,7 +186,7 @@ Value widen(const Value& old, const Value& next, std::optional<int64_t> likely_b
       if (value.targets == 0 && value.lo < -1) value.stride = 1;
     }
   }
-  if (old.targets != 0) {
+  if (old.targets != 0 && old.targets == value.targets) {
     if (likely_bound) likely_bound = static_cast<uint64_t>(*likely_bound) - value.bases()[0];
     if (value.last > old.last) value.last = next_bound(value.last, step, likely_bound, kFar);
     if (value.first < old.first) {
