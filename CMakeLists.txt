@@ -22,6 +22,7 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${COSHIM_WERROR}>:-Werror>)
 add_library(coshim_guest INTERFACE)
 target_compile_options(coshim_guest INTERFACE
   -fvisibility=hidden -fno-stack-protector -U_FORTIFY_SOURCE -ffunction-sections -fdata-sections
+  -ftls-model=initial-exec
   "$<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden;-fno-exceptions;-fno-rtti;-fno-threadsafe-statics>")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "86")
   target_compile_options(coshim_guest INTERFACE -fcf-protection=none)

@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "core/memory.h"
 #include "shim/threads/futex/futex.h"
 #include "shim/threads/futex/robust.h"
 #include "shim/threads/futex/shared_mutex.h"
@@ -17,11 +16,13 @@
 namespace coshim::threads {
 namespace {
 
+constexpr uintptr_t kCacheLine = 64;
+
 int main_exit_status = 0;
 
 void destroy_thread(Thread& thread) {
   if (thread.registers) thread.registers->release();
-  destroy(&thread);
+  thread.~Thread();
 }
 
 // Kernel state that the parent has changed for itself is inherited, so the child needs a copy.
@@ -49,15 +50,17 @@ bool is_pthread(const clone_args& request) {
 }
 
 long start_thread(Thread& self, const clone_args& request) {
-  auto* child = create<Thread>(self.environment());
-  if (!child) return -ENOMEM;
+  // The record takes the top of the stack, a page that every switch to the thread touches anyway.
   char* base = reinterpret_cast<char*>(request.stack);
+  auto* child =
+      new (reinterpret_cast<void*>((request.stack + request.stack_size - sizeof(Thread)) & -kCacheLine))
+          Thread(self.environment());
   child->thread_pointer = reinterpret_cast<void*>(request.tls);
   child->id_to_clear = reinterpret_cast<int*>(request.child_tid);
   child->signals.mask.store(self.signals.mask, std::memory_order_relaxed);
   child->credentials_version = self.credentials_version;
   std::memcpy(child->name, self.name, sizeof self.name);
-  if (!prepare_first_return(self, *child, base + request.stack_size) ||
+  if (!prepare_first_return(self, *child, reinterpret_cast<char*>(child)) ||
       !inherit_kernel_thread(self, *child) || !admit(*child)) {
     if (Worker* worker = child->dedicated_worker()) pool::dismiss(*worker);
     destroy_thread(*child);
