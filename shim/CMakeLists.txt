@@ -7,7 +7,7 @@ add_subdirectory(io)
 add_subdirectory(status)
 
 add_library(coshim_preload SHARED
-  hooks/blocking.cpp hooks/load.cpp hooks/mutexes.cpp hooks/starting.cpp
+  hooks/blocking.cpp hooks/clock.cpp hooks/load.cpp hooks/mutexes.cpp hooks/starting.cpp
   threads/call_history.cpp threads/cpus.cpp threads/dispatch.cpp threads/fairness.cpp threads/identity.cpp
   threads/lifetime.cpp threads/mappings.cpp threads/monitor.cpp threads/pool.cpp threads/proc_files.cpp
   threads/range_set.cpp threads/stacks.cpp threads/start.cpp threads/table.cpp threads/thread.cpp

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "shim/hooks/blocking.h"
+#include "shim/hooks/clock.h"
 #include "shim/hooks/starting.h"
 #include "shim/status/status.h"
 
@@ -40,6 +41,7 @@ void hide_from_children() {
   if (!settings().children) hide_from_children();
   look_up_blocking_hooks();
   look_up_starting_hooks();
+  look_up_clock_hook();
 }
 
 // With threads as coroutines, the figures are written later, when the process really ends.

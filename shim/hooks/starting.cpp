@@ -9,6 +9,7 @@
 #include <array>
 #include <cstdarg>
 
+#include "shim/hooks/clock.h"
 #include "shim/hooks/next.h"
 #include "shim/status/host.h"
 #include "shim/status/status.h"
@@ -37,7 +38,10 @@ COSHIM_EXPORT int accept4(int fd, sockaddr* peer, socklen_t* size, int flags) {
 
 COSHIM_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
                                  void* argument) noexcept {
-  if (status.mode == Mode::kIdle) threads::start();
+  if (status.mode == Mode::kIdle) {
+    threads::start();
+    if (status.mode == Mode::kThreads) find_direct_clock_hook();
+  }
   const threads::CreationScope scope;
   return next_pthread_create.get<decltype(pthread_create)>("pthread_create")(thread, attributes, routine,
                                                                              argument);

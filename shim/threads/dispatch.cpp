@@ -1,6 +1,7 @@
 #include "shim/threads/dispatch.h"
 
 #include <asm/prctl.h>
+#include <fcntl.h>
 #include <linux/io_uring.h>
 #include <sys/resource.h>
 
@@ -25,6 +26,7 @@
 #include "shim/threads/signals/routing.h"
 #include "shim/threads/signals/timers.h"
 #include "shim/threads/stacks.h"
+#include "shim/threads/table.h"
 
 namespace coshim::threads {
 namespace {
@@ -61,6 +63,19 @@ long serve_writing(Thread& self, const Call& call) {
     collect_from_kernel(self, bit_of(SIGPIPE));
   }
   return result;
+}
+
+// The kernel cannot aim SIGIO at a coroutine, so it goes to the process.
+long serve_fcntl(Thread& self, const Call& call) {
+  f_owner_ex owner{};
+  const bool names_owner = call.get<int>(1) == F_SETOWN_EX && copy_in(owner, call.get<void*>(2));
+  if (names_owner && owner.type != F_OWNER_PGRP &&
+      (ThreadTable::is_invented(owner.pid) || owner.pid == table.process_id())) {
+    owner = {F_OWNER_PID, table.process_id()};
+    return serve_io(self, call.with(2, &owner));
+  }
+  const bool names_thread = call.get<int>(1) == F_SETOWN && ThreadTable::is_invented(call.get<int>(2));
+  return serve_io(self, names_thread ? call.with(2, table.process_id()) : call);
 }
 
 long set_up_ring(Thread& self, const Call& call) {
@@ -107,6 +122,8 @@ long serve(Thread& self, const Call& call) {
     case SYS_pselect6:
     case SYS_epoll_pwait:
     case SYS_epoll_pwait2:
+    case SYS_io_uring_enter:
+    case SYS_io_pgetevents:
       return with_call_mask(self, call, serve_reading);
     case SYS_write:
     case SYS_writev:
@@ -117,6 +134,8 @@ long serve(Thread& self, const Call& call) {
     case SYS_close:
       if (open_name_files.load(std::memory_order_relaxed) != 0) close_name_file(call.get<int>(0));
       return serve_io(self, call);
+    case SYS_fcntl:
+      return serve_fcntl(self, call);
     case SYS_open:
     case SYS_stat:
     case SYS_access:

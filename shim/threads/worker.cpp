@@ -8,6 +8,7 @@
 #include "shim/threads/pool.h"
 #include "shim/threads/table.h"
 #include "shim/x86_64/machine.h"
+#include "shim/x86_64/registers.h"
 
 namespace coshim::threads {
 namespace {
@@ -25,7 +26,8 @@ constexpr Nanoseconds kCpuTimeGoesStale = 10 * kMillisecond;
 bool Worker::map_stacks() {
   if (!stack) stack = Stack::map(kStackBytes);
   if (!signal_stack_) signal_stack_ = Stack::map(kSignalStackBytes);
-  if (!stack || !signal_stack_) return false;
+  if (!spare_registers) spare_registers = Registers::allocate();
+  if (!stack || !signal_stack_ || !spare_registers) return false;
   *reinterpret_cast<Worker**>(signal_stack_.bottom + kSignalStackBytes) = this;
   return true;
 }
@@ -70,6 +72,7 @@ void Worker::run(Thread& thread) {
   begin_turn(thread);
   thread.calls_left = Task::kCallsPerTurn;
   should_preempt.store(false, std::memory_order_relaxed);
+  current_id_.store(thread.id, std::memory_order_relaxed);
   // Ordered before the thread's look at its flags: a sender that misses it here is seen there.
   current_.store(&thread);
   machine::load_thread_state(thread.thread_pointer, thread.key_rights);

@@ -44,6 +44,8 @@ class Worker : public CountedLoop {
   void note_nudge_arrived() { --nudges_; }
 
   Thread* current() const { return current_.load(); }
+  // Of the thread that it runs or last ran. Unlike current(), any thread may follow this up.
+  pid_t current_id() const { return current_id_.load(std::memory_order_relaxed); }
   pid_t id() const { return kernel_id.load(); }
   Nanoseconds kernel_cpu_time() const;
   // Of the turn in hand.
@@ -71,6 +73,7 @@ class Worker : public CountedLoop {
   void charge(Thread& thread);
 
   std::atomic<Thread*> current_ = nullptr;
+  std::atomic<pid_t> current_id_ = 0;
   std::atomic<const void*> calling_ = nullptr;
   std::atomic<long> call_number_ = 0;
   std::atomic<unsigned> nudges_ = 0;

@@ -12,7 +12,6 @@ namespace coshim {
 namespace {
 
 constexpr size_t kBlockBytes = 32 << 10;
-constexpr greg_t kSyscallBytes = 2;
 
 // The kernel describes an XSAVE image in the last 48 bytes of its FXSAVE part.
 constexpr size_t kDescriptionOffset = sizeof(_fpstate) - sizeof(_fpx_sw_bytes);

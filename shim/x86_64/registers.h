@@ -13,6 +13,8 @@ namespace coshim {
 
 class Registers {
  public:
+  static constexpr greg_t kSyscallBytes = 2;
+
   // Null when memory has run out.
   static Registers* allocate();
   void release();

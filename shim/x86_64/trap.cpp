@@ -125,8 +125,9 @@ void on_signal(int signal, siginfo_t* info, void* raw_context) {
   if (is_call(*info)) {
     if (!self || (self->in_runtime && !patch::in_stub(r[REG_RIP] - 1))) return make_runtime_call(context);
     enter_trap(*worker, *self, context, *info);
-    r[REG_RAX] = std::exchange(self->has_result, false) && !is_restart(self->result) ? self->result : -ENOMEM;
-    self->in_runtime = false;
+    // No error would be right for every call, so it is made again until another trap has ended.
+    r[REG_RIP] -= Registers::kSyscallBytes;
+    raw::call(SYS_sched_yield);
     return;
   }
   if (self && signal == SIGSYS && info->si_code == kCodeSeccomp &&

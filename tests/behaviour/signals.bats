@@ -31,3 +31,4 @@ load oracle
 @test "signals/storm" { like_linux; }
 @test "signals/timer_for_thread" { like_linux_with_dedication; }
 @test "signals/timer_starts_thread" { like_linux; }
+@test "signals/profiling_timer" { like_linux; }

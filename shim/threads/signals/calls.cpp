@@ -1,5 +1,7 @@
 #include "shim/threads/signals/calls.h"
 
+#include <linux/io_uring.h>
+
 #include "shim/threads/signals/pending.h"
 #include "shim/threads/signals/routing.h"
 #include "shim/threads/table.h"
@@ -45,10 +47,20 @@ struct MaskPlace {
   const void* mask = nullptr;
   size_t size = 0;
   Call without;
+  io_uring_getevents_arg ring_arguments{};
 };
 
 bool find_mask(const Call& call, MaskPlace& place) {
-  if (call.number == SYS_pselect6) {
+  if (call.number == SYS_io_uring_enter && (call.get<unsigned>(3) & IORING_ENTER_EXT_ARG)) {
+    io_uring_getevents_arg& arguments = place.ring_arguments;
+    place.without = call;
+    if (call.get<size_t>(5) != sizeof arguments || !copy_in(arguments, call.get<void*>(4))) return true;
+    place.mask = reinterpret_cast<void*>(std::exchange(arguments.sigmask, 0));
+    place.size = arguments.sigmask_sz;
+    place.without = call.with(4, &arguments);
+    return true;
+  }
+  if (call.number == SYS_pselect6 || call.number == SYS_io_pgetevents) {
     place.without = call.with(5, nullptr);
     struct {
       const void* mask;

@@ -1,6 +1,7 @@
 #include "shim/threads/signals/routing.h"
 
 #include "shim/threads/monitor.h"
+#include "shim/threads/pool.h"
 #include "shim/threads/signals/actions.h"
 #include "shim/threads/signals/pending.h"
 #include "shim/threads/signals/timers.h"
@@ -23,12 +24,25 @@ SignalSet pending_in_kernel() {
   return pending & kRoutedSignals;
 }
 
-// Like the kernel, it prefers the main thread.
+// Like the kernel, it prefers the main thread, or for a CPU timer one that is using the CPU.
 Thread* find_taker(SignalSet bit) {
   const auto takes = [bit](const Thread& thread) {
     const ThreadSignals& signals = thread.signals;
     return (~signals.mask | signals.awaited) & ~signals.routed & bit;
   };
+  if (bit & (bit_of(SIGPROF) | bit_of(SIGVTALRM))) {
+    // Not the same one twice, if there is a choice.
+    Thread* busy = nullptr;
+    pool::for_each_worker([&](const Worker& worker) {
+      Thread* thread =
+          worker.current() && !worker.may_be_asleep() ? table.find(worker.current_id()) : nullptr;
+      if (thread && takes(*thread) && (!busy || busy->id == last_taker)) busy = thread;
+    });
+    if (busy) {
+      last_taker = busy->id;
+      return busy;
+    }
+  }
   for (Thread* thread : {table.main(), table.find(last_taker)}) {
     if (thread && takes(*thread)) return thread;
   }
