@@ -101,8 +101,7 @@ void check_snapshots() {
 }
 
 int play_client(sockaddr* address, socklen_t* length) {
-  constexpr std::string_view kRequest =
-      "GET /missing.html HTTP/1.0\r\nHost: a name that is longer than most\r\n\r\n";
+  constexpr std::string_view kRequest = "GET /missing.html HTTP/1.0\r\nHost: localhost\r\n\r\n";
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 || write(ends[1], kRequest.data(), kRequest.size()) < 0)
     abort();

@@ -40,10 +40,12 @@ def examine(source, build, keep=None):
     with tempfile.TemporaryDirectory() as scratch:
         server = Path(keep or scratch).resolve() / "".join([source.name, *build.split()])
         if not server.exists() or server.stat().st_mtime < source.stat().st_mtime:
-            subprocess.run([compiler, *flags, "-w", "-pthread", f"-I{SERVERS}", source, "-o", server], check=True, timeout=300)
+            command = [compiler, *flags, "-w", "-pthread", f"-I{SERVERS}", source, "-o", server]
+            subprocess.run(command, check=True, timeout=300)
         with tempfile.TemporaryFile("w+", errors="replace") as output:  # A child may hold a pipe open.
             status = subprocess.run([server, "0"], cwd=scratch, env={**os.environ, "LD_PRELOAD": str(PROBE)},
-                                    stdin=subprocess.DEVNULL, stdout=output, stderr=output, timeout=60).returncode
+                                    stdin=subprocess.DEVNULL, stdout=output, stderr=output,
+                                    timeout=60).returncode
             output.seek(0)
             report = dict(line.rstrip("\n").partition(" ")[::2] for line in output)
     if status != 0:
@@ -65,16 +67,17 @@ def survey(cases, reach=0, verbose=False, keep=None):
         overlapped += expected == verdict == "overlap"
         if verbose or verdict != expected:
             label = "WRONG" if is_fault else "miss" if is_miss else "ok"
-            print(f"{label} {source.name} [{build}] {report['milliseconds']} ms {verdict}: {report['reason']}")
+            print(label, source.name, f"[{build}] {report['milliseconds']} ms {verdict}:", report["reason"])
     times = [float(report["milliseconds"]) for report in reports]
-    print(f"{overlapped} of {stateless} stateless builds overlap; {faults} of {len(cases)} verdicts are wrong; "
+    print(f"{overlapped} of {stateless} stateless builds overlap; "
+          f"{faults} of {len(cases)} verdicts are wrong; "
           f"median {statistics.median(times):.1f} ms, longest {max(times):.1f} ms")
     return faults == 0 and 100 * overlapped >= reach * stateless
 
 
 def parser_for(description):
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--reach", type=int, default=0, help="percentage of stateless builds that must overlap")
+    parser.add_argument("--reach", type=int, default=0, help="percentage of stateless builds to overlap")
     parser.add_argument("--keep", help="a folder in which to keep and reuse what is built")
     parser.add_argument("--verbose", action="store_true", help="print every verdict")
     return parser
@@ -84,7 +87,7 @@ def main():
     parser = parser_for(__doc__)
     parser.add_argument("sources", nargs="*", type=Path, default=sorted(SERVERS.glob("*_*.c*")))
     parser.add_argument("--build", action="append", help="such as 'clang -O2 -s'; may be repeated")
-    parser.add_argument("--sample", type=int, help="only this many of the builds, different for each server")
+    parser.add_argument("--sample", type=int, help="only this many builds, different for each server")
     options = parser.parse_args()
     builds = options.build or BUILDS
     cases = [(source, builds[(5 * number + 7 * turn) % len(builds)] if options.sample else builds[turn])

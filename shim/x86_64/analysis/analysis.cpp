@@ -13,6 +13,7 @@
 
 #include "shim/x86_64/analysis/carried.h"
 #include "shim/x86_64/analysis/other_entries.h"
+#include "shim/x86_64/analysis/spawning.h"
 
 namespace coshim::analysis {
 namespace {
@@ -50,19 +51,23 @@ void hand_on(Verdict& verdict, const char* why) {
   strncpy(verdict.reason, why, sizeof verdict.reason - 1);
 }
 
-void decide(World& world, Explorer& explorer) {
+void decide(World& world, Explorer& explorer, Mode mode) {
   Verdict& verdict = world.report.verdict;
   const Findings& findings = world.findings;
   explore_signal_handlers(world, explorer);
   explorer.explore_loop();
+
   if (findings.hands_on) return hand_on(verdict, "a thread or an event loop takes the connection");
-  if (verdict.forks && !findings.waits) return hand_on(verdict, "a child process takes the connection");
-  if (!findings.returns_to_accept && explorer.is_complete())
-    return hand_on(verdict, "accept is not called again");
+  const bool is_guess = !explorer.is_complete();
+  if (is_guess && mode == Mode::kProve && spawns_near_accept(world, explorer.program()))
+    return hand_on(verdict, "a thread or a child process seems to take the connection");
+  if (verdict.forks && !findings.waits && !is_guess)
+    return hand_on(verdict, "a child process takes the connection");
+  if (!findings.returns_to_accept && !is_guess) return hand_on(verdict, "accept is not called again");
 
   if (findings.exits && !world.report.has_obstacle()) explore_exit_handlers(world, explorer);
-  find_scratch(world, object_to_carried_state(world));
-  if (!explorer.is_complete() || !findings.returns_to_accept) verdict.stack_write_end = world.site.stack_end;
+  find_scratch(world, object_to_carried_state(world), !is_guess);
+  if (is_guess || !findings.returns_to_accept) verdict.stack_write_end = world.site.stack_end;
   if (!world.report.has_obstacle()) verdict.outcome = Outcome::kOverlap;
 }
 
@@ -75,7 +80,7 @@ void run_job() {
   const Universe universe(image, job.site.stack_pointer);
   World world{job.site, {job.frames.data(), job.frame_count}, image, report};
   Explorer explorer(world, job.decoder, job.mode);
-  decide(world, explorer);
+  decide(world, explorer, job.mode);
 }
 
 void analyse_blocking_loop(const AcceptSite& site, Mode mode, Verdict& verdict) {

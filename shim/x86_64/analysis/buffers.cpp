@@ -198,7 +198,8 @@ void Memory::fill_if(uint32_t id, int needed, const Value& pointer, const Value&
 void Memory::copy(const Value& to, const Value& from, const Value& length) {
   constexpr int64_t kCopiedSingly = 128;
   const auto source = from.pointer_part().exact();
-  if (source && to.first == to.last && is_fixed(length) && length.lo <= kCopiedSingly) {
+  if (source && to.first == to.last && to.bases().size() == 1 && is_fixed(length) &&
+      length.lo <= kCopiedSingly) {
     Vector<Value> pieces;
     for (int64_t done = 0; done < length.lo; done += pieces.back().width) {
       const Cell* cell = state_.cell_at(*source + done);

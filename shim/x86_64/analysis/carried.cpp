@@ -1,6 +1,7 @@
 #include "shim/x86_64/analysis/carried.h"
 
 #include <cstdio>
+#include <utility>
 
 namespace coshim::analysis {
 namespace {
@@ -75,7 +76,7 @@ SpanSet object_to_carried_state(World& world) {
   return carried;
 }
 
-void find_scratch(World& world, const SpanSet& carried) {
+void find_scratch(World& world, const SpanSet& carried, bool is_complete) {
   constexpr size_t kMostScratch = 1 << 20;
   const Findings& findings = world.findings;
   const AcceptSite& site = world.site;
@@ -95,12 +96,24 @@ void find_scratch(World& world, const SpanSet& carried) {
     written.add({begin, other.value_or(write.limit)});
   }
 
+  // Best effort: what is carried or shared stays so. Of a loop that was not followed to its end, only the
+  // buffers that it gave to calls are known to be scratch.
+  SpanSet kept = carried;
+  for (const SpanSet* others : {&std::as_const(shared), &findings.freed}) {
+    for (const Span other : *others) kept.add(other);
+  }
+  if (!is_complete) {
+    written = {};
+    for (const auto& [begin, end] : findings.capacities) written.add({begin, end});
+    for (const auto& [begin, read] : findings.reads) kept.add({begin, read.end});
+  }
+
   verdict.stack_write_end = site.stack_pointer;
   size_t total = 0;
   const auto add = [&](Span span) {
     if (span.size() == 0) return;
     if ((total += span.size()) > kMostScratch)
-      world.report.object_to(span.begin, "is too large to copy for each connection");
+      return world.report.object_to(span.begin, "is too large to copy for each connection");
     if (verdict.scratch_count == Verdict::kMaxScratch)
       return world.report.object("the loop writes too many separate variables");
     verdict.scratch_ranges[verdict.scratch_count++] = {span.begin, span.size()};
@@ -112,9 +125,6 @@ void find_scratch(World& world, const SpanSet& carried) {
       verdict.stack_write_end = std::max(verdict.stack_write_end, std::min(span.end, site.stack_end));
       continue;
     }
-    // Best effort: what is carried or shared stays so.
-    SpanSet kept = carried;
-    for (const Span other : shared) kept.add(other);
     for (const Span other : kept) {
       if (common(other, span).size() == 0) continue;
       add({span.begin, std::max(span.begin, other.begin)});

@@ -11,6 +11,6 @@ constexpr char kCarriesOver[] = "carries over from one connection to the next";
 SpanSet object_to_carried_state(World& world);
 
 // Fills in the verdict's scratch, and the extent of the stack that the loop writes.
-void find_scratch(World& world, const SpanSet& carried);
+void find_scratch(World& world, const SpanSet& carried, bool is_complete);
 
 }  // namespace coshim::analysis

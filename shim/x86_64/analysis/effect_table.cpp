@@ -48,7 +48,8 @@ socketpair: descriptors(3) status;
 pipe pipe2: descriptors(0) status;
 dup: duplicate(0);
 dup2 dup3: redirect(0,1);
-poll ppoll: poll(0,1) waits;
+poll: poll(0,1) waits;
+ppoll: poll(0,1) bytes(2,#16) waits;
 select pselect: select(1) select(2) select(3) update(4,#16) waits;
 __fdelt_chk __fdelt_warn: fd_word(0);
 epoll_ctl: epoll(0) epoll(2) bytes(3,#12) status;
@@ -262,8 +263,7 @@ sigaction sigprocmask pthread_sigmask alarm ualarm setitimer raise pause clearen
 setuid setgid seteuid setegid setgroups initgroups setrlimit nice prctl closefrom close_range setlocale
 openlog closelog: process;
 rand srand random srandom drand48 lrand48 mrand48 srand48: process;
-pthread_create thrd_create pthread_cond_signal pthread_cond_broadcast sem_post
-_ZNSt6thread15_M_start_thread* _ZNSt18condition_variable10notify_*: hands_on;
+pthread_create thrd_create _ZNSt6thread15_M_start_thread*: hands_on;
 
 _Zn?m _Zn?mSt11align_val_t: heap throws;
 __cxa_allocate_exception: heap;
@@ -304,7 +304,9 @@ _ZNK$7compareEmmPKc*: string(0) str(3) throws;
 _ZNK$7compareEmmRKS4_*: string(0) string(3) throws;
 
 _ZNSt6localeC?E*: set_pointers(0,#8);
-_ZNSt8ios_baseC?Ev _ZNSt9basic_iosIc*4initEP*: new_ios(0);
+_ZNSt8ios_baseC?Ev: new_ios(0);
+_ZNSt9basic_iosIc*4initEP*: new_ios(0) stream_buffer(1);
+_ZNSt9basic_iosIc*5rdbufEP*: own(0) stream_buffer(1) opaque;
 _ZNSt9basic_iosIc*5clearE* _ZNSt9basic_iosIc*8setstateE*: throws;
 _ZNSt7__cxx11*stream*D?Ev _ZNSt1?basic_*fstreamIc*D?Ev _ZNSt13basic_filebufIc*D?Ev _ZNSt12__basic_fileIcED?Ev
 _ZNSdD?Ev _ZNSt7__cxx1115basic_stringbufIc*7_M_syncEPcmm: own(0);
@@ -318,7 +320,7 @@ _ZStlsIcSt11char_traitsIcESaIcEERSt13basic_ostream*basic_string*: string(1) stre
 _ZNSolsEPSt15basic_streambuf*: own(1) stream(0);
 _ZNSolsE? _ZNSolsEPKv _ZNSo9_M_insertI* _ZNSo3putEc _ZNSo5flushEv _ZSt4endlIc* _ZSt5flushIc* _ZSt2wsIc*
 _ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_? _ZNSi6ignoreE* _ZNSi5seekgE*: stream(0);
-_ZNSi3getEv _ZNSi4peekEv _ZNSi5tellgEv _ZNSo5tellpEv: stream(0) unknown;
+_ZNSi3getEv _ZNSi4peekEv _ZNSi5tellgEv _ZNSo5tellpEv: own(0) stream(0) unknown;
 _ZSt7getlineIc* _ZStrsIcSt11char_traitsIcESaIcEERSt13basic_istream*basic_string*: edit(1) stream(0);
 _ZNSirsERi _ZNSirsERj _ZNSi10_M_extractIjE* _ZNSirsERf _ZNSi10_M_extractIfE*: update(1,#4) stream(0);
 _ZNSirsERl _ZNSirsERm _ZNSirsERx _ZNSirsERy _ZNSirsERd _ZNSi10_M_extractIlE* _ZNSi10_M_extractImE*

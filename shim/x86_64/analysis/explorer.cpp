@@ -10,7 +10,7 @@
 namespace coshim::analysis {
 namespace {
 
-constexpr uint64_t kMostWork = 1'500'000;
+constexpr uint64_t kMostWork = 1'000'000;
 // After an obstacle, all that remains is to see whether the connection is handed on.
 constexpr uint64_t kWorkAfterObstacle = 40'000;
 constexpr size_t kMostVariants = 8;

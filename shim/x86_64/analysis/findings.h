@@ -40,6 +40,7 @@ struct Findings {
   Set<uintptr_t> restored_by_unwinding;
   Map<uintptr_t, uint32_t> copied_into;  // The origins that a location may hold at the next accept.
 
+  SpanSet freed;
   SpanSet signal_reads;
   SpanSet signal_writes;
 

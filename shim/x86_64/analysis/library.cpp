@@ -89,13 +89,15 @@ void Library::release(const Value& pointer) {
   if (block && region_of(*block) >= kFirstAllocation) {
     world_.state.erase({liveness_of(region_of(*block)).begin, region_of(*block) + kFar});
   }
-  if (pointer.targets == 0 && pointer.lo != pointer.hi) memory_.read_string(pointer);  // Objects to it.
+
   if (world_.state.phase != Phase::kServing) return;
   for (const uintptr_t base : pointer.bases()) {
     // Paths that free a local or a global, such as a short string's own buffer, are never taken.
     const bool is_variable = Span{world_.site.stack_pointer, world_.site.stack_end}.contains(base) ||
                              world_.image.module_at(base) != nullptr;
-    if (is_inherited(base) && !is_variable) object_unless_fatal(base, kIsFreed);
+    if (!is_inherited(base) || is_variable) continue;
+    object_unless_fatal(base, kIsFreed);
+    if (!world_.state.is_unwinding) world_.findings.freed.add(world_.image.object_at(base).value_or(Span{}));
   }
 }
 

@@ -74,6 +74,7 @@ class Library {
   void set_tm(const Value& pointer);
   Value libc_buffer(const char* function);
   void set_string(const Value& object, const Value& old_text);
+  void check_stream_buffers();
   void use_stream(const Value& stream);
 
   Value next_variadic(Variadic& variadic);
@@ -94,6 +95,7 @@ class Library {
   Sequel sequel_;
 
   Map<uint32_t, uintptr_t> allocations_;
+  Value stream_buffers_;  // All that handlers have given to streams.
 };
 
 }  // namespace coshim::analysis

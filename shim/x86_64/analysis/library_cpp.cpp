@@ -34,6 +34,30 @@ void Library::set_string(const Value& object, const Value& old_text) {
   memory_.fill(object + kShortText, Value::number(16), Content::kWhole);
 }
 
+// A stream calls its buffer's virtual functions, which must not be the program's.
+void Library::check_stream_buffers() {
+  constexpr uintptr_t kFirstAfterDestructors = 2;
+  constexpr uintptr_t kVirtualFunctions = 14;
+  Image& image = world_.image;
+  for (const uintptr_t base : stream_buffers_.bases()) {
+    const uintptr_t buffer = base + stream_buffers_.first;
+    const Cell* cell = world_.state.cell_at(buffer);
+    const Value tables = cell != nullptr ? cell->value : Value::of(image.read(buffer, 8).value_or(0));
+    for (const uintptr_t table : tables.bases()) {
+      // Other things come to lie here once the buffer is gone, so this must look like its table.
+      int own = 0;
+      int inherited = 0;
+      for (uintptr_t slot = kFirstAfterDestructors; slot < kVirtualFunctions; ++slot) {
+        const uintptr_t function = image.read(table + tables.first + 8 * slot, 8).value_or(0);
+        const Mapping* mapping = image.mapping_at(function);
+        if (mapping != nullptr && mapping->executable) ++(image.is_system_code(function) ? inherited : own);
+      }
+      if (own != 0 && own + inherited == kVirtualFunctions - kFirstAfterDestructors)
+        world_.report.object("a stream has a buffer class of the program's own");
+    }
+  }
+}
+
 // Inlined code reads a stream's buffer pointers and counts, so they must not keep their first values.
 void Library::use_stream(const Value& stream) {
   constexpr int64_t kBufferEnd = 112;
@@ -48,6 +72,7 @@ void Library::use_stream(const Value& stream) {
       stream.targets != 0)
     return;
   require_own(stream);
+  check_stream_buffers();
   for (int64_t offset = 8; offset < kBufferEnd; offset += 8) {
     const bool is_set = !address || (world_.state.is_written(*address + offset) &&
                                      world_.state.is_written(*address + offset + 7));
@@ -109,6 +134,9 @@ bool Library::use_cpp(uint32_t word, const Parameters& p) {
       memory_.fill(at(0) + 8, Value::number(kIosSize - 8), Content::kWhole, Value::opaque());
       break;
     }
+    case verb("stream_buffer"):
+      stream_buffers_ = join(stream_buffers_, at(0).pointer_part());
+      break;
     case verb("stream"):
       use_stream(at(0));
       break;

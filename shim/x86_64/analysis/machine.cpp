@@ -87,6 +87,7 @@ Value Machine::write(const Operand& operand, Value value) {
         (old.origins == 0 && old.targets == 0 && old.has_number() && !old.has(Value::kDirtyAbove) &&
          (old.width <= value.width || (old.lo >= 0 && old.hi >> 8 * value.width == 0)));
     old = is_clean ? value : value.with(Value::kDirtyAbove);
+    if (const auto top = value.exact(); top && operand.base == kRsp) old = Value::of(*top);
   }
   return value;
 }
@@ -129,6 +130,12 @@ void Machine::calculate(const Operation& operation, Operator op) {
     b = Value::number(kRoomForAlloca);
   // Compilers probe the stack with an `or` of zero.
   if (op == Operator::kOr && b.is_zero() && target.kind == Operand::kMemory) return void(state_.flags = {});
+  // clang adds an array's place in the frame after its index.
+  if (op == Operator::kAdd && is_immediate && target.base != kRsp && target.kind == Operand::kRegister &&
+      a.targets == state_.registers[kRsp].targets && b.lo > 0) {
+    a.targets = Value::pointer(state_.stack_pointer() + b.lo).targets;
+    b = zero;
+  }
   const Value result = write(target, op == Operator::kAdd ? sum(a, b) : compute(op, a, b));
   if (op == Operator::kAdd && b.id != 0 && result.targets == 0) state_.sum = {result.id, b.id, a};
   // After a countdown, it is the result that a branch should narrow.

@@ -87,6 +87,7 @@ class Memory {
   // Where `size` bytes at the pointer may lie, leaving out memory whose contents are not followed.
   Vector<Place> places_of(const Value& pointer, int64_t size);
   Place place_at(uintptr_t base, const Value& pointer, int64_t size);
+  uintptr_t end_of_short_text(uintptr_t base);
   uintptr_t limit_above(uintptr_t address);
   bool is_mutable_inherited(uintptr_t address) const;
   bool admits_write(const Place& place);

@@ -44,6 +44,12 @@ struct Joiner {
     cells.reserve(std::max(ours.size(), theirs.size()));
     uintptr_t done = 0;
     for (auto a = ours.begin(), b = theirs.begin(); a != ours.end() || b != theirs.end();) {
+      if (a != ours.end() && b != theirs.end() && a->begin >= done && *a == *b) {  // Most are.
+        done = a->end;
+        cells.push_back(*a++);
+        ++b;
+        continue;
+      }
       const Span left = a != ours.end() ? Span{std::max(a->begin, done), a->end} : kNone;
       const Span right = b != theirs.end() ? Span{std::max(b->begin, done), b->end} : kNone;
       if (left.begin < right.begin) {

@@ -48,6 +48,9 @@ struct Cell : Span {
   static Cell blob(Span span, const Value& value, unsigned marks = 0);
 
   bool is(Mark mark) const { return (marks & mark) != 0; }
+  bool operator==(const Cell& other) const {
+    return begin == other.begin && end == other.end && marks == other.marks && value == other.value;
+  }
   Cell part(Span span) const;
   // The cell's bytes as one number or pointer. There are at most eight.
   Value scalar() const;

@@ -31,6 +31,10 @@ constexpr bool is_descriptor(uintptr_t base) {
   return region_of(base) == kOwnDescriptor || region_of(base) == kLogDescriptor;
 }
 
+constexpr bool is_library_memory(uintptr_t base) {
+  return region_of(base) >= kImports && region_of(base) < kFirstAllocation;
+}
+
 constexpr int64_t kFar = 1 << 30;  // An offset or length with no known bound.
 constexpr int64_t max_of(int width) { return std::numeric_limits<int64_t>::max() >> (64 - 8 * width); }
 constexpr int64_t min_of(int width) { return -max_of(width) - 1; }
@@ -91,6 +95,11 @@ struct Value {
 Value join(const Value& a, const Value& b);
 // A join that gives up growing bounds, after trying `likely_bound`, so that loops settle.
 Value widen(const Value& old, const Value& next, std::optional<int64_t> likely_bound);
+inline Value unnamed(Value value) {
+  value.id = 0;
+  return value;
+}
+
 // Some unknown rearrangement of the bytes of both.
 Value scramble(const Value& a, const Value& b, int width);
 
