@@ -11,11 +11,12 @@
 #include "shim/x86_64/patch/stubs.h"
 
 namespace coshim::patch {
+
+constinit Stubs libc_stubs;
+
 namespace {
 
 using code::Module;
-
-constinit Stubs libc_stubs;
 
 // By one of its strings: a function's address could be that of another preload or of a PLT entry.
 std::optional<Module> find_libc() {

@@ -53,4 +53,6 @@ class Stubs {
   std::span<const Point> islands_;
 };
 
+extern Stubs libc_stubs;
+
 }  // namespace coshim::patch
