@@ -3,6 +3,8 @@ find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET libelf)
 
+add_subdirectory(inspect)
+
 add_executable(coshim
   check.cpp
   elf_file.cpp
@@ -12,7 +14,7 @@ add_executable(coshim
   privilege.cpp
   run.cpp
   target.cpp)
-target_link_libraries(coshim PRIVATE coshim_settings CLI11::CLI11 fmt::fmt PkgConfig::LIBELF)
+target_link_libraries(coshim PRIVATE coshim_inspect coshim_settings CLI11::CLI11 fmt::fmt PkgConfig::LIBELF)
 set_target_properties(coshim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

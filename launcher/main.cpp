@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <span>
 
 #include "launcher/check.h"
 #include "launcher/failure.h"
+#include "launcher/inspect/commands.h"
 #include "launcher/run.h"
 
 namespace coshim {
@@ -47,6 +49,49 @@ int check_command(CLI::App& app, Arguments arguments) {
   return check(program);
 }
 
+// Not CLI11's conversion, which would read "010" as octal.
+template <class Number>
+Number parse_number(const std::string& text, const char* name, Number least, Number most) {
+  const std::string word = CLI::detail::trim_copy(text);
+  Number value{};
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+  if (error == std::errc{} && *end == '\0' && value >= least && value <= most) return value;
+  throw CLI::ValidationError(
+      fmt::format("{} must be a number from {} to {}, not '{}'", name, least, most, text));
+}
+
+// Call it when the command's options have been declared.
+pid_t parse_with_pid(CLI::App& app, Arguments arguments) {
+  std::string pid;
+  app.add_option("PID", pid)->required();
+  parse(app, arguments);
+  return parse_number<pid_t>(pid, "PID", 1, std::numeric_limits<pid_t>::max());
+}
+
+using inspect::Format;
+
+// A command that prints text or JSON, or else the format `kExtra`.
+template <void (*kPrint)(pid_t, Format), Format kExtra = Format::kText>
+int report_command(CLI::App& app, Arguments arguments) {
+  bool json = false, extra = false;
+  CLI::Option* json_flag = app.add_flag("--json", json);
+  if (kExtra != Format::kText)
+    app.add_flag(kExtra == Format::kFolded ? "--folded" : "--prometheus", extra)->excludes(json_flag);
+  const pid_t pid = parse_with_pid(app, arguments);
+  kPrint(pid, json ? Format::kJson : extra ? kExtra : Format::kText);
+  return 0;
+}
+
+int top_command(CLI::App& app, Arguments arguments) {
+  std::string interval = "1", count = "0";
+  app.add_option("--interval", interval);
+  app.add_option("--count", count);
+  const pid_t pid = parse_with_pid(app, arguments);
+  inspect::top(pid, parse_number(interval, "--interval, in seconds,", 0.01, 86400.0),
+               parse_number(count, "--count", 0, std::numeric_limits<int>::max()));
+  return 0;
+}
+
 struct Command {
   std::string_view name;
   std::string_view usage;
@@ -59,6 +104,13 @@ constexpr Command kCommands[] = {
     {"run", "[run] [OPTION]... [--] PROGRAM [ARG]...",
      "Become PROGRAM, with its threads or connections as coroutines", run_command},
     {"check", "check PROGRAM", "Say what coshim would do with PROGRAM, without running it", check_command},
+    {"ps", "ps [--json] PID", "List a process's coroutines, and what each waits for",
+     report_command<inspect::ps>},
+    {"stacks", "stacks [--json | --folded] PID", "Print their backtraces, with identical ones grouped",
+     report_command<inspect::stacks, Format::kFolded>},
+    {"stats", "stats [--json | --prometheus] PID", "Print its mode and counters",
+     report_command<inspect::stats, Format::kPrometheus>},
+    {"top", "top [--interval=SECONDS] [--count=N] PID", "Show its counters live, as rates", top_command},
 };
 
 void print_help() {

@@ -14,6 +14,14 @@ install(CODE "
   endif()")
 install(FILES launcher/completion/_coshim DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/\${zsh_folder})
 
+# gdb loads a library's script by itself, but only from under /usr.
+install(FILES launcher/inspect/coshim-gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/coshim)
+install(CODE "
+  if(CMAKE_INSTALL_PREFIX MATCHES \"/usr/?$\")
+    file(INSTALL \"${PROJECT_SOURCE_DIR}/launcher/inspect/coshim-gdb.py\" RENAME libcoshim.so-gdb.py
+      DESTINATION \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_DATADIR}/gdb/auto-load/usr/${CMAKE_INSTALL_LIBDIR}\")
+  endif()")
+
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The coshim project")
 set(CPACK_PACKAGE_DESCRIPTION "coshim runs the threads or connections of a dynamically linked server as

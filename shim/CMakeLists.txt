@@ -5,6 +5,7 @@ add_subdirectory(x86_64/patch)
 add_subdirectory(x86_64/analysis)
 add_subdirectory(io)
 add_subdirectory(status)
+add_subdirectory(inspect)
 
 add_library(coshim_preload SHARED
   hooks/blocking.cpp hooks/clock.cpp hooks/load.cpp hooks/mutexes.cpp hooks/starting.cpp
@@ -22,6 +23,7 @@ add_library(coshim_preload SHARED
 set_target_properties(coshim_preload PROPERTIES OUTPUT_NAME coshim
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)
 target_link_libraries(coshim_preload PRIVATE coshim_guest coshim_io coshim_status coshim_patch)
+target_link_libraries(coshim_preload PRIVATE coshim_description)
 # Bound at load, since the loader's lazy binding needs a thread pointer and a large stack.
 target_link_options(coshim_preload PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--as-needed,--gc-sections,--exclude-libs=ALL,-z,now,-z,defs,-z,nodelete,-Bsymbolic

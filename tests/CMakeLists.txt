@@ -13,3 +13,4 @@ coshim_unit_test(patch_test LIBRARIES coshim_patch
 add_subdirectory(behaviour)
 add_subdirectory(soak)
 add_subdirectory(analysis)
+add_subdirectory(inspect)

@@ -64,7 +64,7 @@ _coshim() {
     ps) _coshim_inspect --json ;;
     stacks) _coshim_inspect --json --folded ;;
     stats) _coshim_inspect --json --prometheus ;;
-    top) _coshim_inspect ;;
+    top) _coshim_inspect --interval --count ;;
     *) _coshim_run 1 ;;
   esac
 }

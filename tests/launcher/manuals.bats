@@ -45,7 +45,7 @@ completions() {
     for flag in $(coshim --help | grep " coshim $command " | flags); do
       section SYNOPSIS | grep "coshim $command " | grep -q -- "$flag"
       completions "$command" -- | grep -qx -- "$flag"
-      grep -q -- "${flag}\[" "$COMPLETION/_coshim"
+      grep -qE -- "$flag=?\[" "$COMPLETION/_coshim"
     done
   done
 }

@@ -1,0 +1,143 @@
+#include "launcher/inspect/rows.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "launcher/inspect/descriptors.h"
+#include "launcher/inspect/kernel_thread.h"
+#include "launcher/inspect/symbols.h"
+
+namespace coshim::inspect {
+namespace {
+
+double seconds_between(int64_t start, int64_t end) { return end > start ? double(end - start) / 1e9 : 0; }
+
+// Only the number of a descriptor and the address of a futex.
+Wait wait_of_parked(const std::string& reason, uintptr_t object) {
+  constexpr std::string_view kOnDescriptor[] = {"accept", "connect", "read", "write", "poll"};
+  Wait wait;
+  wait.reason = reason;
+  if (reason == "futex") wait.address = object;
+  if (std::ranges::count(kOnDescriptor, reason) != 0 && static_cast<int>(object) >= 0)
+    wait.descriptor.emplace().number = static_cast<int>(object);
+  return wait;
+}
+
+// Which clock each timer is on. A timer only knows its neighbour on the way to the root of its heap.
+class Timers {
+ public:
+  Timers(const Runtime& runtime, const std::vector<Task>& tasks) : layout_(runtime.layout()) {
+    if (tasks.empty()) return;
+    const uintptr_t environment = tasks[0][layout_.task_environment];
+    clocks_[runtime.read(environment, layout_.environment_realtime_timers)] = CLOCK_REALTIME;
+    clocks_[runtime.read(environment, layout_.environment_monotonic_timers)] = CLOCK_MONOTONIC;
+    clocks_.erase(0);
+    for (const Task& task : tasks) {
+      if (task[layout_.task_timer_before] != 0) before_[timer_of(task)] = task[layout_.task_timer_before];
+    }
+    monotonic_now_ = runtime.process().monotonic_now();
+  }
+
+  std::optional<double> seconds_left(const Task& task) {
+    uintptr_t timer = timer_of(task);
+    if (!clocks_.contains(timer) && task[layout_.task_timer_before] == 0) return std::nullopt;
+    std::vector<uintptr_t> passed;
+    while (!clocks_.contains(timer) && before_.contains(timer)) {
+      passed.push_back(timer);
+      timer = before_.extract(timer).mapped();
+    }
+    const auto deadline = static_cast<int64_t>(task[layout_.task_deadline]);
+    const auto known = clocks_.find(timer);
+    // If the heap changed while it was read, the deadline's size has to tell.
+    const bool is_real = known != clocks_.end() ? known->second == CLOCK_REALTIME : deadline > real_now_ / 2;
+    if (known != clocks_.end()) {
+      for (const uintptr_t each : passed) clocks_[each] = is_real ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+    }
+    return seconds_between(is_real ? real_now_ : monotonic_now_, deadline);
+  }
+
+ private:
+  uintptr_t timer_of(const Task& task) const { return task.address + layout_.task_timer.offset; }
+
+  const Description& layout_;
+  std::unordered_map<uintptr_t, uintptr_t> before_;
+  std::unordered_map<uintptr_t, clockid_t> clocks_;
+  int64_t monotonic_now_ = 0;
+  int64_t real_now_ = nanoseconds_on(CLOCK_REALTIME);
+};
+
+// Tells a join and a mutex from other futexes, by the thread that each names.
+class Futexes {
+ public:
+  Futexes(const Runtime& runtime, const std::vector<Task>& tasks)
+      : process_(runtime.process()), symbols_(process_) {
+    for (const Task& task : tasks) {
+      if (!task.is_thread) continue;
+      ids_.insert(runtime.id_of(task));
+      id_words_[task[runtime.layout().thread_id_word]] = runtime.id_of(task);
+    }
+  }
+
+  void explain(Wait& wait) {
+    wait.symbol = symbols_.variable_at(wait.address);
+    pthread_mutex_t mutex{};
+    if (const auto joined = id_words_.find(wait.address); joined != id_words_.end()) {
+      wait.reason = "join";
+      wait.thread = joined->second;
+    } else if (process_.read(wait.address, mutex) && mutex.__data.__lock != 0 && mutex.__data.__nusers != 0 &&
+               ids_.contains(mutex.__data.__owner)) {
+      wait.reason = "mutex";
+      wait.thread = mutex.__data.__owner;
+    }
+  }
+
+ private:
+  const Process& process_;
+  Symbols symbols_;
+  std::unordered_set<uint64_t> ids_;
+  std::unordered_map<uintptr_t, uint64_t> id_words_;
+};
+
+}  // namespace
+
+Row summarise(const Runtime& runtime, const Task& task) {
+  const Description& layout = runtime.layout();
+  Row row = {runtime.id_of(task), runtime.name_of(task), "ready", {}, {}};
+  uint64_t since = task[layout.task_last_ran];
+  if (const std::string reason = runtime.wait_reason_of(task); !reason.empty()) {
+    row.state = "waiting";
+    row.wait = wait_of_parked(reason, task[layout.task_wait_object]);
+  } else if (task[layout.task_on_cpu]) {
+    row.state = "running";
+    since = runtime.read(task[layout.task_loop], layout.loop_turn_began);
+    if (const auto call = blocked_call(runtime.process(), runtime.kernel_thread_of(task))) {
+      row.state = "blocked";
+      row.wait = wait_of_parked(call->name(), call->first_argument);
+      row.wait.descriptor.reset();
+      if (call->is_on_descriptor()) row.wait.descriptor.emplace().number = call->first_argument;
+    }
+  }
+  if (since != 0) row.seconds = seconds_between(since, runtime.process().monotonic_now());
+  return row;
+}
+
+std::vector<Row> list_coroutines(const Runtime& runtime) {
+  const std::vector<Task> tasks = runtime.tasks();
+  Timers timers(runtime, tasks);
+  std::vector<Row> rows;
+  for (const Task& task : tasks) {
+    Row& row = rows.emplace_back(summarise(runtime, task));
+    if (row.state == "waiting") row.wait.seconds_left = timers.seconds_left(task);
+  }
+  Descriptors descriptors(runtime.process());
+  Futexes futexes(runtime, tasks);
+  for (Row& row : rows) {
+    if (row.wait.descriptor) row.wait.descriptor = descriptors.describe(row.wait.descriptor->number);
+    if (row.wait.address != 0) futexes.explain(row.wait);
+  }
+  return rows;
+}
+
+}  // namespace coshim::inspect

@@ -1,0 +1,131 @@
+#include "launcher/inspect/snapshots.h"
+
+#include <ucontext.h>
+
+#include <algorithm>
+
+namespace coshim::inspect {
+namespace {
+
+constexpr size_t kWord = sizeof(uintptr_t);
+constexpr size_t kRedZone = 128;
+// Outer frames change least, and are read as the walk reaches them.
+constexpr size_t kParkedStackBytes = 2 << 10;
+constexpr size_t kRunningStackBytes = 32 << 10;
+constexpr size_t kLargestSavedStack = 64 << 20;
+
+void copy_stack(const Runtime& runtime, Snapshot& snapshot, uintptr_t address, uintptr_t source,
+                size_t bytes) {
+  snapshot.stack_address = address;
+  snapshot.stack.resize(bytes);
+  snapshot.stack.resize(runtime.process().read_some(source, snapshot.stack.data(), bytes));
+}
+
+// Fills registers from consecutive words of the copied stack.
+void load(Snapshot& snapshot, size_t offset, std::initializer_list<Register> registers) {
+  for (const Register each : registers) {
+    if (offset < snapshot.stack.size())
+      snapshot.stack.copy(reinterpret_cast<char*>(&snapshot.registers[each]), kWord, offset);
+    offset += kWord;
+  }
+}
+
+Snapshot from_trap(const Runtime& runtime, uintptr_t trap) {
+  constexpr int kOrder[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+                            REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+  gregset_t saved{};
+  runtime.process().read(trap + runtime.layout().trap_registers.offset, saved);
+  Snapshot snapshot;
+  std::ranges::transform(kOrder, snapshot.registers.begin(), [&](int index) { return saved[index]; });
+  copy_stack(runtime, snapshot, saved[REG_RSP], saved[REG_RSP], kParkedStackBytes);
+  return snapshot;
+}
+
+// As libc was at its `syscall` instruction: see asm/x86_64/gate.h.
+Snapshot from_gate(const Runtime& runtime, uintptr_t gate) {
+  const Description& layout = runtime.layout();
+  Snapshot snapshot;
+  copy_stack(runtime, snapshot, gate, gate, kParkedStackBytes);
+  load(snapshot, layout.gate_saved.offset, {kRbx, kRbp, kR12, kR13, kR14, kR15});
+  load(snapshot, layout.gate_site.offset, {kRip});
+  snapshot.registers[kRsp] = gate + layout.gate_return.offset + kWord + kRedZone;
+  return snapshot;
+}
+
+// As drawn in asm/x86_64/context.S.
+Snapshot from_context(const Runtime& runtime, const Task& task) {
+  const Description& layout = runtime.layout();
+  const uintptr_t bottom = task[layout.task_stack_pointer];
+  const uintptr_t shared = task[layout.task_shared_stack];
+  Snapshot snapshot;
+  if (shared != 0 &&
+      runtime.read(shared, layout.shared_occupant) != task.address + layout.task_context.offset) {
+    copy_stack(runtime, snapshot, bottom, task[layout.task_saved_frames],
+               std::min(runtime.read(shared, layout.shared_top) - bottom, kLargestSavedStack));
+  } else {
+    copy_stack(runtime, snapshot, bottom, bottom, kParkedStackBytes);
+  }
+  load(snapshot, kWord, {kR15, kR14, kR13, kR12, kRbx, kRbp, kRip});
+  snapshot.registers[kRip] -= 1;  // into the call
+  snapshot.registers[kRsp] = bottom + 8 * kWord;
+  return snapshot;
+}
+
+}  // namespace
+
+Snapshot snapshot_of(const Runtime& runtime, const Task& task) {
+  const Description& layout = runtime.layout();
+  if (task.is_thread && task[layout.thread_trap] != 0) return from_trap(runtime, task[layout.thread_trap]);
+  if (task.is_thread && task[layout.thread_gate] != 0) return from_gate(runtime, task[layout.thread_gate]);
+  return from_context(runtime, task);
+}
+
+Snapshot snapshot_of(const Runtime& runtime, const BlockedCall& call) {
+  user_regs_struct registers{};
+  registers.rsp = call.stack_pointer;
+  registers.rip = call.instruction_pointer;
+  return snapshot_of(runtime, registers);
+}
+
+Snapshot snapshot_of(const Runtime& runtime, const user_regs_struct& registers) {
+  const user_regs_struct& r = registers;
+  Snapshot snapshot;
+  snapshot.registers = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
+                        r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip};
+  copy_stack(runtime, snapshot, r.rsp, r.rsp, kRunningStackBytes);
+  return snapshot;
+}
+
+// The stubs are drawn in shim/x86_64/patch/stubs.h.
+void leave_stub(const Runtime& runtime, Snapshot& snapshot) {
+  constexpr uint8_t kJump = 0xe9;
+  constexpr size_t kMostPoints = 1 << 16;
+  const Description& layout = runtime.layout();
+  const uintptr_t begin = runtime.read(layout.stubs.value, layout.stubs_begin);
+  const uintptr_t end = runtime.read(layout.stubs.value, layout.stubs_end);
+  const auto is_in_stub = [&](uintptr_t address) { return address >= begin && address < end; };
+  uintptr_t& pc = snapshot.registers[kRip];
+
+  // A jump into or out of a stub is as good as taken.
+  struct [[gnu::packed]] {
+    uint8_t opcode;
+    int32_t distance;
+  } jump{};
+  if (runtime.process().read(pc, jump) && jump.opcode == kJump) {
+    const uintptr_t target = pc + sizeof jump + jump.distance;
+    if (is_in_stub(pc) || is_in_stub(target)) pc = target;
+  }
+  if (!is_in_stub(pc)) return;
+
+  const uintptr_t first = runtime.read(layout.stubs.value, layout.stubs_points);
+  std::vector<StubPoint> points(std::min((begin - first) / sizeof(StubPoint), kMostPoints));
+  runtime.process().read_some(first, points.data(), points.size() * sizeof(StubPoint));
+  const auto after = std::ranges::upper_bound(points, pc, {}, &StubPoint::resume);
+  if (after == points.begin()) return;
+  const StubPoint& point = after[-1];
+  // Between the two `lea`, of which the second is followed by a two-byte `jrcxz`.
+  if (pc > point.resume && pc + 2 < point.moved) snapshot.registers[kRsp] += kRedZone;
+  pc = point.original;
+}
+
+}  // namespace coshim::inspect

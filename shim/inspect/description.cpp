@@ -1,0 +1,94 @@
+// Compiled without access control, so that no class needs a friend or an accessor for the inspector's sake.
+#include "shim/inspect/description.h"
+
+#include <cstddef>
+
+#include "asm/x86_64/gate.h"
+#include "shim/status/status.h"
+#include "shim/threads/table.h"
+#include "shim/threads/worker.h"
+#include "shim/x86_64/patch/stubs.h"
+#include "shim/x86_64/registers.h"
+
+namespace coshim::inspect {
+
+using patch::Stubs;
+using threads::Thread;
+using threads::ThreadTable;
+using threads::Worker;
+
+// NOLINTBEGIN(bugprone-sizeof-expression): some members are pointers.
+#define FIELD(Type, member) \
+  { offsetof(Type, member), sizeof(static_cast<Type*>(nullptr)->member) }
+#define COUNTER_OFFSET(name) offsetof(Status, name),
+
+constexpr uint32_t kCounterOffsets[] = {COSHIM_COUNTERS(COUNTER_OFFSET)};
+
+static_assert(static_cast<int>(Mode::kNative) == 3 && static_cast<int>(WaitReason::kCondition) == 10);
+static_assert(static_cast<int>(Wake::kWaiting) == 0);
+static_assert(sizeof Loop::counts == 5 * sizeof(uint64_t));
+static_assert(sizeof(Stubs::Point) == sizeof(StubPoint) &&
+              offsetof(Stubs::Point, moved) == offsetof(StubPoint, moved) &&
+              offsetof(Stubs::Point, resume) == offsetof(StubPoint, resume));
+
+extern "C" constexpr Description coshim_description = {
+    .format = kFormat,
+    .release = COSHIM_VERSION,
+    .entries = COSHIM_ENTRIES,
+    .modes = "idle threads overlap native ",
+    .wait_reasons = "none accept connect read write poll sleep futex signal child condition ",
+    .counters = COSHIM_COUNTERS(COSHIM_WORD),
+    .loop_counters = "turns parks polls sleeps steals ",
+
+    .status = {&status},
+    .table = {&threads::table},
+    .stubs = {&patch::libc_stubs},
+
+    .status_mode = FIELD(Status, mode),
+    .status_reason = FIELD(Status, reason),
+    .status_counters = {kCounterOffsets[0], std::size(kCounterOffsets) * sizeof(uint64_t)},
+    .status_last_loop = FIELD(Status, last_loop),
+    .loop_before = FIELD(CountedLoop, counted_before),
+    .loop_counts = FIELD(CountedLoop, counts),
+    .loop_turn_began = FIELD(CountedLoop, clock_),
+    .worker_kernel_id = FIELD(Worker, kernel_id),
+    .environment_realtime_timers = FIELD(Environment, timers_[1].heap_.root_),
+    .environment_monotonic_timers = FIELD(Environment, timers_[0].heap_.root_),
+    .table_slots = FIELD(ThreadTable, slots_),
+    .table_used = FIELD(ThreadTable, used_),
+    .table_process_id = FIELD(ThreadTable, process_id_),
+    .table_base_id = FIELD(ThreadTable, base_),
+    .task_wake = FIELD(Task, wake_),
+    .task_on_cpu = FIELD(Task, on_cpu_),
+    .task_wait_reason = FIELD(Task, wait_reason_),
+    .task_wait_object = FIELD(Task, wait_object_),
+    .task_last_ran = FIELD(Task, last_ran_),
+    .task_loop = FIELD(Task, loop),
+    .task_environment = FIELD(Task, environment_),
+    .task_timer = FIELD(Task, alarm_),
+    .task_deadline = FIELD(Task, alarm_.time),
+    .task_timer_before = FIELD(Task, alarm_.previous),
+    .task_stack_pointer = FIELD(Task, context.stack_pointer_),
+    .task_shared_stack = FIELD(Task, context.shared_),
+    .task_saved_frames = FIELD(Task, context.saved_),
+    .task_context = FIELD(Task, context),
+    .shared_top = FIELD(SharedStack, top_),
+    .shared_occupant = FIELD(SharedStack, occupant_),
+    .thread_whole = {0, sizeof(Thread)},
+    .thread_id = FIELD(Thread, id),
+    .thread_name = FIELD(Thread, name),
+    .thread_id_word = FIELD(Thread, id_to_clear),
+    .thread_in_runtime = FIELD(Thread, in_runtime),
+    .thread_gate = FIELD(Thread, frame),
+    .thread_trap = FIELD(Thread, registers),
+    .gate_saved = FIELD(GateFrame, saved),
+    .gate_site = FIELD(GateFrame, site),
+    .gate_return = FIELD(GateFrame, stub),
+    .trap_registers = FIELD(Registers, context_.machine.gregs),
+    .stubs_begin = FIELD(Stubs, code_.begin),
+    .stubs_end = FIELD(Stubs, code_.end),
+    .stubs_points = {offsetof(Stubs, points_), sizeof(void*)},  // a span starts with its pointer
+};
+// NOLINTEND(bugprone-sizeof-expression)
+
+}  // namespace coshim::inspect

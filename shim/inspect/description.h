@@ -1,0 +1,73 @@
+// Where the runtime keeps what an inspector wants, for the launcher and the gdb script to read from
+// outside the process. The library holds one constant Description, to which asm/note.S points.
+#pragma once
+
+#include <cstdint>
+
+namespace coshim::inspect {
+
+// Raise it when an entry changes its meaning. A change to the lists below shows in Description::entries.
+inline constexpr uint32_t kFormat = 1;
+
+inline constexpr char kNoteName[] = "coshim";
+
+#define COSHIM_ADDRESSES(X) X(status) X(table) X(stubs)
+
+// Each group lies in one kind of object, which its first word names.
+// clang-format off
+#define COSHIM_FIELDS(X)                                                                                   \
+  X(status_mode) X(status_reason) X(status_counters) X(status_last_loop)                                   \
+  X(loop_before) X(loop_counts) X(loop_turn_began) X(worker_kernel_id)                                     \
+  X(environment_realtime_timers) X(environment_monotonic_timers)                                           \
+  X(table_slots) X(table_used) X(table_process_id) X(table_base_id)                                        \
+  X(task_wake) X(task_on_cpu) X(task_wait_reason) X(task_wait_object) X(task_last_ran) X(task_loop)        \
+  X(task_environment) X(task_timer) X(task_deadline) X(task_timer_before)                                  \
+  X(task_stack_pointer) X(task_shared_stack) X(task_saved_frames) X(task_context)                          \
+  X(shared_top) X(shared_occupant)                                                                         \
+  X(thread_whole) X(thread_id) X(thread_name) X(thread_id_word) X(thread_in_runtime)                       \
+  X(thread_gate) X(thread_trap)                                                                            \
+  X(gate_saved) X(gate_site) X(gate_return) X(trap_registers)                                              \
+  X(stubs_begin) X(stubs_end) X(stubs_points)
+// clang-format on
+
+union Address {
+  const void* pointer;  // as the library writes it
+  uintptr_t value;      // as others read it
+};
+
+struct Field {
+  uint32_t offset;
+  uint32_t size;
+};
+
+struct Description {
+  // These two stay where they are in every format.
+  uint32_t format;
+  char release[28];
+
+  // Lists of names, each followed by a space.
+  char entries[896];       // the addresses and fields below
+  char modes[48];          // by the value of status_mode
+  char wait_reasons[112];  // by the value of task_wait_reason
+  char counters[416];      // the 64-bit numbers in status_counters
+  char loop_counters[64];  // and in loop_counts
+
+#define COSHIM_ADDRESS(name) Address name;
+#define COSHIM_FIELD(name) Field name;
+  COSHIM_ADDRESSES(COSHIM_ADDRESS)
+  COSHIM_FIELDS(COSHIM_FIELD)
+#undef COSHIM_ADDRESS
+#undef COSHIM_FIELD
+};
+
+#define COSHIM_WORD(name) #name " "
+#define COSHIM_ENTRIES COSHIM_ADDRESSES(COSHIM_WORD) COSHIM_FIELDS(COSHIM_WORD)
+
+// One instruction of libc's, and its copy. These lie from stubs_points up to stubs_begin, in order.
+struct StubPoint {
+  uintptr_t original;
+  uintptr_t moved;
+  uintptr_t resume;
+};
+
+}  // namespace coshim::inspect
