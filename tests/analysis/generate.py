@@ -32,7 +32,7 @@ USES = [
     " case 'd': reply(fd, S.number++); break; case 'e': write(fd, line, n); break; case 'f': reply(fd, n); }",
     "for (int i = 0; i < n; i++) if (i == 40 && line[i] == '!') reply(fd, S.number++);",
     'if (!memcmp(line + 8, "next", 4)) reply(fd, S.number++);',
-    'char word[32] = {0}; strcpy(word, line); if (!memcmp(word + 12, "next", 4)) reply(fd, S.number++);',
+    'char word[64] = {0}; strcpy(word, line); if (!memcmp(word + 12, "next", 4)) reply(fd, S.number++);',
     "reply(fd, descend(&S.number, 0));",
     "if (fork() == 0) { reply(fd, S.number); _exit(0); } wait(NULL); S.number = n;",
     "reply(fd, ++S.table[line[0] & 15]);",
@@ -199,7 +199,10 @@ def program(rng, carries_state):
         top, before, fragment, after = rng.choice(OTHERS)
     else:
         top, before, fragment = stored(rng, not carries_state)
-    fragments = [*rng.sample(HARMLESS, rng.randrange(4)), fragment]
+    # Another use of the same libc buffer would overwrite what is meant to carry over.
+    shared = [name for name in ("strtok", "time") if name in before]
+    harmless = [text for text in HARMLESS if not any(name in text for name in shared)]
+    fragments = [*rng.sample(harmless, rng.randrange(4)), fragment]
     rng.shuffle(fragments)
     work = "\n".join(f"{{ {text} }}" for text in fragments)
     buffer = rng.choice(["char line[256];", "static char line[256];"])

@@ -87,11 +87,13 @@ def main():
     parser = parser_for(__doc__)
     parser.add_argument("sources", nargs="*", type=Path, default=sorted(SERVERS.glob("*_*.c*")))
     parser.add_argument("--build", action="append", help="such as 'clang -O2 -s'; may be repeated")
-    parser.add_argument("--sample", type=int, help="only this many builds, different for each server")
+    parser.add_argument("--sample", type=int, help="only this many builds of each server")
     options = parser.parse_args()
     builds = options.build or BUILDS
-    cases = [(source, builds[(5 * number + 7 * turn) % len(builds)] if options.sample else builds[turn])
-             for number, source in enumerate(options.sources) for turn in range(options.sample or len(builds))]
+    step = 7 if options.sample else 1  # Spreads a sample over compilers, levels and styles.
+    cases = [(source, builds[(5 * number + step * turn) % len(builds)])
+             for number, source in enumerate(options.sources)
+             for turn in range(options.sample or len(builds))]
     return 0 if survey(cases, options.reach, options.verbose, options.keep) else 1
 
 

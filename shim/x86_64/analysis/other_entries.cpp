@@ -9,63 +9,71 @@ namespace {
 
 using Registration = std::pair<uintptr_t, uintptr_t>;  // A function and its argument.
 
-// Whether the code leads straight to __cxa_atexit or on_exit, as a stub or atexit itself does.
-bool registers_exit_handler(Image& image, Program& program, uintptr_t pc) {
-  for (int i = 0; i < 8; ++i) {
-    const Operation& operation = program.at(pc);
-    const Operand& target = operation.operands[0];
+bool is_registrar(const char* name) {
+  return name != nullptr && (strcmp(name, "__cxa_atexit") == 0 || strcmp(name, "on_exit") == 0);
+}
+
+// Whether `address` is the slot of __cxa_atexit or on_exit, or leads straight there as atexit does.
+bool registers_exit_handler(Image& image, Program& program, uintptr_t address) {
+  for (int i = 0; i < 8 && !is_registrar(image.import_at(address)); ++i) {
+    const Operation& operation = program.at(address);
     if (operation.flow != Operation::kNext && operation.flow != Operation::kJump) return false;
-    if (operation.flow == Operation::kJump && target.kind != Operand::kImmediate) {
-      const char* name = image.import_at(target.constant);
-      return name != nullptr && (strcmp(name, "__cxa_atexit") == 0 || strcmp(name, "on_exit") == 0);
-    }
-    pc = operation.flow == Operation::kJump ? target.constant : operation.next;
+    address = operation.flow == Operation::kJump ? operation.operands[0].constant : operation.next;
+  }
+  return is_registrar(image.import_at(address));
+}
+
+// Looks for the four bytes of a call, jump, rip-relative operand or immediate, without decoding.
+bool may_register(Image& image, Program& program, const code::Module& module, Span function) {
+  for (uintptr_t at = function.begin; at + 5 <= function.end; ++at) {
+    const uint8_t lead = *reinterpret_cast<const uint8_t*>(at);
+    const bool is_relative = lead == 0xe8 || lead == 0xe9 || (lead & 0xc7) == 0x05;
+    if (!is_relative && (lead & 0xf8) != 0xb8 && (lead & 0xf8) != 0xc0) continue;
+    int32_t operand = 0;
+    memcpy(&operand, reinterpret_cast<const void*>(at + 1), sizeof operand);
+    const uintptr_t target = (is_relative ? at + 5 : 0) + operand;
+    if (module.segment_at(target) != nullptr && registers_exit_handler(image, program, target)) return true;
   }
   return false;
 }
 
-// The constants last put in the first two argument registers, on the straight way to `call`.
-Registration arguments_at(Image& image, Program& program, uintptr_t pc, uintptr_t call) {
+// Reads the function from top to bottom, with the constant that was last put in each register.
+void find_registrations_in(World& world, Program& program, Span function, Set<Registration>& found) {
+  Image& image = world.image;
   std::array<uintptr_t, 16> constants{};
-  for (; pc != 0 && pc < call; pc = program.at(pc).next) {
+  for (uintptr_t pc = function.begin; function.contains(pc); pc = program.at(pc).next) {
     const Operation& operation = program.at(pc);
-    const Operand& target = operation.operands[0];
-    const Operand& source = operation.operands[1];
-    if (target.kind != Operand::kRegister || !target.is_written) continue;
-    uintptr_t& constant = constants[target.base];
-    const bool moves = operation.mnemonic == ZYDIS_MNEMONIC_MOV;
-    if (source.base != Operand::kNone || (!moves && operation.mnemonic != ZYDIS_MNEMONIC_LEA)) {
-      constant = moves && source.kind == Operand::kRegister ? constants[source.base] : 0;
-    } else {
-      constant = moves && source.kind == Operand::kMemory ? image.read(source.constant, 8).value_or(0)
-                                                          : source.constant;
+    const Operand& first = operation.operands[0];
+    const Operand& second = operation.operands[1];
+    if (operation.flow == Operation::kCall || operation.flow == Operation::kJump) {
+      const uintptr_t target = first.kind == Operand::kRegister ? constants[first.base] : first.constant;
+      if (!is_registrar(image.imported_name(target, pc)) && !registers_exit_handler(image, program, target))
+        continue;
+      if (constants[kRdi] != 0) {
+        found.insert({std::exchange(constants[kRdi], 0), constants[kRsi]});
+      } else if (operation.flow == Operation::kCall) {  // A jump only passes its caller's argument on.
+        world.report.object_to_code(pc, "registers an exit handler that cannot be traced");
+      }
+    } else if (first.kind == Operand::kRegister && first.is_written) {
+      const bool moves = operation.mnemonic == ZYDIS_MNEMONIC_MOV;
+      uintptr_t& constant = constants[first.base];
+      if (second.base != Operand::kNone || (!moves && operation.mnemonic != ZYDIS_MNEMONIC_LEA)) {
+        constant = moves && second.kind == Operand::kRegister ? constants[second.base] : 0;
+      } else {
+        constant = moves && second.kind == Operand::kMemory ? image.read(second.constant, 8).value_or(0)
+                                                            : second.constant;
+      }
     }
   }
-  if (pc != call) return {};
-  return {constants[kRdi], constants[kRsi]};
 }
 
 // libc keeps its list to itself, so this looks for the calls that made it.
-void find_registrations(Image& image, Program& program, const code::Module& module,
+void find_registrations(World& world, Program& program, const code::Module& module,
                         Set<Registration>& found) {
-  constexpr uint8_t kCall = 0xe8;
-  constexpr uint8_t kJump = 0xe9;
   for (size_t number = 0; number < module.function_count(); ++number) {
-    const code::Function function = module.function(number);
-    for (uintptr_t pc = function.begin; pc + 5 <= function.end; ++pc) {
-      const auto* bytes = reinterpret_cast<const uint8_t*>(pc);
-      uintptr_t target = pc;  // A call through the global offset table reads like a stub.
-      if (bytes[0] == kCall || bytes[0] == kJump) {
-        target = pc + 5 + sign_extend(image.read(pc + 1, 4).value_or(0), 4);
-        if (module.segment_at(target) == nullptr || !registers_exit_handler(image, program, target)) continue;
-      } else if (bytes[0] == 0xff && bytes[1] == 0x15) {
-        const char* name = image.import_at(program.at(pc).operands[0].constant);
-        if (name == nullptr || strcmp(name, "__cxa_atexit") != 0) continue;
-      } else {
-        continue;
-      }
-      found.insert(arguments_at(image, program, function.begin, pc));
-    }
+    const Span function = module.function(number);
+    if (may_register(world.image, program, module, function))
+      find_registrations_in(world, program, function, found);
   }
 }
 
@@ -112,7 +120,7 @@ void explore_exit_handlers(World& world, Explorer& explorer) {
   Set<Registration> handlers;
   for (const code::Module* module : changed_modules) {
     if (module == nullptr) continue;
-    find_registrations(image, explorer.program(), *module, handlers);
+    find_registrations(world, explorer.program(), *module, handlers);
     find_destructors(image, *module, handlers);
   }
   Findings of_loop = std::exchange(world.findings, {});
