@@ -32,8 +32,9 @@ class SharedStack {
   char* top_;
   Context* occupant_ = nullptr;
   Context* incoming_ = nullptr;
-  // Where the copying runs when one context on this stack switches straight to another.
-  alignas(16) char relay_stack_[4096];
+  // Where the copying runs when one context on this stack switches straight to another. A signal
+  // handler may run here too; only the pages that are used cost memory.
+  alignas(16) char relay_stack_[64 << 10];
 };
 
 // A new Context stands for whatever is running now, and gets its contents when that switches away.

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <cerrno>
+#include <cstdint>
 
 #include "asm/syscall.h"
 #include "core/memory.h"
@@ -26,6 +27,7 @@ bool install_guard_region(void* pages, size_t bytes) {
 
 Stack Stack::map(size_t bytes) {
   const size_t page = page_size();
+  if (bytes > SIZE_MAX - 2 * page) return {};
   const size_t total = (bytes + page - 1) / page * page + page;
   char* pages = static_cast<char*>(map_pages(total, MAP_STACK | MAP_NORESERVE));
   if (!pages) return {};

@@ -28,9 +28,11 @@ std::optional<std::string_view> TextFile::next_line() {
     }
     std::memmove(buffer_, held.data(), held.size());
     const long count = raw::call(SYS_read, fd_, buffer_ + held.size(), sizeof buffer_ - held.size());
-    if (count <= 0) return std::nullopt;
     begin_ = 0;
-    end_ = held.size() + count;
+    end_ = count > 0 ? held.size() + count : 0;
+    if (count > 0) continue;
+    if (held.empty() || skipping_) return std::nullopt;
+    return std::string_view(buffer_, held.size());
   }
 }
 
