@@ -1,5 +1,7 @@
 #include "core/channel.h"
 
+#include "core/loop.h"
+
 namespace coshim {
 
 Wake Channel::wait(Coroutine& self, Waiter& waiter, uint32_t events, uint32_t seen, WaitReason reason, int fd,
@@ -27,7 +29,9 @@ void Channel::notify(uint32_t events, Loop* from) {
   uint32_t passed_over = 0;
   queue_.waiters.visit([&](Waiter& waiter) {
     if (for_everyone || ((waiter.mask & events) && !(waiter.mask & passed_over))) {
-      passed_over |= waiter.mask & kOneAtATime;
+      // One in another thread's environment may not run for a long time, so it stands in for nobody.
+      if ((waiter.mask & kOneAtATime) && (!from || &from->environment() == &waiter.coroutine->environment()))
+        passed_over = kOneAtATime;
       queue_.wake(waiter, from);
     }
     return true;

@@ -37,6 +37,8 @@ class Channel {
   void notify(uint32_t events, Loop* from);
   void pass_on(Loop* from) { notify(EPOLLIN, from); }
 
+  // Has the next wait register the descriptor again, since its number may name another file by now.
+  void doubt_registration() { registration_ &= UINT32_MAX; }
   // Makes it ready for another descriptor.
   void reset();
 

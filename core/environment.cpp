@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "asm/syscall.h"
 #include "core/loop.h"
 
 namespace coshim {
 
 long Environment::open() {
+  kicked_ = false;
   if (const long error = poller_.open()) return error;
   for (const clockid_t clock : {CLOCK_MONOTONIC, CLOCK_REALTIME}) {
     TimerQueue& queue = timers(clock);
@@ -16,12 +18,17 @@ long Environment::open() {
   return 0;
 }
 
+void Environment::wait_for_wakers() const {
+  while (posting_.load() != 0) raw::call(SYS_sched_yield);
+}
+
 void Environment::schedule(Coroutine& coroutine, Loop* from) {
   if (Loop* bound = coroutine.bound_to.load(std::memory_order_acquire)) return bound->hand(coroutine);
   if (!from || &from->environment() != this || !from->push(coroutine)) post(coroutine);
 }
 
 void Environment::post(Coroutine& coroutine) {
+  ++posting_;
   {
     const Guard guard(inbox_.lock);
     inbox_.push(coroutine);
@@ -29,6 +36,7 @@ void Environment::post(Coroutine& coroutine) {
   // Pairs with Loop::poll, which counts itself and then looks at the queues.
   std::atomic_thread_fence(std::memory_order_seq_cst);
   call_for_help();
+  --posting_;
 }
 
 void Environment::defer(Coroutine& coroutine) {

@@ -30,8 +30,10 @@ class Environment {
   Environment() = default;  // one seat
   Environment(std::span<Seat> seats, Host host) : seats_(seats), host_(host) {}
 
-  // Opens its descriptors. Returns 0 or -errno.
+  // Opens its descriptors, also after a failure or in a forked child. Returns 0 or -errno.
   long open();
+  // Before it is destroyed: a coroutine can finish while the thread that woke it is still in schedule.
+  void wait_for_wakers() const;
 
   // Queues a coroutine that is new or has been woken. `from` is the caller's loop, if it has one.
   void schedule(Coroutine& coroutine, Loop* from);
@@ -62,6 +64,7 @@ class Environment {
   std::atomic<unsigned> seated_ = 0;
   std::atomic<unsigned> idle_ = 0;
   std::atomic<bool> kicked_ = false;
+  std::atomic<unsigned> posting_ = 0;
   RunQueue inbox_;     // from callers without a seat
   RunQueue deferred_;  // shared, so that computing coroutines spread over the loops
   TimerQueue timers_[2];

@@ -62,8 +62,30 @@ Coroutine* Loop::next_bound() {
   return handed_.exchange(nullptr);
 }
 
+void Loop::set_ranking(Ranking* ranking) {
+  if (ranking_) ranking_->clear();
+  ranking_ = ranking;
+}
+
+void Loop::withdraw(Coroutine& coroutine) {
+  // Another thread that has woken it may not have queued it yet.
+  for (;; raw::call(SYS_sched_yield)) {
+    const Guard guard(environment_.inbox_.lock);
+    if (coroutine.link.is_linked()) break;
+  }
+  take_from(environment_.inbox_, SIZE_MAX);
+  if (ranking_) ranking_->forget(coroutine);
+  const Guard guard(ready_.lock);
+  ready_.remove(coroutine);
+}
+
 Coroutine* Loop::pop() {
   if (ready_.empty()) return nullptr;
+  if (ranking_) [[unlikely]] {
+    Coroutine& chosen = ranking_->choose(ready_);
+    withdraw(chosen);
+    return &chosen;
+  }
   const Guard guard(ready_.lock);
   Coroutine* coroutine = ready_.pop();
   // With many coroutines, the next one's frames have left the cache since it last ran.

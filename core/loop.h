@@ -10,6 +10,7 @@
 #include "core/coroutine.h"
 #include "core/environment.h"
 #include "core/lock.h"
+#include "core/ranking.h"
 #include "core/run_queue.h"
 
 namespace coshim {
@@ -42,6 +43,12 @@ class Loop {
   // For a loop without a seat: sleeps until the coroutine bound to it is ready, or until roused.
   Coroutine* next_bound();
   void rouse() { doorbell_.ring(); }
+
+  // These two are for a loop that is alone in its environment.
+  // Null means the order of arrival.
+  void set_ranking(Ranking* ranking);
+  // Takes back a coroutine that has been woken or scheduled, and has not been returned by next().
+  void withdraw(Coroutine& coroutine);
 
   // A turn is these four in order. Between them the host may swap state of its own.
   void begin_turn(Coroutine& coroutine);
@@ -86,6 +93,7 @@ class Loop {
 
   Environment& environment_;
   RunQueue ready_;
+  Ranking* ranking_ = nullptr;
   std::atomic<int> seat_ = -1;          // changed under ready_.lock
   std::atomic<Nanoseconds> clock_ = 0;  // read after each turn and each poll
   Nanoseconds usual_turn_ = 0;          // of the coroutine that is running

@@ -111,6 +111,14 @@ void release(void* block, size_t bytes) {
   }
 }
 
+void lock_allocator() {
+  for (SizeClass& size_class : classes) size_class.lock.lock();
+}
+
+void unlock_allocator() {
+  for (SizeClass& size_class : classes) size_class.lock.unlock();
+}
+
 void abandon_allocations() {
   for (SizeClass& size_class : classes) new (&size_class) SizeClass;
 }

@@ -21,6 +21,9 @@ size_t usable_size(size_t bytes);
 // For a forked child, whose copy of the allocator may be locked and half updated.
 // Blocks from before must not be released afterwards.
 void abandon_allocations();
+// For a child that keeps its blocks: held across fork.
+void lock_allocator();
+void unlock_allocator();
 
 template <class T, class... Arguments>
 T* create(Arguments&&... arguments) {

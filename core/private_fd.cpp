@@ -56,6 +56,7 @@ void PrivateFd::set_number(int fd) {
 
 long PrivateFd::adopt(long opened) {
   if (opened < 0) return opened;
+  close();
   const long result = hold_copy_of(opened, true);
   raw::call(SYS_close, opened);
   return result;

@@ -16,6 +16,7 @@ class RunQueue {
   bool empty() const { return size() == 0; }
   Nanoseconds work() const { return work_; }
   Coroutine* front() const { return coroutines_.front(); }
+  Coroutine* back() const { return coroutines_.back(); }
 
   void push(Coroutine& coroutine) {
     coroutines_.push_back(coroutine);
@@ -23,12 +24,15 @@ class RunQueue {
     work_ += coroutine.queued_work_ = coroutine.usual_turn_.load(std::memory_order_relaxed);
   }
 
+  void remove(Coroutine& coroutine) {
+    coroutines_.remove(coroutine);
+    size_.store(size() - 1, std::memory_order_relaxed);
+    work_ -= coroutine.queued_work_;
+  }
+
   Coroutine* pop() {
-    Coroutine* coroutine = coroutines_.pop_front();
-    if (coroutine) {
-      size_.store(size() - 1, std::memory_order_relaxed);
-      work_ -= coroutine->queued_work_;
-    }
+    Coroutine* coroutine = front();
+    if (coroutine) remove(*coroutine);
     return coroutine;
   }
 

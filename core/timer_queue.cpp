@@ -28,7 +28,9 @@ void KernelTimer::set(Nanoseconds time) const {
 
 long TimerQueue::open(clockid_t clock) {
   clock_ = clock;
-  return timer_.open(clock);
+  const long error = timer_.open(clock);
+  if (error == 0 && set_for_ != kNever) timer_.set(with_slack(set_for_));
+  return error;
 }
 
 void TimerQueue::add(Coroutine& coroutine, Nanoseconds time) {

@@ -7,6 +7,9 @@ function(coshim_unit_test name)
   target_link_libraries(${name} PRIVATE GTest::gtest_main ${ARG_LIBRARIES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/unit)
 endfunction()
+coshim_unit_test(core_test LIBRARIES coshim_core
+  SOURCES unit/core_structures_test.cpp unit/core_running_test.cpp
+          ../shim/status/text_file.cpp ../shim/threads/range_set.cpp)
 coshim_unit_test(settings_test SOURCES unit/settings_test.cpp LIBRARIES coshim_settings)
 coshim_unit_test(patch_test LIBRARIES coshim_patch
   SOURCES unit/patch_test.cpp unit/patch_generated_test.cpp unit/patch_entry.S)
