@@ -36,6 +36,19 @@ struct MaskAndSize {
   MaskAndSize* get() { return this; }
 };
 
+long select_timeval(Task& task, int limit, fd_set* in, fd_set* out, fd_set* urgent, timeval* timeout) {
+  if (!timeout) return serve(task, SYS_pselect6, limit, in, out, urgent);
+  constexpr long kPerSecond = kSecond / kMicrosecond;
+  timespec left = {-1, 0};
+  if (timeout->tv_sec >= 0 && timeout->tv_usec >= 0) {
+    const Nanoseconds whole = to_nanoseconds(timeout->tv_sec, timeout->tv_usec % kPerSecond * kMicrosecond);
+    left = to_timespec(to_nanoseconds(timeout->tv_usec / kPerSecond, whole));
+  }
+  const long result = serve(task, SYS_pselect6, limit, in, out, urgent, &left);
+  if (is_valid(left)) *timeout = {left.tv_sec, static_cast<suseconds_t>(left.tv_nsec / kMicrosecond)};
+  return result;
+}
+
 long sleep_microseconds(Task& task, useconds_t microseconds) {
   const timespec span = to_timespec(microseconds * kMicrosecond);
   return serve(task, SYS_nanosleep, &span);
@@ -57,6 +70,21 @@ COSHIM_BLOCKING_HOOKS(COSHIM_STATE)
 }  // namespace
 
 constinit thread_local Task* hooked_task = nullptr;
+
+long poll_milliseconds(Task& task, pollfd* fds, nfds_t count, int timeout) {
+  timespec span = to_timespec(timeout * kMillisecond);
+  return serve(task, SYS_ppoll, fds, count, timeout < 0 ? nullptr : &span);
+}
+
+void make_hooks_direct() {
+#define COSHIM_MAKE_DIRECT(result, name, parameters, arguments, direct) name##_hook.is_direct = true;
+  COSHIM_BLOCKING_HOOKS(COSHIM_MAKE_DIRECT)
+}
+
+void pass_hooks_to(decltype(::close)* close, decltype(::sendmsg)* sendmsg) {
+  close_hook.next.set(close);
+  sendmsg_hook.next.set(sendmsg);
+}
 
 void look_up_blocking_hooks() {
 #define COSHIM_LOOK_UP(result, name, parameters, arguments, direct) name##_hook.next.get<void>(#name);

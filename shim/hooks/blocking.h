@@ -3,6 +3,10 @@
 // leads to the same handlers through the gate.
 #pragma once
 
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include "shim/io/task.h"
 
 namespace coshim::hooks {
@@ -13,6 +17,13 @@ extern constinit thread_local Task* hooked_task [[gnu::tls_model("initial-exec")
 // Another preload's definition must not be skipped, so only hooks that lead to libc go direct.
 void find_direct_hooks();
 void look_up_blocking_hooks();
+
+// For the library, whose coroutines have asked to yield whatever comes next.
+void make_hooks_direct();
+// Also for the library, which must hear of these two from every thread, hooked or not.
+void pass_hooks_to(decltype(::close)* close, decltype(::sendmsg)* sendmsg);
+
+long poll_milliseconds(Task& task, pollfd* fds, nfds_t count, int timeout);
 
 // Serves a call and reports it as libc would.
 template <class... Arguments>

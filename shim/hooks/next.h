@@ -21,6 +21,11 @@ class Next {
     return reinterpret_cast<Function*>(function);
   }
 
+  template <class Function>
+  void set(Function* function) {
+    function_ = reinterpret_cast<void*>(function);
+  }
+
  private:
   std::atomic<void*> function_ = nullptr;
 };

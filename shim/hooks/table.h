@@ -31,13 +31,13 @@
   X(ssize_t, sendmsg, (int fd, const msghdr* message, int flags), (fd, message, flags),                        \
     serve(task, SYS_sendmsg, fd, message, flags))                                                              \
   X(int, poll, (pollfd* fds, nfds_t count, int timeout), (fds, count, timeout),                                \
-    serve(task, SYS_poll, fds, count, timeout))                                                                \
+    poll_milliseconds(task, fds, count, timeout))                                                              \
   X(int, ppoll, (pollfd* fds, nfds_t count, const timespec* timeout, const sigset_t* mask),                    \
     (fds, count, timeout, mask),                                                                               \
     serve(task, SYS_ppoll, fds, count, TimeoutCopy(timeout).get(), mask, kMaskBytes))                          \
   X(int, select, (int limit, fd_set* in, fd_set* out, fd_set* urgent, timeval* timeout),                       \
     (limit, in, out, urgent, timeout),                                                                         \
-    serve(task, SYS_select, limit, in, out, urgent, timeout))                                                  \
+    select_timeval(task, limit, in, out, urgent, timeout))                                                     \
   X(int, pselect,                                                                                              \
     (int limit, fd_set* in, fd_set* out, fd_set* urgent, const timespec* timeout, const sigset_t* mask),       \
     (limit, in, out, urgent, timeout, mask),                                                                   \

@@ -15,7 +15,7 @@ bool is_listening(int fd) {
   return listening != 0;
 }
 
-// Nobody else has this socket yet, so nobody sees the flag come and go.
+// Nobody else uses this socket yet, so nobody sees the flag come and go.
 long begin_connecting(const Call& call) {
   const int fd = call.get<int>(0);
   const long flags = raw::call(SYS_fcntl, fd, F_GETFL);
@@ -48,7 +48,8 @@ long sys_accept(Task& self, const Call& call) {
 long sys_connect(Task& self, const Call& call) {
   Operation operation(self, call.get<int>(0), Direction::kOut);
   const Kind kind = operation.kind();
-  if (!is_stream(kind) || !operation.descriptor->is_exclusive() || operation.descriptor->is_nonblocking()) {
+  if (!is_stream(kind) || (!operation.descriptor->is_exclusive() && self.can_block_alone()) ||
+      operation.descriptor->is_nonblocking()) {
     return operation.in_kernel(call, Blocks::kRarely);
   }
   const long begun = begin_connecting(call);

@@ -59,6 +59,20 @@ T socket_option(int fd, int name) {
   return value;
 }
 
+// All zero if the descriptor is not open.
+struct stat64 status_of(int fd) {
+#ifdef SYS_fstat64
+  constexpr long kStatus = SYS_fstat64;
+#else
+  constexpr long kStatus = SYS_fstat;
+#endif
+  struct stat64 status {};
+  raw::call(kStatus, fd, &status);
+  return status;
+}
+
+uint64_t inode_in(const struct stat64& status) { return status.st_ino ^ (status.st_dev << 40); }
+
 Kind kind_of(int fd, mode_t mode) {
   if (S_ISSOCK(mode)) {
     return socket_kind(socket_option<int>(fd, SO_DOMAIN), socket_option<int>(fd, SO_TYPE),
@@ -114,6 +128,25 @@ bool Descriptor::has_low_water_mark() {
   return false;
 }
 
+bool Descriptor::confirm() {
+  const int fd = number_;
+  if (fd < 0) return true;
+  const struct stat64 status = status_of(fd);
+  const uint64_t inode = inode_in(status);
+  const uint64_t known = inode_.exchange(inode);
+  const bool is_same = inode != 0 && (known == inode || (known == 0 && is_exclusive()));
+  if (!is_same) {
+    share();
+    kind = inode != 0 ? kind_of(fd, status.st_mode) : Kind::kOther;
+    is_listener = false;
+    kept_error_ = 0;
+    no_low_water_at_ = 0;
+  }
+  // An inode does not tell a pipe's ends apart, nor one event file from another.
+  if (!is_same || !is_socket(kind)) channel.doubt_registration();
+  return is_same;
+}
+
 void DescriptorRef::recycle(Descriptor& descriptor) {
   if (PrivateFd* stand_in = descriptor.stand_in_.exchange(nullptr)) destroy(stand_in);
   const Guard guard(free_lock);
@@ -146,6 +179,7 @@ Descriptor* DescriptorTable::make(int fd, Kind kind) {
   descriptor->is_listener.store(false, kRelaxed);
   descriptor->number_.store(fd, kRelaxed);
   descriptor->epoch_.store(0, kRelaxed);
+  descriptor->inode_.store(0, kRelaxed);
   descriptor->kept_error_.store(0, kRelaxed);
   descriptor->no_low_water_at_.store(0, kRelaxed);
   descriptor->forget_timeouts();
@@ -172,10 +206,11 @@ DescriptorRef DescriptorTable::learn(int fd) {
     if (!slot) return {};
     uintptr_t stamp = slot->load();
     if (held_in(stamp)) continue;
-    struct stat status {};
-    if (raw::call(SYS_fstat, fd, &status) != 0) return {};
+    const struct stat64 status = status_of(fd);
+    if (inode_in(status) == 0) return {};
     Descriptor* descriptor = make(fd, kind_of(fd, status.st_mode));
     if (!descriptor) return {};
+    descriptor->inode_ = inode_in(status);
     if (!slot->compare_exchange_strong(stamp, reinterpret_cast<uintptr_t>(descriptor))) {
       const DescriptorRef unwanted(descriptor);
     }
@@ -191,6 +226,11 @@ void DescriptorTable::add(int fd, Kind kind, bool nonblocking) {
     descriptor->epoch_.store(Descriptor::sharing_epoch, std::memory_order_relaxed);
   }
   const DescriptorRef stale(held_in(slot->exchange(reinterpret_cast<uintptr_t>(descriptor))));
+  // The number was closed unseen. Calls that still wait on the old file must not retry on this one.
+  if (stale && stale->references_ > 1) {
+    stale->number_ = -1;
+    stale->channel.notify(EPOLLERR, nullptr);
+  }
 }
 
 void DescriptorTable::before_close(int fd, Poller& poller) {

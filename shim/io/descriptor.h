@@ -72,6 +72,12 @@ class Descriptor {
   void keep_error(long error) { kept_error_ = static_cast<int16_t>(error); }
   long take_error() { return kept_error_.load(std::memory_order_relaxed) ? kept_error_.exchange(0) : 0; }
 
+  // For a mode that does not see every close: checks that the number still names the same file. If not,
+  // this becomes the record of the one that it does name, and the answer is false.
+  bool confirm();
+  // As of the last confirm.
+  uint64_t inode() const { return inode_.load(std::memory_order_relaxed); }
+
   Channel channel;
   Kind kind = Kind::kOther;
   std::atomic<bool> is_listener = false;  // has been seen to listen
@@ -93,7 +99,10 @@ class Descriptor {
   std::atomic<uint32_t> no_low_water_at_ = 0;
   std::atomic<Nanoseconds> timeouts_[2] = {};
   std::atomic<PrivateFd*> stand_in_ = nullptr;
-  Descriptor* next_free_ = nullptr;
+  union {
+    std::atomic<uint64_t> inode_ = 0;  // 0 until the kernel has been asked
+    Descriptor* next_free_;
+  };
 };
 
 class DescriptorRef {

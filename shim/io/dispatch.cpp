@@ -17,7 +17,9 @@ long dispatch_blocking(Task& self, const Call& call) {
       return sys_close_range(self, call);
     case SYS_dup:
       return sys_dup(self, call);
+#ifdef SYS_dup2
     case SYS_dup2:
+#endif
     case SYS_dup3:
       return sys_dup2(self, call);
     case SYS_fcntl:
@@ -65,20 +67,14 @@ long dispatch(Task& self, const Call& call) {
       return sys_sendfile(self, call);
     case SYS_splice:
       return sys_splice(self, call);
-    case SYS_accept:
     case SYS_accept4:
       return sys_accept(self, call);
     case SYS_connect:
       return sys_connect(self, call);
-    case SYS_poll:
-      return sys_poll(self, call);
     case SYS_ppoll:
       return sys_ppoll(self, call);
-    case SYS_select:
-      return sys_select(self, call);
     case SYS_pselect6:
       return sys_pselect6(self, call);
-    case SYS_epoll_wait:
     case SYS_epoll_pwait:
     case SYS_epoll_pwait2:
       return sys_epoll_wait(self, call);
@@ -86,6 +82,16 @@ long dispatch(Task& self, const Call& call) {
       return sys_nanosleep(self, call);
     case SYS_clock_nanosleep:
       return sys_clock_nanosleep(self, call);
+#ifdef __x86_64__  // Older forms, which only libc's own sites make. The hooks keep to what all kernels have.
+    case SYS_accept:
+      return sys_accept(self, call);
+    case SYS_poll:
+      return sys_poll(self, call);
+    case SYS_select:
+      return sys_select(self, call);
+    case SYS_epoll_wait:
+      return sys_epoll_wait(self, call);
+#endif
     default:
       return dispatch_blocking(self, call);
   }

@@ -22,7 +22,7 @@ long Operation::wait(WaitReason reason, uint32_t extra_events) {
   if (descriptor->watch(self_.environment().poller(), events) != 0) return -kCannotWait;
   ended_by_ =
       descriptor->channel.wait(self_, self_.waiter, events | extra_events, seen_, reason, fd_, {deadline_});
-  return 0;
+  return self_.is_recalled ? -kRestartAlways : 0;
 }
 
 long Operation::wait_until_ready(WaitReason reason, uint32_t extra_events) {

@@ -53,6 +53,7 @@ class Interests {
       if (cause == Wake::kInterrupt && self_.is_signalled(WaitReason::kPoll)) return -kRestartUnlessHandled;
       if (!watch()) return -kCannotWait;
       cause = park(deadline);
+      if (self_.is_recalled) return -kRestartAlways;
     }
   }
 
@@ -107,7 +108,8 @@ long wait_poll(Task& self, const Call& call, Deadline deadline) {
   };
   if (count > kMostInterests) {
     const long ready = ask();
-    return ready != 0 && ready != -EINTR ? ready : -kCannotWait;
+    if (ready != 0 && ready != -EINTR) return ready;
+    if (self.can_block_alone()) return -kCannotWait;
   }
   Interests interests(self, count);
   for (size_t i = 0; i < count; ++i) {
@@ -146,7 +148,8 @@ long wait_select(Task& self, const Call& call, Deadline deadline) {
     return true;
   };
   size_t count = 0;
-  if (!each_wanted([&](int, int) { return ++count <= kMostInterests; })) return -kCannotWait;
+  if (!each_wanted([&](int, int) { return ++count <= kMostInterests || !self.can_block_alone(); }))
+    return -kCannotWait;
   Interests interests(self, count);
   if (!each_wanted([&](int fd, int events) { return interests.add(fd, edges_for(events)); }))
     return -kCannotWait;
@@ -237,7 +240,8 @@ long sys_pselect6(Task& self, const Call& call) {
 }
 
 long sys_epoll_wait(Task& self, const Call& call) {
-  if (call.number != SYS_epoll_wait && call.get<void*>(4)) return self.kernel_call(call);
+  const bool takes_mask = call.number == SYS_epoll_pwait || call.number == SYS_epoll_pwait2;
+  if (takes_mask && call.get<void*>(4)) return self.kernel_call(call);
   if (call.number == SYS_epoll_pwait2) return with_timeout(self, call, wait_epoll, call.get<timespec*>(3));
   return with_milliseconds(self, call, wait_epoll, call.get<int>(3));
 }

@@ -20,6 +20,8 @@ class Task : public Coroutine {
   virtual long kernel_call(const Call& call, Blocks blocks = Blocks::kRarely) = 0;
   // After an interruption: whether a signal ends this wait. If not, `interrupted` must have been cleared.
   virtual bool is_signalled(WaitReason reason) = 0;
+  // Whether other coroutines go on while this one blocks in kernel_call.
+  virtual bool can_block_alone() const { return true; }
 
   // An always-ready socket must not keep the loop to itself.
   static constexpr int kCallsPerTurn = 64;
@@ -27,6 +29,9 @@ class Task : public Coroutine {
 
   // A write has returned a count although it met EPIPE, so SIGPIPE may have been raised.
   bool met_broken_pipe = false;
+
+  // Its wait must end with -kRestartAlways, taking no data and writing nothing to the program's memory.
+  bool is_recalled = false;
 
   Waiter waiter;
 

@@ -64,6 +64,9 @@ class Buffers {
   size_t count_;
 };
 
+// The file has no way not to wait, or is not of the kind that its record says.
+bool is_refusal(long result) { return result == -EOPNOTSUPP || result == -ENOSYS || result == -ENOTSOCK; }
+
 bool is_at_urgent_mark(Operation& operation) {
   int at_mark = 0;
   if (operation.kind() == Kind::kTcp && operation.descriptor->channel.is_irregular()) {
@@ -130,7 +133,7 @@ long receive(Task& self, const Call& call, const Buffers& buffers, int flags, At
         return is_short && wants_all ? finish(operation, buffers, Direction::kIn, count, flags) : count;
       }
       if (count == 0) return descriptor.take_error();
-      if (count == -EOPNOTSUPP || count == -ENOTSOCK) return operation.in_kernel(call, Blocks::kRarely);
+      if (is_refusal(count)) return operation.in_kernel(call, Blocks::kRarely);
       if (count != -EAGAIN) return count;
       descriptor.note_drained(edges);
       if (!may_wait) return count;
@@ -154,7 +157,7 @@ long send(Task& self, const Call& call, const Buffers& buffers, int flags, Attem
   for (;;) {
     operation.begin_attempt();
     const long count = operation.use([&](int fd) { return attempt(fd, kind); });
-    if (count == -EOPNOTSUPP || count == -ENOTSOCK) return operation.in_kernel(call, Blocks::kRarely);
+    if (is_refusal(count)) return operation.in_kernel(call, Blocks::kRarely);
     if (flags & MSG_DONTWAIT) return count;
     if (count > 0 && static_cast<size_t>(count) < buffers.size()) {
       return finish(operation, buffers, Direction::kOut, count, flags);
