@@ -16,7 +16,7 @@
 namespace coshim {
 namespace {
 
-bool has_seccomp_filter = false;
+bool is_filtered = false;
 
 bool has_other_threads() {
   // glibc's flag stays clear in the child of a threaded process, and misses threads that it did not make.
@@ -47,7 +47,7 @@ bool defines(const char* symbol) { return dlsym(RTLD_DEFAULT, symbol) != nullptr
 }  // namespace
 
 const char* find_obstacle_in_host() {
-  if (has_seccomp_filter) return "the program has a seccomp filter";
+  if (is_filtered) return "the program has a seccomp filter";
   if (defines("__sanitizer_set_report_path") && defines("__interceptor_pthread_create"))
     return "the program uses a sanitizer";
   if (defines("_cgo_topofstack") || dl_iterate_phdr(find_go_note, nullptr) != 0)
@@ -56,6 +56,8 @@ const char* find_obstacle_in_host() {
   return nullptr;
 }
 
-void note_seccomp_filter() { has_seccomp_filter = true; }
+void note_seccomp_filter() { is_filtered = true; }
+
+bool has_seccomp_filter() { return is_filtered; }
 
 }  // namespace coshim

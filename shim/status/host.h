@@ -8,5 +8,6 @@ const char* find_obstacle_in_host();
 
 // The program is about to restrict its own system calls, after which even a probe could be fatal.
 void note_seccomp_filter();
+bool has_seccomp_filter();
 
 }  // namespace coshim
