@@ -9,6 +9,9 @@ add_subdirectory(inspect)
 
 add_library(coshim_preload SHARED
   hooks/blocking.cpp hooks/clock.cpp hooks/load.cpp hooks/mutexes.cpp hooks/starting.cpp
+  overlap/acceptor.cpp overlap/calls.cpp overlap/children.cpp overlap/holdings.cpp overlap/scratch.cpp
+  overlap/server.cpp overlap/signals.cpp overlap/stage.cpp overlap/start.cpp x86_64/overlap_entry.cpp
+  ../asm/x86_64/accept.S
   threads/call_history.cpp threads/cpus.cpp threads/dispatch.cpp threads/fairness.cpp threads/identity.cpp
   threads/lifetime.cpp threads/mappings.cpp threads/monitor.cpp threads/pool.cpp threads/proc_files.cpp
   threads/range_set.cpp threads/stacks.cpp threads/start.cpp threads/table.cpp threads/thread.cpp
@@ -23,7 +26,7 @@ add_library(coshim_preload SHARED
 set_target_properties(coshim_preload PROPERTIES OUTPUT_NAME coshim
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)
 target_link_libraries(coshim_preload PRIVATE coshim_guest coshim_io coshim_status coshim_patch)
-target_link_libraries(coshim_preload PRIVATE coshim_description)
+target_link_libraries(coshim_preload PRIVATE coshim_analysis coshim_description)
 # Bound at load, since the loader's lazy binding needs a thread pointer and a large stack.
 target_link_options(coshim_preload PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--as-needed,--gc-sections,--exclude-libs=ALL,-z,now,-z,defs,-z,nodelete,-Bsymbolic

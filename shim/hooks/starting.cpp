@@ -1,5 +1,6 @@
 #include "shim/hooks/starting.h"
 
+#include <gnu/lib-names.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sys/prctl.h>
@@ -11,6 +12,7 @@
 
 #include "shim/hooks/clock.h"
 #include "shim/hooks/next.h"
+#include "shim/overlap/start.h"
 #include "shim/status/host.h"
 #include "shim/status/status.h"
 #include "shim/threads/start.h"
@@ -26,18 +28,30 @@ std::array<long, 6> words_of(va_list list) {
   return words;
 }
 
-}  // namespace
-
-COSHIM_EXPORT int accept(int fd, sockaddr* peer, socklen_t* size) {
-  return next_accept.get<decltype(accept)>("accept")(fd, peer, size);
+bool accept_leads_to_libc() {
+  void* libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+  return next_accept.get<void>("accept") == dlsym(libc, "accept") &&
+         next_accept4.get<void>("accept4") == dlsym(libc, "accept4");
 }
 
-COSHIM_EXPORT int accept4(int fd, sockaddr* peer, socklen_t* size, int flags) {
-  return next_accept4.get<decltype(accept4)>("accept4")(fd, peer, size, flags);
+}  // namespace
+
+extern "C" int coshim_accept(int fd, sockaddr* peer, socklen_t* size, int flags, bool has_flags,
+                             const AcceptCaller* caller) {
+  if (overlap::wants_accepts) {
+    if (const auto result =
+            overlap::accept({fd, peer, size, has_flags ? flags : 0, caller}, accept_leads_to_libc)) {
+      if (*result < 0) errno = static_cast<int>(-*result);
+      return *result < 0 ? -1 : static_cast<int>(*result);
+    }
+  }
+  return has_flags ? next_accept4.get<decltype(accept4)>("accept4")(fd, peer, size, flags)
+                   : next_accept.get<decltype(accept)>("accept")(fd, peer, size);
 }
 
 COSHIM_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
                                  void* argument) noexcept {
+  if (status.mode == Mode::kOverlap) overlap::end_before_first_thread();
   if (status.mode == Mode::kIdle) {
     threads::start();
     if (status.mode == Mode::kThreads) find_direct_clock_hook();

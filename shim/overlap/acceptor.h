@@ -1,0 +1,51 @@
+// Takes clients while other connections are live. With none, a connection makes the program's own
+// blocking accept instead, so that signals, timeouts and errors are the kernel's.
+#pragma once
+
+#include <sys/socket.h>
+
+#include "core/coroutine.h"
+#include "core/wait_queue.h"
+#include "shim/io/descriptor.h"
+#include "shim/threads/signals/actions.h"
+
+namespace coshim::overlap {
+
+// It has no stack: when the loop picks it, the scheduler calls it.
+class Acceptor : public Coroutine {
+ public:
+  Acceptor(Environment& environment, int listener, int flags)
+      : Coroutine(environment), listener(listener), flags(flags) {}
+
+  // Returns 0 or -errno.
+  long open();
+  void close();
+
+  // Has the loop pick it once a client may be waiting, unless that is arranged already.
+  void watch();
+  void note_picked();
+  bool has_client();
+  // Returns a descriptor, with its address in `peer`, or -errno. Does not block for long.
+  long take_client();
+  // Tells the handlers of a descriptor that accept has returned.
+  void introduce(int client);
+
+  const int listener;
+  const int flags;
+  sockaddr_storage peer{};
+  socklen_t peer_size = 0;
+
+ private:
+  void set_timer(Nanoseconds period) const;
+
+  io::DescriptorRef descriptor_;
+  Waiter waiter_;
+  bool is_watching_ = false;
+  bool may_have_client_ = true;
+  uint32_t seen_ = 0;
+  int timer_ = -1;
+  Nanoseconds patience_ = 10 * kMillisecond;
+  threads::Action displaced_;
+};
+
+}  // namespace coshim::overlap

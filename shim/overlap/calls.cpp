@@ -1,0 +1,329 @@
+#include "shim/overlap/calls.h"
+
+#include <fcntl.h>
+#include <gnu/libc-version.h>
+#include <linux/sched.h>
+#include <poll.h>
+#include <unwind.h>
+
+#include <algorithm>
+
+#include "shim/io/dispatch.h"
+#include "shim/overlap/children.h"
+#include "shim/overlap/holdings.h"
+#include "shim/overlap/server.h"
+#include "shim/overlap/signals.h"
+#include "shim/x86_64/code/module.h"
+
+namespace coshim::overlap {
+namespace {
+
+constinit code::Range libc_code;
+int libc_frames_at_accept = 0;
+
+// From a vfork until the parent's next call. The child says who it is, since the parent's result goes unseen.
+struct {
+  long parent = 0;
+  long child = 0;
+} constinit vforked;
+
+int count_libc_frames() {
+  int count = 0;
+  _Unwind_Backtrace(
+      [](_Unwind_Context* context, void* total) {
+        *static_cast<int*>(total) += libc_code.contains(_Unwind_GetIP(context));
+        return _URC_NO_REASON;
+      },
+      &count);
+  return count;
+}
+
+// Whether libc makes the call in hand for purposes of its own, perhaps with a lock held.
+bool is_deep_in_libc() { return count_libc_frames() > libc_frames_at_accept + 1; }
+
+void close_other_connections(const Connection& self) {
+  connections.visit([&](Connection& other) {
+    if (&other != &self) holdings::close_all(other);
+    return true;
+  });
+}
+
+// False in the child.
+[[gnu::noinline]] bool settle_vfork(Connection& self) {
+  const long pid = raw::call(SYS_getpid);
+  if (pid != vforked.parent) {
+    if (std::exchange(vforked.child, pid) == 0) close_other_connections(self);
+    return false;
+  }
+  if (vforked.child != 0) children::note_started(self, vforked.child);
+  vforked = {};
+  return true;
+}
+
+long sys_clone(Connection& self, const Call& call) {
+  uint64_t flags = call.number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0;
+  if (call.number == SYS_clone) flags = call.arguments[0];
+  if (call.number == SYS_clone3 && !copy_in(flags, call.get<void*>(0))) return -kDeclined;
+  const bool has_stack = call.number == SYS_clone3 || (call.number == SYS_clone && call.arguments[1] != 0);
+  const bool is_vfork = (flags & CLONE_VM) && (flags & CLONE_VFORK);
+  io::Descriptor::share_all();
+  if ((flags & CLONE_FILES) || (!is_vfork && (has_stack || (flags & CLONE_VM)))) {
+    server->drain();  // A thread, or something like one.
+    return -kDeclined;
+  }
+  if (is_vfork) {
+    vforked.parent = raw::call(SYS_getpid);
+    return -kDeclined;
+  }
+  const long pid = call.make();
+  if (pid > 0) children::note_started(self, pid);
+  if (pid == 0) {
+    holdings::detach_streams(&self);
+    close_other_connections(self);
+    server->stop();
+    reset_status_in_child();
+  }
+  return pid;
+}
+
+// `pair` is where the call puts two descriptors, if it does not return one.
+[[gnu::noinline]] long open_descriptor(Connection& self, const Call& call, const int* pair = nullptr) {
+  const bool is_libcs = call.number == SYS_socket && server->may_call_daemons && is_deep_in_libc();
+  if (server->opens_may_wait() && !is_libcs && !signals::is_in_handler() &&
+      !holdings::has_room_to_open(self)) {
+    // libc opens its own files, such as a time zone's, close-on-exec.
+    const bool may_hold_lock =
+        call.number == SYS_openat && (call.get<int>(2) & O_CLOEXEC) && is_deep_in_libc();
+    if (!may_hold_lock) holdings::wait_for_room_to_open(self);
+  }
+  const long result = io::dispatch_blocking(self, call);
+  if (result < 0 || !server) return result;
+  if (!pair) holdings::note_opened(self, result, is_libcs);
+  for (const int fd : std::span(pair, pair ? 2 : 0)) holdings::note_opened(self, fd);
+  return result;
+}
+
+// A signal handler cannot wait for the others, so the first of them to call accept again does.
+bool gives_up_listener(int fd) {
+  if (fd != server->acceptor.listener || !server->has_listener) return false;
+  server->has_listener = false;
+  if (!signals::is_in_handler()) server->drain();
+  return true;
+}
+
+[[gnu::noinline]] long close_descriptor(Connection& self, const Call& call) {
+  const bool is_range = call.number == SYS_close_range;
+  const int fd = call.get<int>(is_range || call.number == SYS_close ? 0 : 1);
+  if (is_range && !signals::is_in_handler()) server->drain();
+  if (!server || gives_up_listener(fd)) return self.kernel_call(call);
+  const long result = io::dispatch_blocking(self, call);
+  if (server && call.number == SYS_close) holdings::note_closed(fd);
+  return result;
+}
+
+// Whether to suspend is the same question as whether to go to the handlers that can.
+long dispatch(Connection& self, const Call& call, bool may_wait) {
+  if (!may_wait || signals::is_in_handler()) return io::dispatch_blocking(self, call);
+  return io::dispatch(self, call);
+}
+
+// The handlers take turns from a busy caller, but a regular file must not be read in two turns.
+long transfer(Connection& self, const Call& call, int fd) {
+  const bool may_wait = holdings::may_wait_for(self, fd);
+  if (may_wait && self.calls_left <= 0) [[unlikely]] {
+    const io::DescriptorRef descriptor = io::DescriptorTable::learn(fd);
+    if (!descriptor || descriptor->kind == io::Kind::kOther) self.calls_left = 1;
+  }
+  return dispatch(self, call, may_wait);
+}
+
+[[gnu::noinline]] long poll_descriptors(Connection& self, const Call& call) {
+  bool may_wait = true;
+  if (server->may_call_daemons || !server->has_gate) {
+    for (const pollfd& entry : std::span(call.get<pollfd*>(0), call.get<unsigned>(1))) {
+      holdings::may_wait_for(self, entry.fd);
+      may_wait &= !holdings::is_libcs(entry.fd);
+    }
+  }
+  if (call.number == SYS_poll) return dispatch(self, call, may_wait);
+  // Blocking more for the length of a wait only decides which call a signal interrupts.
+  const auto* mask = call.get<SignalSet*>(3);
+  const bool unblocks = mask && (self.has_own_mask || (signals::shared_mask() & ~*mask));
+  return dispatch(self, may_wait && !unblocks ? call.with(3, nullptr) : call, may_wait);
+}
+
+[[gnu::noinline]] long select_descriptors(Connection& self, const Call& call) {
+  for (int fd = 0; !server->has_gate && fd < std::min(call.get<int>(0), FD_SETSIZE); ++fd) {
+    const auto is_in = [&](int set) {
+      return call.get<fd_set*>(set) && FD_ISSET(fd, call.get<fd_set*>(set));
+    };
+    if (is_in(1) || is_in(2) || is_in(3)) holdings::may_wait_for(self, fd);
+  }
+  const auto* mask = call.number == SYS_pselect6 && call.arguments[5] ? *call.get<SignalSet**>(5) : nullptr;
+  const bool unblocks = mask && (self.has_own_mask || (signals::shared_mask() & ~*mask));
+  return dispatch(self, unblocks ? call : call.with(5, nullptr), true);
+}
+
+[[gnu::noinline]] long serve_rarer(Connection& self, const Call& call) {
+  switch (call.number) {
+    case SYS_poll:
+    case SYS_ppoll:
+      return poll_descriptors(self, call);
+    case SYS_select:
+    case SYS_pselect6:
+      return select_descriptors(self, call);
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+      return dispatch(self, call, true);
+    case SYS_splice:
+      return dispatch(
+          self, call,
+          holdings::may_wait_for(self, call.get<int>(0)) && holdings::may_wait_for(self, call.get<int>(2)));
+    case SYS_accept:
+    case SYS_accept4: {
+      const long client = transfer(self, call, call.get<int>(0));
+      if (client >= 0 && server) holdings::note_opened(self, client);
+      return client;
+    }
+
+    case SYS_open:
+    case SYS_openat:
+    case SYS_openat2:
+    case SYS_creat:
+    case SYS_socket:
+    case SYS_dup:
+    case SYS_epoll_create:
+    case SYS_epoll_create1:
+    case SYS_eventfd2:
+    case SYS_timerfd_create:
+    case SYS_memfd_create:
+      return open_descriptor(self, call);
+    case SYS_pipe:
+    case SYS_pipe2:
+      return open_descriptor(self, call, call.get<int*>(0));
+    case SYS_socketpair:
+      return open_descriptor(self, call, call.get<int*>(3));
+    case SYS_fcntl:
+      if (call.get<int>(1) == F_DUPFD || call.get<int>(1) == F_DUPFD_CLOEXEC)
+        return open_descriptor(self, call);
+      [[fallthrough]];
+    case SYS_ioctl:
+    case SYS_setsockopt:
+    case SYS_getsockopt:
+    case SYS_sendmmsg:
+      return io::dispatch_blocking(self, call);
+    case SYS_close:
+    case SYS_close_range:
+    case SYS_dup2:
+    case SYS_dup3:
+      return close_descriptor(self, call);
+    case SYS_shutdown:
+      gives_up_listener(call.get<int>(0));
+      return -kDeclined;
+
+    case SYS_rt_sigaction:
+      return signals::sys_rt_sigaction(call);
+    case SYS_rt_sigprocmask:
+      self.has_own_mask = true;
+      return -kDeclined;
+    case SYS_clone:
+    case SYS_clone3:
+    case SYS_fork:
+    case SYS_vfork:
+      return sys_clone(self, call);
+    case SYS_wait4:
+      return children::sys_wait4(signals::is_in_handler() ? nullptr : &self, call);
+    case SYS_waitid: {
+      const long outcome = signals::is_in_handler() ? 0 : children::prepare_waitid(self, call);
+      return outcome != 0 ? outcome : -kDeclined;
+    }
+    case SYS_execve:
+    case SYS_execveat:
+      if (!signals::is_in_handler()) server->drain();
+      return -kDeclined;
+    case SYS_exit:
+    case SYS_exit_group:
+      signals::is_in_handler() ? server->drop_younger_and_stop() : server->drain();
+      write_stats();
+      return -kDeclined;
+    default:
+      return -kDeclined;
+  }
+}
+
+long serve_once(Connection& self, const Call& call) {
+  switch (call.number) {
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendfile:
+    case SYS_connect:
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+      return transfer(self, call, call.get<int>(0));
+    default:
+      return serve_rarer(self, call);
+  }
+}
+
+}  // namespace
+
+long serve_from_libc(Connection& self, const Call& call) {
+  if (signals::in_runtime.load(std::memory_order_relaxed)) return -kDeclined;
+  signals::enter_runtime();
+  long result = -kDeclined;
+  while (vforked.parent == 0 || settle_vfork(self)) {
+    if (!signals::is_in_handler()) {
+      self.interruption = Interruption::kNone;
+      self.interrupted.store(false, std::memory_order_relaxed);
+    }
+    result = serve_once(self, call);
+    if (!is_restart(result)) [[likely]]
+      break;
+    const bool restarts = result == -kRestartIfAllowed && self.interruption == Interruption::kRestarts;
+    result = -EINTR;
+    if (!restarts) break;
+  }
+  signals::leave_runtime();
+  return result;
+}
+
+long Connection::serve(const Call& call) {
+  const long result = serve_from_libc(*this, call);
+  return result == -kDeclined ? call.make() : result;
+}
+
+// Signal handlers must be able to run during a call that blocks.
+long Connection::kernel_call(const Call& call, Blocks) {
+  signals::leave_runtime();
+  const long result = call.make();
+  signals::enter_runtime();
+  return result;
+}
+
+bool Connection::is_signalled(WaitReason) {
+  interrupted = false;
+  return interruption != Interruption::kNone;
+}
+
+bool is_in_vfork_child() { return vforked.parent != 0 && raw::call(SYS_getpid) != vforked.parent; }
+
+void count_libc_frames_at_accept() {
+  const auto address = reinterpret_cast<uintptr_t>(gnu_get_libc_version());
+  if (const auto libc = code::Module::containing(address))
+    libc_code = {libc->base(), libc->range_of(*libc->segment_at(address)).end};
+  libc_frames_at_accept = count_libc_frames();
+}
+
+void enter_from_program() {
+  signals::enter_runtime();
+  if (vforked.parent != 0) settle_vfork(*server->running);
+}
+
+}  // namespace coshim::overlap

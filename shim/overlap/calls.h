@@ -1,0 +1,23 @@
+// The system calls of a connection, whether they come through a hook or from inside libc.
+#pragma once
+
+#include "shim/overlap/connection.h"
+
+namespace coshim::overlap {
+
+// The call is to be made where it stands, with nothing of the runtime's on the stack.
+inline constexpr long kDeclined = 601;
+
+// May return -kDeclined.
+long serve_from_libc(Connection& self, const Call& call);
+
+// A vfork or posix_spawn child, which runs in the connection's memory until it calls exec.
+bool is_in_vfork_child();
+
+// Notes how many of libc's frames lie beneath the accept loop. Call it from accept.
+void count_libc_frames_at_accept();
+
+// Enters the runtime other than for a system call. Not for a vfork child.
+void enter_from_program();
+
+}  // namespace coshim::overlap

@@ -1,0 +1,61 @@
+#include "shim/overlap/stage.h"
+
+#include <cstring>
+
+#include "core/memory.h"
+
+namespace coshim::overlap {
+
+Stage::~Stage() { release(upper_frames_, upper_bytes()); }
+
+void Stage::become_original(Context& scheduler) {
+  original_.occupy(stack_);
+  original_.switch_to(scheduler);
+}
+
+bool Stage::remember(std::span<const analysis::Range> scratch) {
+  upper_frames_ = static_cast<char*>(allocate(upper_bytes()));
+  if (!upper_frames_) return false;
+  std::memcpy(upper_frames_, stack_.top(), upper_bytes());
+  return scratch_.remember(scratch);
+}
+
+void Stage::tidy() {
+  if (holder_->context.shared_stack() == &whole_stack_)
+    std::memcpy(stack_.top(), upper_frames_, upper_bytes());
+  holder_ = nullptr;
+}
+
+bool Stage::clear() {
+  if (!holder_) return stack_.vacate();
+  if (!scratch_.take(holder_->scratch)) return false;
+  if (!holder_->context.shared_stack()->vacate()) {
+    Scratch::put_back(holder_->scratch);
+    return false;
+  }
+  tidy();
+  return true;
+}
+
+bool Stage::copy_original(Connection& connection) { return connection.context.copy_from(original_); }
+
+void Stage::bring_on(Connection& connection) {
+  if (holder_ != &connection) Scratch::put_back(connection.scratch);
+  holder_ = &connection;
+}
+
+void Stage::remove(Connection& connection) {
+  if (holder_ == &connection) {
+    scratch_.reset();
+    tidy();
+  }
+  Scratch::discard(connection.scratch);
+  connection.context.discard();
+}
+
+void Stage::give_whole_stack() {
+  holder_->context.discard();
+  holder_->context.occupy(whole_stack_);
+}
+
+}  // namespace coshim::overlap

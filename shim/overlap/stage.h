@@ -1,0 +1,45 @@
+// The program's own stack and scratch, which one connection holds at a time. The holder stays in place
+// until another needs them.
+#pragma once
+
+#include "core/context.h"
+#include "shim/overlap/connection.h"
+
+namespace coshim::overlap {
+
+class Stage {
+ public:
+  // The loop writes only below `top`. The program's frames end at `end`.
+  Stage(char* top, char* end) : stack_(top), whole_stack_(end) {}
+  ~Stage();
+
+  // Makes the caller the original of all connections, and continues `scheduler`. It then returns in each
+  // copy.
+  void become_original(Context& scheduler);
+
+  // These three return false when memory has run out.
+  [[nodiscard]] bool remember(std::span<const analysis::Range> scratch);
+  [[nodiscard]] bool clear();
+  [[nodiscard]] bool copy_original(Connection& connection);
+
+  // The stage must be clear, or the connection's already.
+  void bring_on(Connection& connection);
+  void remove(Connection& connection);
+  Connection* holder() const { return holder_; }
+
+  // For a holder that has left the loop and may write to any frame: the others must still find the old ones.
+  void give_whole_stack();
+
+ private:
+  size_t upper_bytes() const { return whole_stack_.top() - stack_.top(); }
+  void tidy();
+
+  SharedStack stack_;
+  SharedStack whole_stack_;
+  Context original_;
+  Scratch scratch_;
+  Connection* holder_ = nullptr;
+  char* upper_frames_ = nullptr;
+};
+
+}  // namespace coshim::overlap

@@ -1,0 +1,159 @@
+#include "shim/overlap/start.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "core/memory.h"
+#include "shim/hooks/blocking.h"
+#include "shim/overlap/calls.h"
+#include "shim/overlap/holdings.h"
+#include "shim/overlap/server.h"
+#include "shim/overlap/signals.h"
+#include "shim/status/host.h"
+#include "shim/x86_64/overlap_entry.h"
+
+namespace coshim::overlap {
+namespace {
+
+using analysis::Outcome;
+using analysis::Verdict;
+
+// Null unless the caller is the program's only thread, and the mode is active.
+Server* own_server() {
+  const bool is_ours = server && hooks::hooked_task && !signals::in_runtime && !is_in_vfork_child();
+  return is_ours ? server : nullptr;
+}
+
+// Registered at the first accept, so it runs before the program's own exit handlers and stdio's flush.
+void drain_at_exit() {
+  if (!own_server()) return;
+  std::atexit(drain_at_exit);  // A handler that runs meanwhile may call exit too.
+  enter_from_program();
+  signals::is_in_handler() ? server->drop_younger_and_stop() : server->drain();
+  signals::leave_runtime();
+}
+
+template <class... Parts>
+bool stay_serial(const Parts&... parts) {
+  explain_fallback(Line("serving one connection at a time: ", parts...));
+  return false;
+}
+
+bool is_blocking_listener(int fd) {
+  int listens = 0;
+  socklen_t size = sizeof listens;
+  raw::call(SYS_getsockopt, fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size);
+  return listens != 0 && !(raw::call(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK);
+}
+
+// A program with fibres of its own may call accept on any stack.
+bool is_on_main_stack(const analysis::AcceptSite& site) {
+  constexpr rlim64_t kDeepest = 1 << 30;
+  rlimit64 limit{};
+  raw::call(SYS_prlimit64, 0, RLIMIT_STACK, nullptr, &limit);
+  return site.stack_end - site.stack_pointer < std::min(limit.rlim_cur, kDeepest);
+}
+
+bool judge(const analysis::AcceptSite& site, Verdict& verdict) {
+  const bool is_forced = settings().overlap == Overlap::kAlways;
+  analysis::analyse(site, is_forced ? analysis::Mode::kBestEffort : analysis::Mode::kProve, verdict);
+  if (verdict.outcome == Outcome::kHandsOn) {
+    say_if_verbose("connections are left as they are: ", verdict.reason);
+    return false;
+  }
+  return verdict.outcome == Outcome::kOverlap || is_forced ||
+         stay_serial(verdict.reason, " (COSHIM_OVERLAP=always overlaps them anyway)");
+}
+
+// Signals must be blocked. `mask` is the program's.
+bool start(const analysis::AcceptSite& site, int flags, const Verdict& verdict, SignalSet mask,
+           int error_number) {
+  const char* refusal = open_gate();
+  if (refusal && (verdict.forks || verdict.calls_daemons))
+    return stay_serial("handlers start processes or look up names, and libc's code cannot be patched: ",
+                       refusal);
+  hooks::find_direct_hooks();
+  count_libc_frames_at_accept();
+  server = std::atexit(drain_at_exit) == 0 ? create<Server>(site, flags, verdict, !refusal) : nullptr;
+  errno = error_number;
+  if (const long error = server ? server->open(verdict) : -ENOMEM) {
+    if (server) server->stop();
+    return stay_serial("the runtime cannot get what it needs: ", strerrordesc_np(-error));
+  }
+  if (refusal)
+    explain_fallback(
+        Line("stdio on a socket will hold up other connections: libc's code cannot be patched: ", refusal));
+  say_if_verbose("connections overlap");
+  status.mode = Mode::kOverlap;
+  signals::wrap_handlers(mask);
+  signals::enter_runtime();
+  return true;
+}
+
+// Returns whether a signal has made the call fail: one that came meanwhile would natively have found it
+// blocked.
+[[gnu::noinline]] bool decide(const AcceptCall& call, bool (*leads_to_libc)()) {
+  if (status.mode != Mode::kIdle || settings().overlap == Overlap::kNever) return false;
+  // A filter may forbid even the questions that tell an event loop from an iterative server.
+  if (!has_seccomp_filter() && !is_blocking_listener(call.listener)) return false;
+  if (const char* obstacle = find_obstacle_in_host()) {
+    go_native(Line(obstacle));
+    return false;
+  }
+  analysis::AcceptSite site = site_of(*call.caller);
+  site.listener = call.listener;
+  site.peer_address = reinterpret_cast<uintptr_t>(call.peer);
+  site.peer_length = reinterpret_cast<uintptr_t>(call.peer_size);
+  if (!is_on_main_stack(site)) return stay_serial("accept is called on a stack that the program made");
+
+  const int error_number = errno;
+  const SignalSet mask = threads::set_kernel_mask(threads::kAllSignals);
+  Verdict verdict;
+  const bool overlaps = judge(site, verdict) &&
+                        (leads_to_libc() || stay_serial("another preloaded library defines accept")) &&
+                        start(site, call.flags, verdict, mask, error_number);
+  const bool is_interrupted = !overlaps && signals::has_interrupting_signal(mask);
+  threads::set_kernel_mask(mask);
+  return is_interrupted;
+}
+
+// A handler may have a listener of its own. Any other that is not the loop's means that the loop is over.
+std::optional<long> accept_again(const AcceptCall& call) {
+  Connection& self = *server->running;
+  enter_from_program();
+  const bool is_own = holdings::may_wait_for(self, call.listener);
+  if (call.listener == server->acceptor.listener && server->has_listener) server->finish();
+  if (!is_own) server->drain();
+  signals::leave_runtime();
+  if (!is_own) return std::nullopt;
+  return self.serve(Call::of(SYS_accept4, call.listener, call.peer, call.peer_size, call.flags));
+}
+
+}  // namespace
+
+std::optional<long> accept(const AcceptCall& call, bool (*leads_to_libc)()) {
+  if (server) return own_server() ? accept_again(call) : std::nullopt;
+  wants_accepts = false;
+  static constinit bool has_decided = false;
+  if (std::exchange(has_decided, true)) return std::nullopt;
+  const int error_number = errno;
+  if (decide(call, leads_to_libc)) return -EINTR;
+  errno = error_number;
+  if (!server) return std::nullopt;
+  wants_accepts = true;
+  return server->run();
+}
+
+void end_before_first_thread() {
+  if (own_server()) {
+    enter_from_program();
+    server->drain();
+    signals::leave_runtime();
+  }
+  if (!server) status.mode = Mode::kIdle;
+}
+
+}  // namespace coshim::overlap
