@@ -32,16 +32,14 @@ bool is_initial(Image& image, const Cell& cell) {
 void note_if_changed(World& world, const Cell& cell) {
   Findings& findings = world.findings;
   SpanSet& changed = cell.is(Cell::kSoft) ? findings.softly_changed : findings.changed;
-  if (cell.value.is_nothing() ||
-      (cell.is(Cell::kBlob) &&
-       (!cell.value.is_zero() || world.image.readable_from(cell.begin) < cell.size()))) {
-    changed.add(cell);
-  } else if (cell.is(Cell::kBlob)) {
+  const bool is_cleared =
+      cell.is(Cell::kBlob) && cell.value.is_zero() && world.image.readable_from(cell.begin) >= cell.size();
+  if (is_cleared) {
     const std::string_view bytes(reinterpret_cast<const char*>(cell.begin), cell.size());
     const size_t first = bytes.find_first_not_of('\0');
     if (first != std::string_view::npos)
       changed.add({cell.begin + first, cell.begin + bytes.find_last_not_of('\0') + 1});
-  } else if (!is_initial(world.image, cell)) {
+  } else if (cell.is(Cell::kBlob) || !is_initial(world.image, cell)) {
     changed.add(cell);
   } else if (cell.value.origins != 0) {
     findings.copied_into[cell.begin] |= cell.value.origins;

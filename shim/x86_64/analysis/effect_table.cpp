@@ -13,7 +13,7 @@
 //   Results  status  count(n)  length  arg(i)  within(p) or null  past(p)  heap  opaque  descriptor  file
 //   Other    waits  daemon  process changes its state  files changes them  exits  throws  hands_on
 //
-// The remaining verbs stand for one function or family each, and are explained where they are carried out.
+// Each remaining word stands for one function or family. All are carried out in library*.cpp.
 #include "shim/x86_64/analysis/effects.h"
 
 namespace coshim::analysis {
@@ -29,7 +29,8 @@ readv: in(0) scatter(1,2) length;
 write send: out(0) send(1,2) count(2);
 sendto: out(0) send(1,2) bytes(4,5) count(2);
 writev: out(0) gather(1,2) length;
-sendmsg: out(0) message(1) length;
+sendmsg: out(0) message(1,#0) length;
+recvmsg: in(0) message(1,#1) length;
 sendfile: out(0) sendfile(1,2) update(2,#8) count(3);
 splice: in(0) out(2) update(1,#8) update(3,#8) count(4);
 close: close(0) status;
@@ -193,6 +194,7 @@ regfree: own(0);
 tolower toupper isalnum isalpha isascii isblank iscntrl isdigit isgraph islower isprint ispunct isspace
 isupper isxdigit abs labs llabs div ldiv ffs htons htonl ntohs ntohl difftime sqrt pow exp log log2 log10 sin
 cos tan atan atan2 floor ceil round lround trunc fmod fabs sqrtf powf floorf ceilf roundf __popcountdi2
+asin acos sinh cosh tanh exp2 cbrt hypot ldexp fmin fmax rint lrint llround logf expf sinf cosf
 getpid getppid getuid geteuid getgid getegid gettid pthread_self arc4random arc4random_uniform clock:;
 __ctype_b_loc: ctype(#0);
 __ctype_tolower_loc: ctype(#1);
@@ -234,6 +236,8 @@ getnameinfo: scan(0,1) text(2,3) text(4,5) daemon;
 getaddrinfo: str(0) str(1) bytes(2,#16) give(3) daemon;
 freeaddrinfo: free(0);
 gethostbyname gethostbyname2 getpwnam getgrnam getprotobyname: str(0) lookup;
+getpwuid_r: set_pointers(1,#48) part(2,3) give(4) daemon;
+getgrgid_r: set_pointers(1,#32) part(2,3) give(4) daemon;
 gethostbyaddr: bytes(0,1) lookup;
 getservbyname: str(0) str(1) lookup;
 getpwuid getgrgid getservbyport getlogin: lookup;

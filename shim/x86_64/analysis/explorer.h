@@ -5,6 +5,8 @@
 // that has a line.
 #pragma once
 
+#include <tuple>
+
 #include "shim/x86_64/analysis/library.h"
 #include "shim/x86_64/analysis/machine.h"
 
@@ -41,7 +43,11 @@ class Explorer {
     uint32_t frame;
     uintptr_t stack_pointer;
     Phase phase;
-    auto operator<=>(const Point&) const = default;
+
+    bool operator<(const Point& other) const { return key() < other.key(); }
+    std::tuple<int32_t, uintptr_t, uint32_t, uintptr_t, Phase> key() const {
+      return {shallowness, pc, frame, stack_pointer, phase};
+    }
   };
 
   struct Variant {

@@ -66,6 +66,7 @@ class Library {
   void require_own(const Value& object);
   void send(const Value& pointer, const Value& length);
   void transfer_vectors(const Value& vectors, const Value& count, bool receives);
+  void transfer_message(const Value& message, bool receives);
   void poll(const Value& entries, const Value& count);
   void select(const Value& set);
   void open_with(const Value& path, std::optional<int64_t> flags, const Value& failure);

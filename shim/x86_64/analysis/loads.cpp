@@ -129,7 +129,7 @@ Value Memory::load_from_table(Place& place, const Value& pointer, int size) {
     value = Value::data(size).with(value.traits);
   if (targets.empty()) return value;
   std::ranges::sort(targets);
-  targets.erase(std::ranges::unique(targets).begin(), targets.end());
+  targets.erase(std::unique(targets.begin(), targets.end()), targets.end());
   const Value pointers = {.targets = Universe::current().intern(std::move(targets))};
   if (size == 8) return join(value, pointers);
   if (value.targets != 0) return value;
