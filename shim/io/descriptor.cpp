@@ -120,6 +120,11 @@ void Descriptor::forget_timeouts() {
   for (auto& known : timeouts_) known.store(kUnknown, std::memory_order_relaxed);
 }
 
+void Descriptor::note_default_options() {
+  for (auto& known : timeouts_) known.store(kNever, std::memory_order_relaxed);
+  no_low_water_at_.store(low_water_epoch.load(std::memory_order_relaxed), std::memory_order_relaxed);
+}
+
 bool Descriptor::has_low_water_mark() {
   const uint32_t epoch = low_water_epoch.load(std::memory_order_relaxed);
   if (no_low_water_at_.load(std::memory_order_relaxed) == epoch) return false;

@@ -42,6 +42,8 @@ class Descriptor {
   void forget_timeouts();
   // SO_RCVLOWAT, with which a read that does not wait returns too little.
   bool has_low_water_mark();
+  // For a socket that is known to have neither timeouts nor a low-water mark.
+  void note_default_options();
   static void note_low_water_mark() { ++low_water_epoch; }
 
   // A read came up short, or failed, when the channel's count was `edges`.
