@@ -137,6 +137,7 @@ void Loop::poll(int timeout_ms) {
     count = environment.poller_.wait(events_, 0, nullptr);
   } else {
     const Environment::Host& host = environment.host_;
+    is_idle_.store(true, std::memory_order_relaxed);
     const bool last = ++environment.idle_ == environment.seated_;
     if (!environment.has_queued_work()) {
       if (last && host.fell_idle) host.fell_idle();
@@ -144,6 +145,7 @@ void Loop::poll(int timeout_ms) {
       count = environment.poller_.wait(events_, timeout_ms, sleep_mask);
       was_interrupted_ = count < 0;
     }
+    is_idle_.store(false, std::memory_order_relaxed);
     --environment.idle_;
     if (host.became_busy) host.became_busy();
   }

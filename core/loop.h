@@ -34,6 +34,7 @@ class Loop {
   // Passes its queue to the other loops. Any thread may call it. False if it had no seat.
   bool leave_seat();
   bool is_seated() const { return seat_.load() >= 0; }
+  bool is_idle() const { return is_idle_.load(); }
   int seat() const { return seat_.load(); }
 
   // The next coroutine to run. Null when the loop has no seat, or when it slept, for at most
@@ -102,6 +103,7 @@ class Loop {
   Nanoseconds deferred_due_ = 0;
   bool running_deferred_ = false;
   bool in_turn_ = false;
+  std::atomic<bool> is_idle_ = false;
   bool was_interrupted_ = false;
   std::atomic<Coroutine*> handed_ = nullptr;
   Doorbell doorbell_;

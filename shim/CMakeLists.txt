@@ -21,7 +21,8 @@ add_library(coshim_preload SHARED
   threads/process/clone.cpp threads/process/credentials.cpp threads/process/dedication.cpp
   threads/process/exec.cpp threads/process/seccomp.cpp
   threads/signals/actions.cpp threads/signals/calls.cpp threads/signals/delivery.cpp
-  threads/signals/pending.cpp threads/signals/routing.cpp threads/signals/timers.cpp
+  threads/signals/pending.cpp threads/signals/routing.cpp threads/signals/terminal.cpp
+  threads/signals/timers.cpp
   x86_64/entry.cpp x86_64/machine.cpp x86_64/registers.cpp x86_64/trap.cpp)
 set_target_properties(coshim_preload PROPERTIES OUTPUT_NAME coshim
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)

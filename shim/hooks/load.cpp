@@ -7,6 +7,7 @@
 
 #include "shim/hooks/blocking.h"
 #include "shim/hooks/clock.h"
+#include "shim/hooks/mutexes.h"
 #include "shim/hooks/starting.h"
 #include "shim/status/status.h"
 
@@ -42,6 +43,7 @@ void hide_from_children() {
   look_up_blocking_hooks();
   look_up_starting_hooks();
   look_up_clock_hook();
+  look_up_mutex_hooks();
 }
 
 // With threads as coroutines, the figures are written later, when the process really ends.

@@ -9,8 +9,8 @@
 
 namespace coshim::hooks {
 
-// Looks it up at the first use. The loader is safe to call at any point at which it can call us, but
-// not in a signal handler, so hooks that a handler may use are looked up at load.
+// All are looked up at load: later, dlsym could deadlock on the loader's lock, clear the program's
+// dlerror or run in a signal handler. Only a call from an earlier constructor looks one up itself.
 class Next {
  public:
   template <class Function>
@@ -25,6 +25,9 @@ class Next {
   void set(Function* function) {
     function_ = reinterpret_cast<void*>(function);
   }
+  // Before glibc 2.36, dlsym finds the oldest version of a symbol and not the default one.
+  void look_up(const char* name, const char* version) { function_ = dlvsym(RTLD_NEXT, name, version); }
+  bool is_known() const { return function_.load(std::memory_order_relaxed) != nullptr; }
 
  private:
   std::atomic<void*> function_ = nullptr;

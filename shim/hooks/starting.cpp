@@ -86,6 +86,7 @@ COSHIM_EXPORT long syscall(long number, ...) noexcept {
 void look_up_starting_hooks() {
   next_accept.get<void>("accept");
   next_accept4.get<void>("accept4");
+  next_pthread_create.get<void>("pthread_create");
   next_prctl.get<void>("prctl");
   next_syscall.get<void>("syscall");
 }

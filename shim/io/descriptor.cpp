@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <termios.h>
 
 #include "asm/syscall.h"
 #include "core/memory.h"
@@ -182,6 +184,7 @@ Descriptor* DescriptorTable::make(int fd, Kind kind) {
   descriptor->channel.reset();
   descriptor->kind = kind;
   descriptor->is_listener.store(false, kRelaxed);
+  descriptor->is_terminal = false;
   descriptor->number_.store(fd, kRelaxed);
   descriptor->epoch_.store(0, kRelaxed);
   descriptor->inode_.store(0, kRelaxed);
@@ -216,6 +219,8 @@ DescriptorRef DescriptorTable::learn(int fd) {
     Descriptor* descriptor = make(fd, kind_of(fd, status.st_mode));
     if (!descriptor) return {};
     descriptor->inode_ = inode_in(status);
+    termios modes{};
+    descriptor->is_terminal = S_ISCHR(status.st_mode) && raw::call(SYS_ioctl, fd, TCGETS, &modes) == 0;
     if (!slot->compare_exchange_strong(stamp, reinterpret_cast<uintptr_t>(descriptor))) {
       const DescriptorRef unwanted(descriptor);
     }
@@ -262,9 +267,22 @@ void DescriptorTable::after_close(int fd) {
   Slot* slot = find_slot(fd);
   if (!slot) return;
   // Another thread may have learnt of the old file in between. A socket made since is left alone.
-  uintptr_t value = slot->load();
-  if (Descriptor* descriptor = held_in(value); descriptor && descriptor->epoch_ != 0) return;
-  if (slot->compare_exchange_strong(value, stamps += 2)) const DescriptorRef stale(held_in(value));
+  const DescriptorRef learnt = find(fd);
+  if (learnt && learnt->epoch_ != 0) return;
+  const bool is_in_use = learnt && learnt->references_ > 2;
+  struct stat64 status {};
+  if (is_in_use) status = status_of(fd);
+  if (inode_in(status) != 0) {
+    // Or it has learnt of the next file with this number, so its record must stay the only one.
+    learnt->kind = kind_of(fd, status.st_mode);
+    learnt->inode_ = inode_in(status);
+    learnt->channel.reset();
+  } else {
+    uintptr_t value = slot->load();
+    if (held_in(value) != learnt.descriptor_ || !slot->compare_exchange_strong(value, stamps += 2)) return;
+    const DescriptorRef stale(held_in(value));
+  }
+  if (is_in_use) learnt->channel.notify(EPOLLERR, nullptr);
 }
 
 }  // namespace coshim::io

@@ -82,6 +82,7 @@ class Descriptor {
 
   Channel channel;
   Kind kind = Kind::kOther;
+  bool is_terminal = false;
   std::atomic<bool> is_listener = false;  // has been seen to listen
 
  private:

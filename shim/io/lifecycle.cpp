@@ -126,7 +126,11 @@ long sys_setsockopt(Task& self, const Call& call) {
   if (const DescriptorRef descriptor = DescriptorTable::find(call.get<int>(0))) {
     const bool is_timeout = name == SO_RCVTIMEO_OLD || name == SO_RCVTIMEO_NEW || name == SO_SNDTIMEO_OLD ||
                             name == SO_SNDTIMEO_NEW;
-    if (level == SOL_SOCKET && is_timeout) descriptor->forget_timeouts();
+    if (level == SOL_SOCKET && is_timeout) {
+      descriptor->forget_timeouts();
+      // A negative timeout means not to wait at all, and reads back as none.
+      if (call.get<timeval*>(3)->tv_sec < 0) descriptor->kind = Kind::kOther;
+    }
     if (level == IPPROTO_TCP && name == TCP_ULP)
       descriptor->channel.mark_irregular();  // kTLS reads by record.
   }

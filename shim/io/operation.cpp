@@ -1,15 +1,35 @@
 #include "shim/io/operation.h"
 
 #include <poll.h>
+#include <sys/socket.h>
+#include <algorithm>
 
 #include "core/environment.h"
 
 namespace coshim::io {
+namespace {
+
+constexpr Nanoseconds kFirstRetry = 20 * kMillisecond;
+constexpr int kMostRetryDoublings = 6;
+
+// Which of these events, or of those that cannot be masked, the descriptor has now.
+int events_of(int fd, int events) {
+  pollfd question = {fd, static_cast<short>(events), 0};
+  timespec at_once{};
+  long count = 0;
+  do {
+    count = raw::call(SYS_ppoll, &question, 1, &at_once, nullptr, 0);
+  } while (count == -EINTR);
+  return fd < 0 || count < 0 ? POLLNVAL : question.revents;
+}
+
+}  // namespace
 
 long Operation::wait(WaitReason reason, uint32_t extra_events) {
+  const bool may_be_signalfd = kind() == Kind::kEventFile;
   // A timeout or a signal counts only after one more attempt: data may have come that no loop has seen.
   if (ended_by_ == Wake::kTimeout) return -EAGAIN;
-  if (ended_by_ == Wake::kInterrupt && self_.is_signalled(reason)) {
+  if (ended_by_ == Wake::kInterrupt && self_.is_signalled(may_be_signalfd ? reason : WaitReason::kNone)) {
     // signal(7): a socket with a timeout fails even under SA_RESTART.
     return deadline_ == kNever ? -kRestartIfAllowed : -kRestartUnlessHandled;
   }
@@ -18,23 +38,35 @@ long Operation::wait(WaitReason reason, uint32_t extra_events) {
     deadline_ = Deadline::after(descriptor->timeout(direction_)).time;
     has_waited_ = true;
   }
-  const uint32_t events = direction_ == Direction::kIn ? Channel::kReadable : Channel::kWritable;
+  const bool in = direction_ == Direction::kIn;
+  // After shutdown, a datagram socket ends a blocking read and still fails any other with EAGAIN.
+  if (in && kind() == Kind::kDatagram && descriptor->channel.is_irregular() &&
+      (use([](int fd) { return events_of(fd, POLLRDHUP); }) & POLLRDHUP)) {
+    return -kCannotWait;
+  }
+  const uint32_t events = in ? Channel::kReadable : Channel::kWritable;
   if (descriptor->watch(self_.environment().poller(), events) != 0) return -kCannotWait;
-  ended_by_ =
-      descriptor->channel.wait(self_, self_.waiter, events | extra_events, seen_, reason, fd_, {deadline_});
+  // A half-close ends a blocked write on a full Unix socket without any event, so that is tried again.
+  Deadline until = {deadline_};
+  if (!in && kind() == Kind::kUnixStream) until.time = std::min(deadline_, now() + (kFirstRetry << retries_));
+  ended_by_ = descriptor->channel.wait(self_, self_.waiter, events | extra_events, seen_, reason, fd_, until);
+  if (ended_by_ == Wake::kTimeout && until.time != deadline_) {
+    ended_by_ = Wake::kEvent;
+    retries_ += retries_ < kMostRetryDoublings;
+  }
   return self_.is_recalled ? -kRestartAlways : 0;
 }
 
 long Operation::wait_until_ready(WaitReason reason, uint32_t extra_events) {
+  const auto is_ready = [this](int fd) {
+    if (direction_ == Direction::kIn) return events_of(fd, POLLIN) != 0;
+    return events_of(fd, POLLOUT) != 0 ||
+           (kind() == Kind::kUnixStream &&
+            raw::call(SYS_sendto, fd, "", 0, MSG_DONTWAIT | MSG_NOSIGNAL) == -EPIPE);
+  };
   for (;;) {
     begin_attempt();
-    const long ready = use([&](int fd) {
-      pollfd question = {fd, static_cast<short>(direction_ == Direction::kIn ? POLLIN : POLLOUT), 0};
-      timespec at_once{};
-      return fd < 0 ? 1 : raw::call(SYS_ppoll, &question, 1, &at_once, nullptr, 0);
-    });
-    if (ready == -EINTR) continue;
-    if (ready != 0) return 0;
+    if (use(is_ready)) return 0;
     if (const long result = wait(reason, extra_events)) return result;
   }
 }

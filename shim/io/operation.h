@@ -48,6 +48,7 @@ class Operation {
   uint32_t seen_ = 0;
   Direction direction_;
   bool has_waited_ = false;
+  uint8_t retries_ = 0;
   Wake ended_by_ = Wake::kEvent;
   Nanoseconds deadline_ = kNever;
 };

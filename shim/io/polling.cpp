@@ -37,7 +37,12 @@ class Interests {
     interest.descriptor = DescriptorTable::learn(fd);
     interest.fd = fd;
     interest.events = events;
-    return static_cast<bool>(interest.descriptor);
+    // Some files under /proc report an event to one poll only, which must not be the poller's.
+    if (!interest.descriptor || interest.descriptor->kind == Kind::kOther) {
+      is_watchable_ = false;
+      --count_;
+    }
+    return true;
   }
 
   // Returns what `ask` does once that is not 0, or when the time is up.
@@ -64,7 +69,7 @@ class Interests {
 
   // True if there is no point in asking.
   bool note_edges() {
-    bool drained = count_ != 0;
+    bool drained = count_ != 0 && is_watchable_;
     for (Interest& interest : used()) {
       interest.seen = interest.descriptor->channel.edges();
       drained &= !(interest.events & Channel::kWritable) && interest.descriptor->is_drained(interest.seen);
@@ -73,6 +78,7 @@ class Interests {
   }
 
   bool watch() {
+    if (!is_watchable_) return false;
     for (Interest& interest : used()) {
       const uint32_t events = interest.events & ~Channel::kOneAtATime;
       if (interest.descriptor->watch(self_.environment().poller(), events | EPOLLIN) != 0) return false;
@@ -91,6 +97,7 @@ class Interests {
   Task& self_;
   Array<Interest> all_;
   size_t count_ = 0;
+  bool is_watchable_ = true;
 };
 
 uint32_t edges_for(int poll_events) {
@@ -173,7 +180,7 @@ long wait_epoll(Task& self, const Call& call, Deadline deadline) {
   Interests interests(self, 1);
   if (!interests.add(call.get<int>(0), EPOLLIN | Channel::kOneAtATime)) return -kCannotWait;
   const DescriptorRef epoll = DescriptorTable::find(call.get<int>(0));
-  if (!epoll) return -kCannotWait;
+  if (!epoll || epoll->kind == Kind::kOther) return -kCannotWait;
   const long ready = interests.wait(deadline, [&] { return epoll->use(ask); });
   if (ready != 0) interests.pass_on();
   return ready;

@@ -43,12 +43,16 @@ long serve_io(Thread& self, const Call& call) {
 
 // A signalfd shows the signals of the kernel thread that asks.
 long serve_reading(Thread& self, const Call& call) {
-  if (!has_signal_for_signalfd(self)) [[likely]]
+  if (signalfd_signals.load(std::memory_order_relaxed) == 0) [[likely]]
     return serve_io(self, call);
-  const SignalSet lent = lend_to_kernel(self, signalfd_signals & self.signals.mask);
-  const long result = self.kernel_call(call);
-  collect_from_kernel(self, lent);
-  return result;
+  self.may_read_signalfd = true;
+  const SignalSet lent =
+      has_signal_for_signalfd(self) ? lend_to_kernel(self, signalfd_signals & self.signals.mask) : 0;
+  const long result = lent != 0 ? self.kernel_call(call) : serve_io(self, call);
+  self.may_read_signalfd.store(false, std::memory_order_relaxed);
+  const bool was_nudged_to_look = result == -EINTR && has_signal_for_signalfd(self);
+  if (lent != 0) collect_from_kernel(self, lent);
+  return was_nudged_to_look ? -kRestartUnlessHandled : result;
 }
 
 // The kernel sends SIGPIPE and SIGXFSZ to the kernel thread that wrote, even if some bytes got through.

@@ -70,7 +70,7 @@ Nanoseconds Fairness::repeat_missed_nudges(Nanoseconds time) {
   }
   if (time < repeat_at_) return repeat_at_;
   pool::for_each_worker([](Worker& worker) {
-    if (worker.wants_another_nudge.exchange(false)) worker.nudge();
+    if (worker.wants_another_nudge.exchange(false) && worker.current()) worker.nudge();
   });
   return repeat_at_ = kNever;
 }

@@ -1,6 +1,6 @@
 #include "shim/threads/monitor.h"
 
-#include <poll.h>
+#include <sys/epoll.h>
 #include <sys/signalfd.h>
 
 #include <algorithm>
@@ -21,6 +21,8 @@ constexpr size_t kStackBytes = 128 << 10;
 // cheaper than waking the monitor. After a shorter pause than this it is left to ring.
 constexpr Nanoseconds kLongPause = 250 * kMicrosecond;
 
+enum : uint32_t { kSignals = 1, kAlarm = 2 };
+
 enum class State : uint8_t { kTicking, kDormant, kAlarmSet };
 
 struct Request {
@@ -32,6 +34,7 @@ struct Request {
 struct Monitor {
   std::atomic<pid_t> id = 0;
   Stack stack;
+  PrivateFd sources;  // an epoll set, which keeps to the two below if their numbers change
   PrivateFd signals;
   KernelTimer alarm;
   std::atomic<bool> poked = false;
@@ -56,8 +59,11 @@ void set_alarm(Nanoseconds time) {
 }
 
 bool all_loops_idle() {
-  const unsigned seated = pool::environment().seated_loops();
-  return seated != 0 && pool::environment().idle_loops() >= seated;
+  return pool::environment().seated_loops() != 0 &&
+         std::ranges::all_of(pool::environment().seats(), [](const auto& seat) {
+           const Loop* loop = seat.load();
+           return !loop || loop->is_idle();
+         });
 }
 
 // False if a loop has work after all.
@@ -70,19 +76,36 @@ bool fall_dormant(Nanoseconds time) {
   return false;
 }
 
+long add_source(const PrivateFd& fd, uint32_t source) {
+  epoll_event event = {EPOLLIN, {.u32 = source}};
+  return raw::call(SYS_epoll_ctl, monitor.sources.number(), EPOLL_CTL_ADD, fd.number(), &event);
+}
+
+long wait_for_events(std::span<epoll_event> events, Nanoseconds at_most) {
+  const timespec timeout = to_timespec(at_most);
+  return monitor.sources.use([&](int fd) {
+    return raw::call(SYS_epoll_pwait2, fd, events.data(), events.size(),
+                     at_most == kNever ? nullptr : &timeout, nullptr, 0);
+  });
+}
+
+uint32_t wait_for_sources(Nanoseconds at_most) {
+  epoll_event events[2] = {};
+  wait_for_events(events, at_most);
+  return events[0].data.u32 | events[1].data.u32;
+}
+
 void sleep_until(Nanoseconds time) {
   monitor.due = time;
-  pollfd sources[] = {{monitor.signals.number(), POLLIN, 0}, {monitor.alarm.fd().number(), POLLIN, 0}};
-  timespec timeout = to_timespec(Deadline{time}.remaining());
-  raw::call(SYS_ppoll, sources, std::size(sources), time == kNever ? nullptr : &timeout, nullptr, 0);
+  const uint32_t ready = wait_for_sources(Deadline{time}.remaining());
   monitor.due = kNever;
-  if (sources[1].revents != 0) {
+  if (ready & kAlarm) {
     const Guard guard(monitor.state_lock);
     monitor.alarm.set(kNever);
     if (monitor.state == State::kAlarmSet) monitor.state = State::kTicking;
   }
   const bool poked = monitor.poked.exchange(false);
-  if (sources[0].revents != 0 || (poked && has_held_signals())) route_signals(nullptr);
+  if ((ready & kSignals) || (poked && has_held_signals())) route_signals(nullptr);
 }
 
 // Returns the worker that this kernel thread must become, once another has taken its place.
@@ -126,7 +149,13 @@ long prepare() {
   const SignalSet all = kRoutedSignals;
   if (const long error = monitor.signals.adopt(raw::call(SYS_signalfd4, -1, &all, sizeof all, SFD_CLOEXEC)))
     return error;
-  return monitor.alarm.open(CLOCK_MONOTONIC);
+  if (const long error = monitor.alarm.open(CLOCK_MONOTONIC)) return error;
+  if (const long error = monitor.sources.adopt(raw::call(SYS_epoll_create1, EPOLL_CLOEXEC))) return error;
+  // A container's filter may not know this call.
+  epoll_event event{};
+  if (const long error = wait_for_events({&event, 1}, 0)) return error;
+  if (const long error = add_source(monitor.signals, kSignals)) return error;
+  return add_source(monitor.alarm.fd(), kAlarm);
 }
 
 void abandon() {

@@ -36,8 +36,7 @@ Worker* make_worker(bool dedicated) {
   if (!worker) worker = create<Worker>(*pool.environment);
   if (!worker) return nullptr;
   worker->is_dedicated = dedicated;
-  worker->is_dismissed = worker->must_stay = false;
-  if (worker->map_stacks()) return worker;
+  if (worker->prepare()) return worker;
   discard(*worker);
   return nullptr;
 }

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/memory.h"
@@ -14,8 +15,9 @@ struct StackMapping {
   Link<StackMapping> link;  // in its bucket while glibc has it, else among the kept
   char* base = nullptr;
   size_t size = 0;
-  uint32_t guard = 0;      // the bytes at the base that fault
-  uint32_t top_bytes = 0;  // the thread's control block and TLS, which glibc expects to be zero
+  uint32_t guard = 0;       // the bytes at the base that fault
+  uint32_t top_bytes = 0;   // the thread's control block and TLS, which glibc expects to be zero
+  bool is_altered = false;  // its protection is no longer known, so it is not kept
   Nanoseconds trimmed_at = 0;
   Nanoseconds kept_at = 0;
 };
@@ -30,6 +32,7 @@ constexpr int kMostTried = 16;
 
 struct Stacks {
   Lock lock;
+  uint32_t widest_guard;
   List<StackMapping> kept;  // the most recently used first
   List<StackMapping> buckets[kBuckets];
 };
@@ -72,6 +75,19 @@ StackMapping* map_new(size_t size) {
   return nullptr;
 }
 
+// glibc is about to change the guard of a stack from its own cache, by mprotect from `address`.
+void hand_guard_back(const char* address) {
+  constexpr int kMadviseGuardRemove = 103;
+  const Guard guard(stacks->lock);
+  for (size_t offset = 0; offset <= stacks->widest_guard; offset += page_size()) {
+    StackMapping* stack = find(address - offset);
+    if (!stack || offset > stack->guard || stack->is_altered) continue;
+    raw::call(SYS_madvise, stack->base, stack->guard, kMadviseGuardRemove);
+    raw::call(SYS_mprotect, stack->base, stack->guard, PROT_NONE);
+    stack->is_altered = true;
+  }
+}
+
 // Makes the mapping what glibc believes it to be, and forgets it.
 void disown(StackMapping& stack) {
   raw::call(SYS_mmap, stack.base, stack.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_FIXED,
@@ -105,6 +121,7 @@ bool map_stack(Thread& self, const Call& call, long& result) {
 
 bool protect_stack(Thread& self, const Call& call) {
   StackMapping* stack = self.stack_for_child;
+  if (!stack && self.is_creating_thread) hand_guard_back(call.get<char*>(0));
   if (!stack || call.get<char*>(0) + call.get<size_t>(1) != stack->base + stack->size) return false;
   self.stack_for_child = nullptr;
   const size_t guard = call.get<char*>(0) - stack->base;
@@ -112,7 +129,9 @@ bool protect_stack(Thread& self, const Call& call) {
     if (stack->guard == guard) return true;
     if (stack->guard == 0 && (install_guard_region(stack->base, guard) ||
                               raw::call(SYS_mprotect, stack->base, guard, PROT_NONE) == 0)) {
+      const Guard lock(stacks->lock);
       stack->guard = guard;
+      stacks->widest_guard = std::max(stacks->widest_guard, stack->guard);
       return true;
     }
   }
@@ -143,7 +162,7 @@ bool keep_stack(const Call& call) {
     stack = find(call.get<char*>(0));
     if (!stack) return false;
     bucket_of(stack->base).remove(*stack);
-    if (stack->size != call.get<size_t>(1) || stack->top_bytes == 0) {
+    if (stack->size != call.get<size_t>(1) || stack->top_bytes == 0 || stack->is_altered) {
       destroy(stack);
       return false;
     }

@@ -1,6 +1,7 @@
 #include "shim/threads/thread.h"
 
 #include "shim/threads/signals/pending.h"
+#include "shim/threads/signals/terminal.h"
 #include "shim/threads/worker.h"
 
 namespace coshim::threads {
@@ -8,7 +9,10 @@ namespace coshim::threads {
 // In this mode hooks go through libc's own wrappers, which know about cancellation, and so to the gate.
 long Thread::serve(const Call&) { fatal("a hook bypassed libc"); }
 
-long Thread::kernel_call(const Call& call, Blocks blocks) { return worker().make_call(*this, call, blocks); }
+long Thread::kernel_call(const Call& call, Blocks blocks) {
+  if (const int signal = job_control_signal(call)) return call_terminal(*this, call, signal);
+  return worker().make_call(*this, call, blocks);
+}
 
 bool Thread::is_signalled(WaitReason reason) {
   interrupted = false;

@@ -69,6 +69,7 @@ class Thread final : public Task {
   bool has_mask_to_restore = false;
   bool has_result = false;  // its call has been served, and it traps only to take a signal
   bool is_creating_thread = false;
+  std::atomic<bool> may_read_signalfd = false;  // in the call in hand
   uint32_t key_rights = 0;
   Nanoseconds cpu_time = 0;  // in the turns before this one
   ThreadSignals signals;

@@ -23,7 +23,10 @@ constexpr Nanoseconds kCpuTimeGoesStale = 10 * kMillisecond;
 
 }  // namespace
 
-bool Worker::map_stacks() {
+bool Worker::prepare() {
+  // A nudge may have come too late for the last kernel thread that was this worker.
+  nudges_ = 0;
+  wants_another_nudge = is_dismissed = must_stay = false;
   if (!stack) stack = Stack::map(kStackBytes);
   if (!signal_stack_) signal_stack_ = Stack::map(kSignalStackBytes);
   if (!spare_registers) spare_registers = Registers::allocate();

@@ -26,7 +26,8 @@ class Worker : public CountedLoop {
   // The worker whose signal stack this is, if it is one's.
   static Worker* owner_of(const stack_t& signal_stack);
 
-  bool map_stacks();
+  // Before each kernel thread becomes it. False when memory has run out.
+  bool prepare();
   stack_t signal_stack() const;
   // Makes the calling kernel thread this worker. Returns when it has been dismissed.
   void work();

@@ -33,7 +33,6 @@ bool is_runtime_code(uintptr_t address);
 std::array<uintptr_t, 3> runtime_call_sites();
 
 inline void* thread_pointer() { return coshim_thread_pointer(); }
-inline void set_thread_pointer(void* pointer) { coshim_set_thread_pointer(pointer); }
 
 inline void* gate_caller() { return coshim_gate_caller; }
 inline void set_gate_caller(void* caller) { coshim_gate_caller = caller; }

@@ -6,6 +6,7 @@
 #include "shim/threads/pool.h"
 #include "shim/threads/signals/actions.h"
 #include "shim/threads/signals/pending.h"
+#include "shim/threads/signals/routing.h"
 #include "shim/threads/worker.h"
 #include "shim/x86_64/machine.h"
 
@@ -37,21 +38,28 @@ SignalSet ignored_but_owned() {
   return ignored;
 }
 
-// If a signal arrives in here, the kernel runs the program's handler directly, as it would natively.
+// The program's handlers must not run here, outside any coroutine. A successful exec resets them anyway.
+SignalSet handled_and_unblocked(const Thread& self) {
+  SignalSet handled = 0;
+  for_each_signal(kRoutedSignals & ~self.signals.mask, [&](int signal) {
+    if (action_of(signal).has_handler()) handled |= bit_of(signal);
+  });
+  return handled;
+}
+
 long replace_program(Thread& self, const Call& call) {
   const SignalSet ignored = ignored_but_owned();
+  const SignalSet handled = handled_and_unblocked(self);
   const SignalSet lent = lend_to_kernel(self, self.signals.mask);
-  machine::set_thread_pointer(self.thread_pointer);
-  void* gate_caller = machine::gate_caller();
-  machine::set_gate_caller(nullptr);
   if (ignored & bit_of(SIGSYS)) pause_other_workers();
   for_each_signal(ignored, restore_program_action);
+  for_each_signal(handled, hold_instead_of_handling);
   const SignalSet kernel_mask = set_kernel_mask(self.signals.mask);
   const long result = machine::stoppable_call(&call, false, 0);
   set_kernel_mask(kernel_mask);
+  for_each_signal(handled, restore_program_action);
   for_each_signal(ignored, restore_our_action);
   if (ignored & bit_of(SIGSYS)) resume_other_workers();
-  machine::set_gate_caller(gate_caller);
   if (lent != 0) collect_from_kernel(self, lent);
   return result;
 }
@@ -60,16 +68,11 @@ long replace_program(Thread& self, const Call& call) {
 
 long sys_execve(Thread& self, const Call& call) {
   Worker& worker = self.worker();
+  const auto replace = [&] { return replace_program(self, call); };
   worker.begin_quiet_call();
-  long result = 0;
-  if (worker.is_dedicated) {
-    machine::trap_foreign_calls(false);
-    result = replace_program(self, call);
-    machine::trap_foreign_calls(true);
-  } else {
-    result = monitor::run([&] { return replace_program(self, call); });
-  }
+  const long result = worker.is_dedicated ? replace() : monitor::run(replace);
   worker.end_call();
+  route_signals(self.loop);
   return result;
 }
 

@@ -27,6 +27,7 @@ constexpr Need kNeeds[] = {
     {SYS_futex},
     {SYS_epoll_ctl},
     {SYS_epoll_pwait},
+    {SYS_epoll_pwait2},
     {SYS_ppoll},
     {SYS_timerfd_settime},
     {SYS_signalfd4},

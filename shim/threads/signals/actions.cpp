@@ -2,6 +2,7 @@
 
 #include "shim/status/status.h"
 #include "shim/threads/signals/pending.h"
+#include "shim/threads/signals/routing.h"
 #include "shim/threads/table.h"
 
 namespace coshim::threads {
@@ -45,6 +46,13 @@ void restore_program_action(int signal) { kernel_action(signal, &actions[signal]
 
 void restore_our_action(int signal) { kernel_action(signal, &our_action, nullptr); }
 
+void hold_instead_of_handling(int signal) {
+  Action holding = our_action;
+  holding.handler = [](int, siginfo_t* info, void*) { hold_signal(*info); };
+  holding.flags |= actions[signal].flags & (SA_NOCLDSTOP | SA_NOCLDWAIT);
+  kernel_action(signal, &holding, nullptr);
+}
+
 const Action& action_of(int signal) { return actions[signal]; }
 
 void reset_action(int signal) {
@@ -71,18 +79,22 @@ void let_kernel_act(int signal) {
   if (kOwnedSignals & bit_of(signal)) restore_our_action(signal);
 }
 
-long sys_rt_sigaction(Thread&, const Call& call) {
+long sys_rt_sigaction(Thread& self, const Call& call) {
   const int signal = call.get<int>(0);
   if (!is_signal(signal) || !(kAllSignals & bit_of(signal)) || call.get<size_t>(3) != sizeof(SignalSet))
     return call.make();
   Action next;
   if (call.get<void*>(1) && !copy_in(next, call.get<void*>(1))) return -EFAULT;
-  const Guard guard(table.lock);
-  const Action previous = actions[signal];
-  if (call.get<void*>(1)) {
-    set_action(signal, next);
-    if (is_discarded(signal)) discard_everywhere(signal);
+  Action previous;
+  bool discards = false;
+  {
+    const Guard guard(table.lock);
+    previous = actions[signal];
+    if (call.get<void*>(1)) set_action(signal, next);
+    discards = call.get<void*>(1) && is_discarded(signal);
+    if (discards) discard_everywhere(signal);
   }
+  if (discards) look_for_signals(self, bit_of(signal));
   return report(call.get<void*>(2), previous);
 }
 

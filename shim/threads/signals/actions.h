@@ -29,6 +29,9 @@ void take_over_actions(const Action& ours);
 void restore_program_action(int signal);
 void restore_our_action(int signal);
 
+// Has the kernel hold a handled signal for later routing, until restore_program_action.
+void hold_instead_of_handling(int signal);
+
 // Changes need the table's lock.
 const Action& action_of(int signal);
 void reset_action(int signal);

@@ -130,6 +130,7 @@ long sys_rt_sigtimedwait(Thread& self, const Call& call) {
     if (self.park(WaitReason::kSignal, signals, deadline) == Wake::kTimeout) failure = -EAGAIN;
     if (self.is_signalled(WaitReason::kSignal)) failure = -kRestartUnlessHandled;
   }
+  look_for_signals(self, ~self.signals.mask);
   return report(call.get<void*>(1), info) == 0 ? info.si_signo : -EFAULT;
 }
 

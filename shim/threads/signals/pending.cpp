@@ -71,11 +71,8 @@ long post_signal(Thread& target, const siginfo_t& info, bool is_routed, Loop* fr
   }
   if (signals.pending.fetch_or(bit) & bit) return 0;
   ++holders[signal];
-  if (bit & (~signals.mask | signals.awaited)) {
+  if (bit & (~signals.mask | signals.awaited | (target.may_read_signalfd ? signalfd_signals.load() : 0)))
     interrupt(target, from);
-  } else if (bit & signalfd_signals) {
-    target.interrupt(from);  // Without a nudge, which would fail a call that the signal must not touch.
-  }
   return 0;
 }
 

@@ -1,0 +1,8 @@
+// Hooks on the calls that record or check a mutex's owner. See shared_mutex.h.
+#pragma once
+
+namespace coshim::hooks {
+
+void look_up_mutex_hooks();
+
+}  // namespace coshim::hooks
