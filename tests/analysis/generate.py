@@ -71,6 +71,9 @@ USES = [
     "for (size_t i = 0; i < n && i < 16; i++) S.table[i] = line[i];"
     " for (int i = 0; i < 16; i++) reply(fd, S.table[i]);",
     "volatile long hidden = (long)&S.number ^ 85; reply(fd, ++*(int *)(hidden ^ 85));",
+    "memset(S.text, 1, 20); S.text[strlen(S.text)] = 1; reply(fd, strlen(S.text));",
+    'memcpy(S.text, "visitors so far are: ", 21); strcat(S.text, "x"); say(fd, S.text);',
+    'sprintf(S.text, "%zu", n); strcat(S.text + 12, "x"); say(fd, S.text + 12);',
     "reply(fd, rand_r((unsigned *)&S.number));",
 ]
 
@@ -127,6 +130,12 @@ OTHERS = [
      "return 0;"),
     ("", "int last = 0;", "last = n;", 'printf("%d\\n", last);'),
     ("char last[256];", "", "strcpy(last, line);", "puts(last);"),
+    ("volatile int ended; void count(int s) { ended++; }", "signal(SIGCHLD, count);",
+     "if (fork() == 0) _exit(0); wait(NULL); reply(fd, ended);", ""),
+    ("char *text; size_t size;", "FILE *f = open_memstream(&text, &size);",
+     "fputc(n, f); fflush(f); reply(fd, size);", ""),
+    ("", 'int f = open("tally", O_RDWR | O_CREAT, 0600); char *seen = mmap(0, 99, 1, MAP_SHARED, f, 0);',
+     "write(f, line, 1); say(fd, seen);", ""),
     ("", "int left = 5;", "if (--left == 0) exit(0);", ""),
 ]
 
@@ -210,7 +219,7 @@ def program(rng, carries_state):
                          "while ((n = read_line(fd, line, sizeof line)))",
                          "if ((ssize_t)(n = read(fd, line, 255)) > 0 && !(line[n] = 0))"])
     body = f"{buffer} size_t n; {reader} {{\n{work}\n}}"
-    declares_locals = any(word in before for word in ("kept", "int ", "char "))
+    declares_locals = any(word in before for word in ("kept", "int ", "char ", "FILE "))
     if top and not declares_locals and rng.random() < 0.5:
         top, body = f"{top}\nvoid serve(int fd) {{ {body} }}", "serve(fd);"
     loop = rng.choice(LOOPS_THAT_END if after else LOOPS).replace("BODY", body)

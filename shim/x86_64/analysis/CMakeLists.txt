@@ -1,5 +1,5 @@
 add_library(coshim_analysis STATIC
-  analysis.cpp arithmetic.cpp back_edge.cpp buffers.cpp carried.cpp conditions.cpp descriptors.cpp
+  analysis.cpp arena.cpp arithmetic.cpp back_edge.cpp buffers.cpp carried.cpp conditions.cpp descriptors.cpp
   effect_table.cpp effects.cpp explorer.cpp findings.cpp image.cpp library.cpp library_cpp.cpp
   library_files.cpp library_formats.cpp library_process.cpp loads.cpp machine.cpp memory.cpp operation.cpp
   other_entries.cpp spawning.cpp state.cpp stores.cpp value.cpp vectors.cpp)

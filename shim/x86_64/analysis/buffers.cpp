@@ -100,14 +100,22 @@ void Memory::read_unwritten(Span span) {
 // A read from the start of `place` to an end that the contents decide.
 void Memory::read_on_from(Place place, bool needs_terminator) {
   if (place.last_row != 0) return read_unwritten({place.begin, std::min(place.last_row + 1, place.end)});
+  size_t unknown_bytes = 0;
   for (const uintptr_t start = place.begin; place.begin < place.end;) {
     const Fill* fill = fill_covering(place, 1);
-    if (fill != nullptr && (fill->terminated || !needs_terminator)) return;
+    if (fill != nullptr && (fill->terminated || !needs_terminator)) {
+      if (needs_terminator && start >= fill->begin + 4 && !state_.is_written(start))
+        findings_.text_read_in_buffers.insert(start);
+      return;
+    }
     const Cell* cell = state_.cell_at(place.begin);
     if (cell != nullptr && !cell->is(Cell::kMaybeInitial)) {
       if (holds_nul(cell->part({place.begin, cell->end}))) return;
       place.begin = cell->end;
-      if (place.begin - start >= kShortestBuffer) return;  // It was cleared, or filled whole.
+      // A buffer that was cleared and then filled ends within itself. Text that is known does not.
+      if (!needs_terminator || !(cell->is(Cell::kNoNul) || cell->value.exact()))
+        unknown_bytes += cell->size();
+      if (unknown_bytes >= kShortestBuffer) return;
       continue;
     }
     // Paths that stored strings of different lengths have met.
@@ -152,7 +160,7 @@ void Memory::fill(const Value& pointer, const Value& length, Content content, co
     const bool has_capacity = place.is_exact && is_fixed(length);
     const bool inherited = is_inherited(place.begin);
     if (has_capacity && (content == Content::kWhole || place.size() == 1 || !inherited)) {
-      write(place, Cell::blob(place, value));
+      write(place, Cell::blob(place, value, value.exact().value_or(0) != 0 ? Cell::kNoNul : 0));
       continue;
     }
     if (has_capacity) {

@@ -73,6 +73,17 @@ SpanSet object_to_carried_state(World& world) {
     const SpanSet& stores = at >= buffer + kShortestBuffer ? findings.stored_singly : findings.bytes_computed;
     if (!findings.stored_singly.covers({buffer, at + 1})) object(stores.first_in({at, at + 1}), at + 1);
   }
+  // What is both read and written as a string from the same place on is a string of its own, unless a
+  // loop only passes through there.
+  for (const uintptr_t at : findings.text_read_in_buffers) {
+    if (findings.open_writes.contains(at - 1) || findings.stored_singly.covers({at - 1, at})) continue;
+    const auto write = findings.open_writes.find(at);
+    if (findings.capacities.contains(at) ||
+        (write != findings.open_writes.end() && !write->second.only_terminates))
+      object(at, at + 1);
+  }
+  for (const auto& [at, read] : findings.reads)
+    object(findings.provoked_writes.first_in({at, read.end}), read.end);
   return carried;
 }
 

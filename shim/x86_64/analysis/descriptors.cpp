@@ -14,7 +14,8 @@ std::optional<int> Descriptors::inherited_number(uintptr_t file) {
   constexpr uint64_t kFileMagic = 0xfbad;
   if (world_.image.read(file + offsetof(FILE, _flags), 4).value_or(0) >> 16 != kFileMagic)
     return std::nullopt;
-  return world_.image.read(file + offsetof(FILE, _fileno), 4);
+  if (world_.image.readable_from(file) < sizeof(FILE)) return std::nullopt;
+  return fileno(reinterpret_cast<FILE*>(file));  // -1 for a stream in memory.
 }
 
 Value Descriptors::number_of(const Value& file) {
@@ -142,11 +143,17 @@ uintptr_t Descriptors::open(const Value& path, std::optional<int64_t> flags, con
 }
 
 void Descriptors::check_logs() {
+  for (const int number : {STDOUT_FILENO, STDERR_FILENO}) {  // printf and perror name no descriptor.
+    if (struct stat status{}; fstat(number, &status) == 0 && S_ISREG(status.st_mode))
+      note(appended_, {{}, status.st_dev, status.st_ino});
+  }
   const auto last_part = [](std::string_view path) {
     path.remove_prefix(path.rfind('/') + 1);
     return path;
   };
   for (const File& log : appended_) {
+    if (world_.image.maps_file(log.inode))
+      world_.report.object("the loop writes a file that the program has mapped");
     for (const File& file : read_) {
       // A file that a client names is not taken to be the log, unless clients name logs too.
       const bool is_unnamed = log.path.empty() && log.inode == 0;

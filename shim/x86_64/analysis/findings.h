@@ -17,6 +17,7 @@ struct InheritedRead {
 struct OpenWrite {
   uintptr_t limit = 0;
   uint8_t element_sizes = 0;  // The sizes themselves are the bits.
+  bool only_terminates = true;
 };
 
 struct Findings {
@@ -26,6 +27,7 @@ struct Findings {
   Map<uintptr_t, uintptr_t> capacities;  // The ends of buffers, as told to read and its like.
   // Single places that a short fill would not have reached, each with the beginning of its buffer.
   Map<uintptr_t, uintptr_t> read_in_buffers;
+  Set<uintptr_t> text_read_in_buffers;
   SpanSet stored_singly;
   SpanSet bytes_computed;  // Those of them that got one byte, and not a constant.
 
@@ -43,6 +45,7 @@ struct Findings {
   SpanSet freed;
   SpanSet signal_reads;
   SpanSet signal_writes;
+  SpanSet provoked_writes;  // Those of handlers for signals that serving a client raises.
 
   bool returns_to_accept = false;
   bool exits = false;

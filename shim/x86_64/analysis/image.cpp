@@ -90,6 +90,7 @@ bool Image::load() {
     mapping.shared = line[4] == 's';
     mapping.is_file = strchr(line, '/') != nullptr;
     mapping.is_heap = !mapping.is_file && strstr(line, "[heap]") != nullptr;
+    if (mapping.is_file) mapping.inode = strtoul(strchr(strchr(line, ':'), ' '), nullptr, 10);
     if (mapping.is_heap && !mappings_.empty() && mappings_.back().is_heap) {
       mappings_.back().end = mapping.end;  // A fork can leave the heap in pieces.
     } else {
@@ -110,6 +111,10 @@ bool Image::load() {
 const Mapping* Image::mapping_at(uintptr_t address) const {
   const auto found = std::ranges::upper_bound(mappings_, address, {}, &Mapping::end);
   return found != mappings_.end() && found->contains(address) ? &*found : nullptr;
+}
+
+bool Image::maps_file(uint64_t inode) const {
+  return inode != 0 && std::ranges::find(mappings_, inode, &Mapping::inode) != mappings_.end();
 }
 
 Image::Loaded* Image::loaded_at(uintptr_t address) {

@@ -13,6 +13,7 @@ struct Mapping : Span {
   bool shared = false;
   bool is_file = false;
   bool is_heap = false;
+  uint64_t inode = 0;
 };
 
 struct Symbol : Span {
@@ -31,6 +32,7 @@ class Image {
 
   // Only readable mappings are known.
   const Mapping* mapping_at(uintptr_t address) const;
+  bool maps_file(uint64_t inode) const;
   const code::Module* module_at(uintptr_t address);
 
   // How many bytes from `address` on can be read without a fault and change only if we change them.

@@ -89,22 +89,26 @@ void find_destructors(Image& image, const code::Module& module, Set<Registration
 }  // namespace
 
 void explore_signal_handlers(World& world, Explorer& explorer) {
-  Set<uintptr_t> handlers;
+  Findings of_all;
+  Set<uintptr_t> explored;
   for (int number = 1; number < NSIG; ++number) {
     struct sigaction action {};
-    if (sigaction(number, nullptr, &action) == 0)
-      handlers.insert(reinterpret_cast<uintptr_t>(action.sa_handler));
-  }
-  for (const uintptr_t handler : handlers) {
+    const auto handler =
+        reinterpret_cast<uintptr_t>(sigaction(number, nullptr, &action) == 0 ? action.sa_handler : nullptr);
     if (world.image.module_at(handler) == nullptr || world.image.is_system_code(handler)) continue;
+    const bool is_provoked = number == SIGCHLD || number == SIGPIPE;
+    if (!explored.insert(handler).second && !is_provoked) continue;
     explorer.explore_function(handler, Phase::kSignalHandler, Value::data());
+    Findings seen = std::exchange(world.findings, {});
+    of_all.exits |= seen.exits;
+    for (const auto& [begin, write] : seen.open_writes) seen.written.add({begin, write.limit});
+    for (const auto& [begin, read] : seen.reads) of_all.signal_reads.add({begin, read.end});
+    for (const Span span : seen.written) {
+      of_all.signal_writes.add(span);
+      if (is_provoked) of_all.provoked_writes.add(span);
+    }
   }
-  const Findings seen = std::exchange(world.findings, {});
-  Findings& findings = world.findings;
-  findings.exits = seen.exits;
-  findings.signal_writes = seen.written;
-  for (const auto& [begin, write] : seen.open_writes) findings.signal_writes.add({begin, write.limit});
-  for (const auto& [begin, read] : seen.reads) findings.signal_reads.add({begin, read.end});
+  world.findings = std::move(of_all);
 }
 
 void explore_exit_handlers(World& world, Explorer& explorer) {

@@ -40,6 +40,7 @@ struct Cell : Span {
     kSoft = 4,          // Written only by a write of unknown extent, which may well have ended before it.
     kPushed = 8,
     kReturnAddress = 16,
+    kNoNul = 32,  // A blob of one repeated byte, which is not zero.
   };
 
   Value value;

@@ -37,7 +37,7 @@ void Memory::blend(const Cell& cell) {
     if (old.is(Cell::kBlob) && !cell.is(Cell::kBlob))
       old = {old, old.scalar(), static_cast<uint8_t>(old.marks & ~Cell::kBlob)};
     old.value = unnamed(join(old.value, old.is(Cell::kBlob) ? cell.value : cell.part(old).scalar()));
-    old.marks &= ~Cell::kSoft;
+    old.marks &= ~(Cell::kSoft | Cell::kNoNul);
   }
   fill_gap(cell.end);
   for (const Cell& gap : added) state_.put(gap);
@@ -57,6 +57,7 @@ void Memory::smear(const Place& place, const Value& value, int element_size) {
     OpenWrite& open = findings_.open_writes[place.begin];
     open.limit = std::max(open.limit, place.end);
     open.element_sizes |= element_size;
+    open.only_terminates &= value.is_zero();
     if (!place.is_bounded && place.begin < world_.site.stack_pointer &&
         !world_.image.object_at(place.begin)) {
       world_.report.object_to(place.begin, "is written to an extent that cannot be told");
