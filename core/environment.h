@@ -22,9 +22,10 @@ class Environment {
   struct Host {
     // There is work for an empty seat. Called with locks held, so it must not wake a coroutine.
     void (*fill_seat)() = nullptr;
-    // The last loop to have work has run out of it; the first has some again.
-    void (*fell_idle)() = nullptr;
-    void (*became_busy)() = nullptr;
+    // The last loop to have work has run out of it.
+    void (*fell_idle)(Nanoseconds time) = nullptr;
+    // A loop has polled, and is about to run what it found.
+    void (*polled)(Nanoseconds time) = nullptr;
   };
 
   Environment() = default;  // one seat

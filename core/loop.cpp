@@ -140,20 +140,20 @@ void Loop::poll(int timeout_ms) {
     is_idle_.store(true, std::memory_order_relaxed);
     const bool last = ++environment.idle_ == environment.seated_;
     if (!environment.has_queued_work()) {
-      if (last && host.fell_idle) host.fell_idle();
+      if (last && host.fell_idle) host.fell_idle(turn_began());
       counts.sleeps.add(1);
       count = environment.poller_.wait(events_, timeout_ms, sleep_mask);
       was_interrupted_ = count < 0;
     }
     is_idle_.store(false, std::memory_order_relaxed);
     --environment.idle_;
-    if (host.became_busy) host.became_busy();
   }
   counts.polls.add(1);
   dispatch(count);
   polled_at_ = now();
   clock_.store(polled_at_, std::memory_order_relaxed);
   turns_before_poll_ = ready_.size();
+  if (environment.host_.polled) environment.host_.polled(polled_at_);
 }
 
 void Loop::dispatch(long count) {

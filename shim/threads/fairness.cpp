@@ -15,7 +15,6 @@ constexpr Nanoseconds kTimeSlice = Fairness::kTick * 3 / 4;
 constexpr Nanoseconds kStalled = 8 * kMillisecond;
 constexpr long kMostDoublings = 4;
 constexpr int kFaultStreak = 4;
-constexpr uint64_t kFewSleeps = 8;
 
 long major_faults() {
   rusage usage{};
@@ -37,6 +36,7 @@ bool Fairness::check_turn(Worker& worker, Nanoseconds time, bool pages_are_being
 }
 
 Nanoseconds Fairness::check(Nanoseconds time) {
+  is_calm_ = false;
   if (time < next_check_) return next_check_;
   Environment& environment = pool::environment();
   uint64_t sleeps = 0;
@@ -46,10 +46,12 @@ Nanoseconds Fairness::check(Nanoseconds time) {
       major_faults_ == faults_before ? fault_streak_ / 2 : std::min(fault_streak_ + 1, 2 * kFaultStreak);
   const bool pages_are_being_read = fault_streak_ >= kFaultStreak;
   bool handed_off = false;
+  is_calm_ = fault_streak_ == 0 && environment.seated_loops() != 0;
   for (const Environment::Seat& seat : environment.seats()) {
     auto* worker = static_cast<Worker*>(seat.load());
     if (!worker) continue;
     sleeps += worker->counts.sleeps.get();
+    if (worker->current() && time - worker->turn_began() > kShortestTick * 4) is_calm_ = false;
     if (!check_turn(*worker, time, pages_are_being_read)) continue;
     pool::hand_off(*worker);
     handed_off = true;
@@ -57,9 +59,10 @@ Nanoseconds Fairness::check(Nanoseconds time) {
   // Loops that never got to sleep need another beside them, and a long turn may hold up a queue.
   const bool saturated = sleeps == sleeps_ && environment.idle_loops() == 0;
   if (saturated || environment.has_queued_work()) environment.call_for_help();
-  is_quiet_ = sleeps - sleeps_ < kFewSleeps;
+
   sleeps_ = sleeps;
   interval_ = handed_off || pages_are_being_read ? kShortestTick : std::min(2 * interval_, kTick);
+  is_calm_ = is_calm_ && interval_ == kTick;
   return next_check_ = time + interval_;
 }
 

@@ -19,8 +19,8 @@ class Fairness {
   // These two say when to call them again.
   Nanoseconds check(Nanoseconds time);
   Nanoseconds repeat_missed_nudges(Nanoseconds time);
-  // Whether the loops did next to nothing between the last two checks.
-  bool is_quiet() const { return is_quiet_; }
+  // Whether the last check found nothing to keep an eye on.
+  bool is_calm() const { return is_calm_; }
 
  private:
   // True if the worker should lose its seat.
@@ -32,7 +32,7 @@ class Fairness {
   uint64_t sleeps_ = 0;
   long major_faults_ = 0;
   int fault_streak_ = 0;
-  bool is_quiet_ = false;
+  bool is_calm_ = false;
 };
 
 }  // namespace coshim::threads

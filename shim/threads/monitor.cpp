@@ -17,9 +17,13 @@ namespace {
 
 constexpr size_t kStackBytes = 128 << 10;
 
-// Under light load, a loop that wakes sets the alarm and stops it again when it is done: that is far
-// cheaper than waking the monitor. After a shorter pause than this it is left to ring.
-constexpr Nanoseconds kLongPause = 250 * kMicrosecond;
+// Waking the monitor costs a busy loop far more than setting a timer does. So while all is well the
+// monitor sleeps behind an alarm, which the loops put off as they make progress.
+constexpr Nanoseconds kAlarmAfter = 2 * Fairness::kTick;
+// Some things show only from outside, such as a need for another loop, so it does look now and then.
+constexpr Nanoseconds kLookEvery = 10 * Fairness::kTick;
+// A loop that runs out of work stops the alarm, unless its last pause was shorter than this.
+constexpr Nanoseconds kLongPause = Fairness::kTick;
 
 enum : uint32_t { kSignals = 1, kAlarm = 2 };
 
@@ -42,8 +46,10 @@ struct Monitor {
 
   Lock state_lock;
   std::atomic<State> state = State::kTicking;
-  Nanoseconds dormant_since = 0;
-  bool may_stop_alarm = false;
+  std::atomic<Nanoseconds> alarm_time = 0;
+  std::atomic<Nanoseconds> idle_since = 0;
+  std::atomic<bool> may_stop_alarm = false;
+  Nanoseconds look_at = 0;
 
   Lock request_lock;
   std::atomic<Request*> request = nullptr;
@@ -66,14 +72,31 @@ bool all_loops_idle() {
          });
 }
 
-// False if a loop has work after all.
-bool fall_dormant(Nanoseconds time) {
-  const Guard guard(monitor.state_lock);
-  monitor.state = State::kDormant;
-  monitor.dormant_since = time;
-  if (all_loops_idle()) return true;
-  monitor.state = State::kTicking;
-  return false;
+// These three need state_lock.
+
+void start_alarm(Nanoseconds time) {
+  monitor.state = State::kAlarmSet;
+  monitor.look_at = time + kLookEvery;
+  set_alarm(monitor.alarm_time = time + kAlarmAfter);
+}
+
+// False if a loop has work. Pairs with note_busy, which a loop calls after it has stopped being idle.
+bool try_to_fall_dormant() {
+  const State before = monitor.state.exchange(State::kDormant);
+  if (!all_loops_idle()) monitor.state = before;
+  return monitor.state == State::kDormant;
+}
+
+// The alarm stays as it is if some other loop is making no progress.
+void put_alarm_off(Nanoseconds time) {
+  Nanoseconds oldest = time;
+  for (const Environment::Seat& seat : pool::environment().seats()) {
+    if (const Loop* loop = seat.load(); loop && !loop->is_idle())
+      oldest = std::min(oldest, loop->turn_began());
+  }
+  const Nanoseconds later = oldest + kAlarmAfter;
+  if (later - monitor.alarm_time > Fairness::kTick / 2 && later < monitor.look_at)
+    set_alarm(monitor.alarm_time = later);
 }
 
 long add_source(const PrivateFd& fd, uint32_t source) {
@@ -121,7 +144,12 @@ Worker* keep_watch() {
     Nanoseconds next = fairness.repeat_missed_nudges(time);
     if (monitor.state == State::kTicking) {
       const Nanoseconds tick = fairness.check(time);
-      if (!fairness.is_quiet() || !fall_dormant(time)) next = std::min(next, tick);
+      if (fairness.is_calm()) {
+        const Guard guard(monitor.state_lock);
+        if (!try_to_fall_dormant()) start_alarm(time);
+      } else {
+        next = std::min(next, tick);
+      }
     }
     sleep_until(std::min({next, pool::tend(time), trim_stacks(time)}));
   }
@@ -181,27 +209,30 @@ void call_by(Nanoseconds time) {
   if (monitor.due > time) poke();
 }
 
-void note_busy() {
-  if (monitor.state != State::kDormant) return;
+void note_busy(Nanoseconds time) {
+  const State state = monitor.state;
+  if (state == State::kTicking) return;
+  const Nanoseconds idle_since = monitor.idle_since.load(std::memory_order_relaxed);
+  if (idle_since != 0) {
+    monitor.may_stop_alarm.store(time - idle_since > kLongPause, std::memory_order_relaxed);
+    monitor.idle_since.store(0, std::memory_order_relaxed);
+  }
+  if (state == State::kAlarmSet &&
+      monitor.alarm_time.load(std::memory_order_relaxed) - time > Fairness::kTick / 2)
+    return;
   const Guard guard(monitor.state_lock);
-  if (monitor.state != State::kDormant) return;
-  const Nanoseconds time = now();
-  monitor.may_stop_alarm = time - monitor.dormant_since > kLongPause;
-  monitor.state = State::kAlarmSet;
-  set_alarm(time + Fairness::kTick);
+  if (monitor.state == State::kDormant) {
+    start_alarm(time);
+  } else if (monitor.state == State::kAlarmSet) {
+    put_alarm_off(time);
+  }
 }
 
-void note_idle() {
-  if (monitor.state != State::kAlarmSet) return;
+void note_idle(Nanoseconds time) {
+  monitor.idle_since.store(time, std::memory_order_relaxed);
+  if (!monitor.may_stop_alarm.load(std::memory_order_relaxed)) return;
   const Guard guard(monitor.state_lock);
-  if (monitor.state != State::kAlarmSet || !monitor.may_stop_alarm) return;
-  monitor.state = State::kDormant;
-  if (!all_loops_idle()) {
-    monitor.state = State::kAlarmSet;
-    return;
-  }
-  monitor.dormant_since = now();
-  set_alarm(kNever);
+  if (monitor.state == State::kAlarmSet && try_to_fall_dormant()) set_alarm(kNever);
 }
 
 void watch_signals(SignalSet signals) {

@@ -1,5 +1,5 @@
 // The one kernel thread that runs none of the program. It receives the process's signals, sees that no
-// turn holds a loop for long, and starts and retires workers. It ticks only while a loop is busy.
+// turn holds a loop for long, and starts and retires workers. It ticks only while something is amiss.
 //
 // It begins on the process's first kernel thread, which outsiders take for the main thread: what it
 // does there on the main thread's behalf, such as exec, has the effect that it has natively.
@@ -22,8 +22,9 @@ pid_t id();
 void poke();
 // Makes it look at everything by then.
 void call_by(Nanoseconds time);
-void note_busy();
-void note_idle();
+// From loops, as Environment::Host describes.
+void note_busy(Nanoseconds time);
+void note_idle(Nanoseconds time);
 
 // Which of the process's pending signals wake it.
 void watch_signals(SignalSet signals);

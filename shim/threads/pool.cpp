@@ -43,7 +43,7 @@ Worker* make_worker(bool dedicated) {
 
 [[noreturn]] void live(void* argument) {
   auto& worker = *static_cast<Worker*>(argument);
-  if (!worker.is_dedicated) monitor::note_busy();
+  if (!worker.is_dedicated) monitor::note_busy(now());
   worker.work();
   set_kernel_mask(kAllSignals);
   discard(worker);
@@ -120,7 +120,7 @@ bool rest(Worker& worker) {
     if (environment().has_queued_work()) environment().call_for_help();
     worker.doorbell.wait();
   }
-  monitor::note_busy();
+  monitor::note_busy(now());
   return !worker.is_dismissed;
 }
 
