@@ -19,7 +19,7 @@ add_library(coshim_preload SHARED
   threads/futex/buckets.cpp threads/futex/futex.cpp threads/futex/inheritance.cpp threads/futex/robust.cpp
   threads/futex/shared_mutex.cpp
   threads/process/clone.cpp threads/process/credentials.cpp threads/process/dedication.cpp
-  threads/process/exec.cpp threads/process/seccomp.cpp
+  threads/process/exec.cpp threads/process/seccomp.cpp threads/process/tracing.cpp
   threads/signals/actions.cpp threads/signals/calls.cpp threads/signals/delivery.cpp
   threads/signals/pending.cpp threads/signals/routing.cpp threads/signals/terminal.cpp
   threads/signals/timers.cpp

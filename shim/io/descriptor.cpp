@@ -210,7 +210,7 @@ DescriptorRef DescriptorTable::find(int fd) {
 DescriptorRef DescriptorTable::learn(int fd) {
   for (;;) {
     if (DescriptorRef known = find(fd)) return known;
-    Slot* slot = make_slot(fd);
+    Slot* slot = PrivateFd::is_private(fd) ? nullptr : make_slot(fd);
     if (!slot) return {};
     uintptr_t stamp = slot->load();
     if (held_in(stamp)) continue;

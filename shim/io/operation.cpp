@@ -77,6 +77,7 @@ void Operation::note_late_error(long error) {
 }
 
 long Operation::in_kernel(const Call& call, Blocks blocks, int index) {
+  if (!descriptor && PrivateFd::is_private(fd_)) return -EBADF;
   if (!has_waited_ && kind() == Kind::kOther) descriptor = {};
   return use([&](int fd) { return self_.kernel_call(call.with(index, fd), blocks); });
 }

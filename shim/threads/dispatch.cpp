@@ -5,6 +5,7 @@
 #include <linux/io_uring.h>
 #include <sys/resource.h>
 
+#include "shim/io/descriptor.h"
 #include "shim/io/dispatch.h"
 #include "shim/threads/futex/futex.h"
 #include "shim/threads/futex/robust.h"
@@ -19,6 +20,7 @@
 #include "shim/threads/process/dedication.h"
 #include "shim/threads/process/exec.h"
 #include "shim/threads/process/seccomp.h"
+#include "shim/threads/process/tracing.h"
 #include "shim/threads/signals/actions.h"
 #include "shim/threads/signals/calls.h"
 #include "shim/threads/signals/delivery.h"
@@ -143,13 +145,17 @@ long serve(Thread& self, const Call& call) {
     case SYS_open:
     case SYS_stat:
     case SYS_access:
+    case SYS_readlink:
       return with_thread_paths(self, call, 0);
     case SYS_openat:
     case SYS_newfstatat:
     case SYS_statx:
     case SYS_faccessat:
     case SYS_faccessat2:
-      return with_thread_paths(self, call, 1);
+    case SYS_readlinkat:
+      return PrivateFd::is_private(call.get<int>(0)) ? -EBADF : with_thread_paths(self, call, 1);
+    case SYS_fstat:
+      return PrivateFd::is_private(call.get<int>(0)) ? -EBADF : self.kernel_call(call);
     case SYS_io_uring_setup:
       return set_up_ring(self, call);
 
@@ -179,13 +185,8 @@ long serve(Thread& self, const Call& call) {
     case SYS_exit_group:
       write_stats();
       return call.make();
-    case SYS_wait4:
-    case SYS_waitid: {
-      // Natively SIGCHLD has been sent by the time the wait returns.
-      const long result = self.kernel_call(call);
-      if (result >= 0 && action_of(SIGCHLD).has_handler()) route_signals(self.loop);
-      return result;
-    }
+    case SYS_ptrace:
+      return sys_ptrace(self, call);
 
     case SYS_gettid:
       return self.id;
@@ -248,20 +249,26 @@ long serve(Thread& self, const Call& call) {
       return sys_seccomp(self, call);
     case SYS_unshare:
       return sys_unshare(self, call);
+    case SYS_set_mempolicy:
+      return sys_set_mempolicy(self, call);
+    case SYS_capget:
+      return sys_capget(self, call);
     case SYS_setfsuid:
     case SYS_setfsgid:
+    case SYS_personality:
+      if (call.get<int>(0) == -1) return self.kernel_call(call);  // Only a question.
+      [[fallthrough]];
     case SYS_capset:
     case SYS_setns:
     case SYS_landlock_restrict_self:
-    case SYS_set_mempolicy:
-    case SYS_personality:
     case SYS_keyctl:
     case SYS_iopl:
     case SYS_ioperm:
-    case SYS_ptrace:
     case SYS_perf_event_open:
       return call_on_own_kernel_thread(self, call, "changes its own privileges, namespaces or policies");
 
+    case SYS_prlimit64:
+      return self.kernel_call(ThreadTable::is_invented(call.get<pid_t>(0)) ? call.with(0, 0) : call);
     case SYS_sched_getaffinity:
     case SYS_sched_getscheduler:
     case SYS_sched_getparam:
@@ -269,6 +276,8 @@ long serve(Thread& self, const Call& call) {
     case SYS_sched_rr_get_interval:
     case SYS_getpgid:
     case SYS_getsid:
+    case SYS_process_vm_readv:
+    case SYS_process_vm_writev:
       return ask_about_thread(self, call, 0);
     case SYS_sched_setaffinity:
     case SYS_sched_setscheduler:
@@ -290,12 +299,52 @@ long serve(Thread& self, const Call& call) {
   }
 }
 
+// Natively a signal for the process is handled before any call that the program can tell came later has
+// returned, but the monitor takes a moment. The calls that matter are those that stop a timer, and those
+// by which the main thread, which gets most signals, hears from another process.
+bool must_follow_signals(const Thread& self, const Call& call, bool has_waited) {
+  const bool is_main = self.id == table.process_id();
+  switch (call.number) {
+    case SYS_alarm:
+    case SYS_setitimer:
+    case SYS_timer_settime:
+    case SYS_timer_delete:
+    case SYS_wait4:
+    case SYS_waitid:
+      return true;
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+      if (is_main && !has_waited && table.size() > 1) {
+        const io::DescriptorRef file = io::DescriptorTable::find(call.get<int>(0));
+        return file && file->kind != io::Kind::kTcp && file->kind != io::Kind::kOther;
+      }
+      return is_main;
+    case SYS_poll:
+    case SYS_ppoll:
+    case SYS_select:
+    case SYS_pselect6:
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+      return is_main;
+    default:
+      return false;
+  }
+}
+
 }  // namespace
 
 long dispatch(Thread& self, const Call& call) {
   if (self.must_move()) [[unlikely]]
     self.yield();
+  const Nanoseconds last_ran = self.last_ran();
   const long result = serve(self, call);
+  if (handled_signals.load(std::memory_order_relaxed) != 0 &&
+      must_follow_signals(self, call, self.last_ran() != last_ran))
+    route_signals(self.loop);
   if (result == -EPIPE || result == -EFBIG) [[unlikely]]
     collect_from_kernel(self, bit_of(SIGPIPE) | bit_of(SIGXFSZ));
   return result;

@@ -26,15 +26,6 @@ pid_t owner_of(const Thread& self, clockid_t clock) {
   return ~(clock >> 3) == 0 ? self.id : ~(clock >> 3);
 }
 
-Nanoseconds cpu_time_of(Thread& thread) {
-  Nanoseconds time = thread.cpu_time;
-  if (const auto* worker = static_cast<Worker*>(thread.loop); worker && worker->current() == &thread) {
-    time += worker->cpu_time_of_turn(now() - worker->turn_began());
-  }
-  // The estimate for a short turn may be more than it is charged in the end.
-  return thread.cpu_time_reported = std::max(time, thread.cpu_time_reported.load());
-}
-
 long set_name(Thread& self, const char* from) {
   char name[sizeof self.name] = {};
   for (size_t i = 0; i < sizeof name - 1 && (i == 0 || name[i - 1] != '\0'); ++i) {
@@ -59,7 +50,7 @@ bool changes_thread(const Call& call) {
     case PR_SET_IO_FLUSHER:
     case PR_SET_TSC:
     case PR_MCE_KILL:
-    case PR_SET_TIMERSLACK:
+
       return true;
     default:
       return false;
@@ -67,6 +58,15 @@ bool changes_thread(const Call& call) {
 }
 
 }  // namespace
+
+Nanoseconds cpu_time_of(Thread& thread) {
+  Nanoseconds time = thread.cpu_time;
+  if (const auto* worker = static_cast<Worker*>(thread.loop); worker && worker->current() == &thread) {
+    time += worker->cpu_time_of_turn(now() - worker->turn_began());
+  }
+  // The estimate for a short turn may be more than it is charged in the end.
+  return thread.cpu_time_reported = std::max(time, thread.cpu_time_reported.load());
+}
 
 long sys_read_clock(Thread& self, const Call& call) {
   const pid_t id = owner_of(self, call.get<clockid_t>(0));
@@ -105,6 +105,11 @@ long sys_prctl(Thread& self, const Call& call) {
       return copy_out(call.get<void*>(1), self.name) ? 0 : -EFAULT;
     case PR_GET_TID_ADDRESS:
       return copy_out(call.get<void*>(1), self.id_to_clear) ? 0 : -EFAULT;
+    case PR_SET_TIMERSLACK:
+      self.timer_slack = std::max(call.get<long>(1), 0L);
+      return 0;
+    case PR_GET_TIMERSLACK:
+      return self.timer_slack != 0 ? self.timer_slack : self.kernel_call(call);
     case PR_SET_SECCOMP:
       return sys_seccomp(self, call);
     case PR_SET_SYSCALL_USER_DISPATCH:

@@ -5,6 +5,9 @@
 
 namespace coshim::threads {
 
+// Of the caller, or of any thread under the table's lock.
+Nanoseconds cpu_time_of(Thread& thread);
+
 // clock_gettime and clock_getres.
 long sys_read_clock(Thread& self, const Call& call);
 long sys_getrusage(Thread& self, const Call& call);

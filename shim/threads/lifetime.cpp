@@ -6,6 +6,7 @@
 #include "shim/threads/futex/robust.h"
 #include "shim/threads/futex/shared_mutex.h"
 #include "shim/threads/pool.h"
+#include "shim/threads/process/dedication.h"
 #include "shim/threads/signals/pending.h"
 #include "shim/threads/signals/routing.h"
 #include "shim/threads/stacks.h"
@@ -27,10 +28,13 @@ void destroy_thread(Thread& thread) {
 
 // Kernel state that the parent has changed for itself is inherited, so the child needs a copy.
 bool inherit_kernel_thread(const Thread& parent, Thread& child) {
-  if (!parent.dedicated_worker()) return true;
-  child.bound_to = pool::start_dedicated();
-  if (child.bound_to) ++status.dedicated_threads;
-  return child.bound_to != nullptr;
+  if (!parent.dedicated_worker() || !has_state_to_inherit(*parent.dedicated_worker())) return true;
+  Worker* worker = pool::start_dedicated();
+  if (!worker) return false;
+  worker->has_own_state = true;
+  child.bound_to = worker;
+  ++status.dedicated_threads;
+  return true;
 }
 
 bool admit(Thread& child) {
@@ -58,6 +62,7 @@ long start_thread(Thread& self, const clone_args& request) {
   child->thread_pointer = reinterpret_cast<void*>(request.tls);
   child->id_to_clear = reinterpret_cast<int*>(request.child_tid);
   child->signals.mask.store(self.signals.mask, std::memory_order_relaxed);
+  child->timer_slack = self.timer_slack;
   child->credentials_version = self.credentials_version;
   std::memcpy(child->name, self.name, sizeof self.name);
   if (!prepare_first_return(self, *child, reinterpret_cast<char*>(child)) ||

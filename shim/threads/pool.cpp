@@ -169,6 +169,12 @@ void send_errand(Errand& errand, bool (*is_concerned)(const Worker&)) {
   while (errand.outstanding != 0) raw::call(SYS_sched_yield);
 }
 
+bool is_runtime_thread(pid_t id) {
+  bool found = id == monitor::id();
+  for_each_worker([&](const Worker& worker) { found |= worker.id() == id; });
+  return found;
+}
+
 void retire_nobody() { pool.retires_nobody = true; }
 
 long start_kernel_thread(char* stack_top, std::atomic<pid_t>& id, void (*entry)(void*), void* argument) {

@@ -39,6 +39,8 @@ inline constexpr uint32_t kKernelThreadFlags = CLONE_VM | CLONE_FS | CLONE_FILES
 long start_kernel_thread(char* stack_top, std::atomic<pid_t>& id, void (*entry)(void*), void* argument);
 [[noreturn]] void end_kernel_thread();
 
+bool is_runtime_thread(pid_t id);
+
 // Has the workers that `is_concerned` picks run an errand, and waits until they have counted it down.
 void send_errand(Errand& errand, bool (*is_concerned)(const Worker&));
 

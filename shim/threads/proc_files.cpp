@@ -10,6 +10,7 @@
 
 #include "core/memory.h"
 #include "shim/status/status.h"
+#include "shim/status/text_file.h"
 #include "shim/threads/identity.h"
 #include "shim/threads/process/dedication.h"
 #include "shim/threads/table.h"
@@ -60,19 +61,54 @@ pid_t consume_thread(const Thread& self, std::string_view& path) {
   return ThreadTable::is_invented(id) && (path.empty() || consume(path, "/")) ? id : 0;
 }
 
+struct Facts {
+  char name[sizeof Thread::name];
+  Nanoseconds cpu_time;
+  bool is_waiting;
+};
+
+bool look_up(pid_t id, Facts& facts) {
+  const Guard guard(table.lock);
+  Thread* thread = table.find(id);
+  if (!thread) return false;
+  std::memcpy(facts.name, thread->name, sizeof facts.name);
+  facts.cpu_time = cpu_time_of(*thread);
+  facts.is_waiting = thread->is_waiting();
+  return true;
+}
+
+long open_memory_file(int flags, std::initializer_list<std::string_view> parts) {
+  const long fd = raw::call(SYS_memfd_create, "coshim", flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
+  for (const std::string_view part : parts) raw::call(SYS_write, fd, part.data(), part.size());
+  raw::call(SYS_lseek, fd, 0, SEEK_SET);
+  return fd;
+}
+
+// A kernel thread's line, with this thread's id, name, state and CPU time. See proc_pid_stat(5).
+[[gnu::noinline]] long open_stat_file(pid_t id, int flags) {
+  constexpr Nanoseconds kClockTick = 10 * kMillisecond;
+  Facts facts{};
+  TextFile model("/proc/thread-self/stat");
+  const std::string_view line = model.next_line().value_or("");
+  if (line.empty() || !look_up(id, facts)) return -ENOENT;
+  // From the space before field `number`. The name, field 2, may itself hold spaces.
+  const auto from_field = [&](int number) {
+    std::string_view rest = line;
+    rest.remove_prefix(line.rfind(')') + 1);
+    for (int field = 3; field < number; ++field) rest.remove_prefix(std::min(rest.find(' ', 1), rest.size()));
+    return rest;
+  };
+  const std::string_view middle(from_field(4).begin(), from_field(14).begin());
+  return open_memory_file(flags,
+                          {Line(id, " (").c_str(), facts.name, facts.is_waiting ? ") S" : ") R", middle,
+                           Line(" ", facts.cpu_time / kClockTick, " 0").c_str(), from_field(16), "\n"});
+}
+
 long open_name_file(pid_t id, int flags) {
-  char name[sizeof Thread::name + 1] = {};
-  {
-    const Guard guard(table.lock);
-    const Thread* thread = table.find(id);
-    if (!thread) return -ENOENT;
-    std::memcpy(name, thread->name, sizeof thread->name);
-  }
-  const size_t length = std::strlen(name);
-  name[length] = '\n';
-  const long fd = raw::call(SYS_memfd_create, "comm", flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
+  Facts facts{};
+  if (!look_up(id, facts)) return -ENOENT;
+  const long fd = open_memory_file(flags, {facts.name, "\n"});
   if (fd < 0) return fd;
-  raw::call(SYS_pwrite64, fd, name, length + 1, 0);
   if ((flags & O_ACCMODE) == O_RDONLY) return fd;
   close_name_file(fd);
   if (auto* file = create<NameFile>(Link<NameFile>{}, static_cast<int>(fd), inode_of(fd), id)) {
@@ -91,8 +127,10 @@ long open_name_file(pid_t id, int flags) {
   std::string_view rest = copy + std::strlen("/proc/");
   const pid_t id = consume_thread(self, rest);
   if (id == 0) return self.kernel_call(call);
-  if (rest == "comm" && (call.number == SYS_openat || call.number == SYS_open))
-    return open_name_file(id, call.get<int>(index + 1));
+  if (call.number == SYS_openat || call.number == SYS_open) {
+    if (rest == "comm") return open_name_file(id, call.get<int>(index + 1));
+    if (rest == "stat") return open_stat_file(id, call.get<int>(index + 1));
+  }
   return self.kernel_call(
       call.with(index, Line("/proc/self/task/", kernel_id_for(self, id), "/", rest).c_str()));
 }

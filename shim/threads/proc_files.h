@@ -1,5 +1,6 @@
-// Paths under /proc that name a thread by an id which the kernel does not know. `comm` is emulated, as
-// glibc reads and sets other threads' names there; every other file is a kernel thread's.
+// Paths under /proc that name a thread by an id which the kernel does not know. `comm` and `stat` are
+// emulated, as glibc keeps names in one and Java reads times from the other; every other file is a kernel
+// thread's.
 #pragma once
 
 #include "shim/threads/thread.h"

@@ -78,6 +78,7 @@ class Thread final : public Task {
   Registers* registers = nullptr;  // while it is in a trap
   long result = 0;
   pid_t id = 0;
+  long timer_slack = 0;  // only to be read back; 0 is the kernel's
   uint32_t credentials_version = 0;
   int* id_to_clear = nullptr;
   void* robust_list = nullptr;

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 
+#include <linux/capability.h>
 #include <cstring>
 
 #include "shim/threads/monitor.h"
@@ -34,6 +35,30 @@ bool bind(pid_t id, Worker& worker) {
   thread->bound_to = &worker;
   return true;
 }
+
+void explain(const char* what) {
+  explain_fallback(
+      Line("a thread ", what, ", so it and those that it starts get kernel threads of their own"));
+}
+
+void note_own_state(pid_t id, const char* what) {
+  bool is_news = false;
+  {
+    const Guard guard(table.lock);
+    const Thread* thread = table.find(id);
+    is_news =
+        thread && thread->dedicated_worker() && !thread->dedicated_worker()->has_own_state.exchange(true);
+  }
+  if (is_news) explain(what);
+}
+
+struct MemoryPolicy {
+  int mode = 0;
+  unsigned long nodes[16] = {};
+
+  MemoryPolicy() { raw::call(SYS_get_mempolicy, &mode, nodes, 8 * sizeof nodes, nullptr, 0); }
+  bool operator==(const MemoryPolicy&) const = default;
+};
 
 // Many programs set what is already so, and that needs no kernel thread.
 bool changes_nothing(const Call& call) {
@@ -68,13 +93,11 @@ long dedicate(Thread& self, pid_t id, const char* what) {
     Worker* worker = obtain_worker(id);
     if (worker && bind(id, *worker)) {
       ++status.dedicated_threads;
-      if (what)
-        explain_fallback(
-            Line("a thread ", what, ", so it and those that it starts get kernel threads of their own"));
     } else if (worker) {
       pool::dismiss(*worker);
     }
   }
+  if (what) note_own_state(id, what);
   if (self.must_move()) self.yield();
   const long result = dedicated_id(id);
   return result == 0 ? -ENOMEM : result;
@@ -101,6 +124,30 @@ long change_thread(Thread& self, const Call& call, int index) {
   if (kernel_id == 0 && changes_nothing(call)) return 0;
   kernel_id = dedicate(self, id, "has its own affinity or priority");
   return kernel_id < 0 ? kernel_id : self.kernel_call(call.with(index, kernel_id));
+}
+
+bool has_state_to_inherit(Worker& worker) {
+  if (worker.has_own_state || !worker.has_set_memory_policy) return worker.has_own_state;
+  const MemoryPolicy own;
+  if (monitor::run([&] { return own == MemoryPolicy(); })) return false;
+  explain("has its own memory policy");
+  return true;
+}
+
+// libnuma sets a policy and takes it back just to see what the kernel knows, so nothing is said yet.
+long sys_set_mempolicy(Thread& self, const Call& call) {
+  const long result = call_on_own_kernel_thread(self, call, nullptr);
+  if (result == 0) self.worker().has_set_memory_policy = true;
+  return result;
+}
+
+long sys_capget(Thread& self, const Call& call) {
+  __user_cap_header_struct header{};
+  if (!copy_in(header, call.get<void*>(0)) || header.pid == 0) return self.kernel_call(call);
+  header.pid = kernel_id_for(self, header.pid);
+  const long result = self.kernel_call(call.with(0, &header));
+  report(call.get<void*>(0), header.version);
+  return result;
 }
 
 long sys_unshare(Thread& self, const Call& call) {

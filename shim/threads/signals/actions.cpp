@@ -18,9 +18,28 @@ long kernel_action(int signal, const Action* next, Action* previous) {
 void set_action(int signal, Action action) {
   action.mask &= kAllSignals;
   actions[signal] = action;
+  if (action.has_handler() && signal != kNudgeSignal) handled_signals |= bit_of(signal);
   if (kOwnedSignals & bit_of(signal)) return;
   kernel_action(signal, &action, nullptr);
   kernel_action(signal, nullptr, &actions[signal]);  // It drops flags that it does not know.
+}
+
+// A signal that has been sent by now would natively have met the old handler, so it must here too.
+// False if the caller has one to handle first.
+bool finish_deliveries(Thread& self, int signal) {
+  const auto is_on_its_way = [&] {
+    const Guard guard(table.lock);
+    return is_pending_anywhere(signal) &&
+           table.find_if([&](const Thread& thread) { return thread.signals.deliverable() & bit_of(signal); });
+  };
+  route_signals(self.loop);
+  // Bounded, since a thread may be in a call that no signal interrupts.
+  for (const Deadline patience = Deadline::after(100 * kMillisecond);
+       is_on_its_way() && patience.remaining() != 0;) {
+    if (self.signals.deliverable() != 0) return false;
+    self.give_way();
+  }
+  return true;
 }
 
 }  // namespace
@@ -39,6 +58,7 @@ void take_over_actions(const Action& ours) {
   our_action = ours;
   for_each_signal(kAllSignals, [](int signal) {
     kernel_action(signal, kOwnedSignals & bit_of(signal) ? &our_action : nullptr, &actions[signal]);
+    if (actions[signal].has_handler()) handled_signals |= bit_of(signal);
   });
 }
 
@@ -85,6 +105,9 @@ long sys_rt_sigaction(Thread& self, const Call& call) {
     return call.make();
   Action next;
   if (call.get<void*>(1) && !copy_in(next, call.get<void*>(1))) return -EFAULT;
+  if (call.get<void*>(1) && actions[signal].has_handler() && next.handler != actions[signal].handler &&
+      !finish_deliveries(self, signal))
+    return -kRestartAlways;
   Action previous;
   bool discards = false;
   {

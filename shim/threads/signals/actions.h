@@ -32,6 +32,9 @@ void restore_our_action(int signal);
 // Has the kernel hold a handled signal for later routing, until restore_program_action.
 void hold_instead_of_handling(int signal);
 
+// Those that have, or have had, a handler.
+inline constinit std::atomic<SignalSet> handled_signals = 0;
+
 // Changes need the table's lock.
 const Action& action_of(int signal);
 void reset_action(int signal);

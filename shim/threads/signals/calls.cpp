@@ -2,6 +2,7 @@
 
 #include <linux/io_uring.h>
 
+#include "shim/threads/pool.h"
 #include "shim/threads/signals/pending.h"
 #include "shim/threads/signals/routing.h"
 #include "shim/threads/table.h"
@@ -163,7 +164,7 @@ long sys_kill_thread(Thread& self, const Call& call) {
   const Guard guard(table.lock);
   Thread* target = find_by_either_id(id);
   // Our own kernel threads are not the program's to signal, but threads that it cloned itself are.
-  if (!target) return signal == kNudgeSignal && first == 1 ? -ESRCH : call.make();
+  if (!target) return pool::is_runtime_thread(id) ? -ESRCH : call.make();
   if (signal == 0) return 0;
   if (!(kAllSignals & bit_of(signal))) return raw::call(SYS_kill, table.process_id(), signal);
   return post_signal(*target, info, false, self.loop);

@@ -110,6 +110,8 @@ void discard_everywhere(int signal) {
   });
 }
 
+bool is_pending_anywhere(int signal) { return holders[signal] != 0; }
+
 void collect_from_kernel(Thread& self, SignalSet signals) {
   for (siginfo_t info; take_from_kernel(signals, info);) {
     const Guard guard(table.lock);

@@ -15,6 +15,7 @@ long post_signal(Thread& target, const siginfo_t& info, bool is_routed, Loop* fr
 bool take_signal(Thread& thread, SignalSet signals, siginfo_t& info, bool only_routed = false);
 void discard_signals(Thread& thread, SignalSet signals);
 void discard_everywhere(int signal);
+bool is_pending_anywhere(int signal);
 
 // These take it themselves.
 

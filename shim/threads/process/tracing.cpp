@@ -1,0 +1,36 @@
+#include "shim/threads/process/tracing.h"
+
+#include "shim/threads/monitor.h"
+#include "shim/threads/pool.h"
+#include "shim/threads/process/seccomp.h"
+
+namespace coshim::threads {
+namespace {
+
+struct Attempt : Errand {
+  const Call* call;
+  std::atomic<long> result = -ESRCH;
+};
+
+// The monitor does the attaching. A child that asked to be traced belongs to a worker that has forked.
+long try_each_tracer(const Call& call) {
+  if (const long result = call.make(); result != -ESRCH) return result;
+  Attempt attempt = {{[](Errand& errand) {
+                       auto& self = static_cast<Attempt&>(errand);
+                       if (const long result = self.call->make(); result != -ESRCH) self.result = result;
+                       --self.outstanding;
+                     }},
+                     &call};
+  pool::send_errand(attempt, [](const Worker& worker) { return worker.must_stay && !worker.has_own_state; });
+  return attempt.result;
+}
+
+}  // namespace
+
+long sys_ptrace(Thread& self, const Call& call) {
+  // Another kernel thread would not be bound by what this one has given up.
+  if (self.worker().has_own_state || all_threads_filtered) return self.kernel_call(call);
+  return monitor::run([&] { return try_each_tracer(call); });
+}
+
+}  // namespace coshim::threads
