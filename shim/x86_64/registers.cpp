@@ -47,6 +47,10 @@ void Registers::save(const ucontext_t& context, const siginfo_t& cause) {
 
 void Registers::load(uint64_t mask, const stack_t& signal_stack) {
   context_.machine.gregs[REG_RIP] = static_cast<greg_t>(patch::resume_address(instruction_pointer()));
+  load_as_saved(mask, signal_stack);
+}
+
+void Registers::load_as_saved(uint64_t mask, const stack_t& signal_stack) {
   context_.machine.fpregs = reinterpret_cast<fpregset_t>(vector_state_);
   context_.mask = mask;
   context_.stack = signal_stack;

@@ -26,6 +26,8 @@ class Registers {
   void save(const ucontext_t& context, const siginfo_t& cause);
   // Continues the thread, giving the kernel this mask and this alternate stack.
   [[noreturn]] void load(uint64_t mask, const stack_t& signal_stack);
+  // The same without going back into a stub, for a thread that dies on arrival: debuggers cannot unwind one.
+  [[noreturn]] void load_as_saved(uint64_t mask, const stack_t& signal_stack);
 
   const siginfo_t& cause() const { return cause_; }
   Call call() const;

@@ -41,7 +41,10 @@ long set_alternate_stack(Thread& self, const stack_t& stack) {
   set_kernel_mask(kAllSignals);
   prepare_to_die_of(info.si_signo);
   give_to_kernel(info, false);
-  self.registers->load(kAllSignals & ~bit_of(info.si_signo), self.worker().signal_stack());
+  const SignalSet mask = kAllSignals & ~bit_of(info.si_signo);
+  // A namespace's init outlives the signal, and has to meet its fault again.
+  if (table.process_id() == 1) self.registers->load(mask, self.worker().signal_stack());
+  self.registers->load_as_saved(mask, self.worker().signal_stack());
 }
 
 siginfo_t bad_frame() {
