@@ -225,6 +225,9 @@ long transfer(Connection& self, const Call& call, int fd) {
 
     case SYS_rt_sigaction:
       return signals::sys_rt_sigaction(call);
+    case SYS_kill:
+    case SYS_tgkill:
+      return self.kernel_call(call);  // Not in the stub, where a core file from abort could not be unwound.
     case SYS_rt_sigprocmask:
       self.has_own_mask = true;
       return -kDeclined;
