@@ -32,7 +32,7 @@ void ps(pid_t pid, Format format) {
   const Runtime runtime(pid);
   const Heading heading = runtime.heading();
   if (format == Format::kJson) return print_json(heading, list_coroutines(runtime));
-  if (has_coroutines(heading)) print_table(list_coroutines(runtime));
+  if (has_coroutines(heading)) print_table(heading, list_coroutines(runtime));
 }
 
 void stacks(pid_t pid, Format format) {

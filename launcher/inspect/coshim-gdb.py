@@ -5,6 +5,7 @@ gdb cannot be given new registers in a core file. So a coroutine is shown by an 
 called the newest frame of the selected thread; nothing is ever written to the process.
 """
 import contextlib
+import itertools
 import re
 import struct
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ import gdb
 import gdb.unwinder
 
 FORMAT = 1
-HEAD = struct.Struct("<I28s896s48s112s416s64s")
+HEAD = struct.Struct("<I28s1024s48s112s416s64s")
 MOST_COROUTINES = 1 << 20
 RED_ZONE = 128
 PT_LOAD, PT_NOTE = 1, 4
@@ -91,6 +92,13 @@ class Runtime:
         if mode == "threads":
             slots = words(self.get_global("table_slots"), min(self.get_global("table_used"), MOST_COROUTINES))
             return [Coroutine(self, slot, True) for slot in slots if slot % 2 == 0 and slot != 0]
+        if mode == "overlap":
+            found: dict[int, Coroutine] = {}
+            address = self.get_global("connections_first")
+            while address != 0 and address not in found:
+                found[address] = Coroutine(self, address, False)
+                address = self.get(address, "connection_next")
+            return list(found.values())
         reason = text_of(self.data(self.entries["status"], "status_reason"))
         raise gdb.GdbError(f"The process is {mode}, with no coroutines{reason and ': '}{reason}.")
 
@@ -108,6 +116,11 @@ class Runtime:
         return {"rip": original, "rsp": sp + RED_ZONE if resume < pc < moved - 2 else sp}
 
 
+def moved(registers: Registers, old: range, new_start: int) -> Registers:
+    shift = new_start - old.start
+    return {name: value + shift if value in old else value for name, value in registers.items()}
+
+
 @dataclass
 class View:
     """A coroutine's registers, and where its frames are if they have been copied out."""
@@ -118,9 +131,17 @@ class View:
     invented_levels: set[int] = field(default_factory=set)
 
     def relocate(self, registers: Registers) -> Registers:
-        shift = self.copy - self.stack.start
-        return {name: value + shift if value in self.stack and name in ("rsp", "rbp", "rbx") else value
-                for name, value in registers.items()}
+        return moved(registers, self.stack, self.copy)
+
+    def in_place(self, registers: Registers) -> Registers:
+        return moved(registers, range(self.copy, self.copy + len(self.stack) + 1), self.stack.start)
+
+    def has_copied(self, frame: Any) -> bool:
+        """Whether all of the frame lies in the copy."""
+        caller = frame.older()
+        while caller and (frame.type() == gdb.INLINE_FRAME or caller.level() in self.invented_levels):
+            frame, caller = caller, caller.older()
+        return bool(caller) and 0 <= int(caller.read_register("rsp")) - self.copy <= len(self.stack)
 
 
 @dataclass
@@ -133,10 +154,10 @@ class Coroutine:
         return self.runtime.get(self.address, name)
 
     def id(self) -> int:
-        return self.get("thread_id")
+        return self.get("thread_id" if self.is_thread else "connection_id")
 
     def name(self) -> str:
-        return text_of(self.runtime.data(self.address, "thread_name"))
+        return text_of(self.runtime.data(self.address, "thread_name")) if self.is_thread else "connection"
 
     def kernel_thread(self) -> Any:
         inferior = gdb.selected_inferior()
@@ -200,7 +221,7 @@ class Unwinder(gdb.unwinder.Unwinder):
                 caller = view.relocate(view.registers)
                 view.invented_levels.update(range(frame.level() + 1))
             elif view.copy and (relocated := view.relocate(known := registers_of(frame))) != known:
-                # A frame pointer that was saved in the copy still leads to the stack itself.
+                # A register that was saved in the copy still leads to the stack itself.
                 caller = relocated
                 view.invented_levels.add(frame.level())
         if caller is None and gdb.solib_name(pc) is None and gdb.find_pc_line(pc).symtab is None:
@@ -235,31 +256,56 @@ def frames() -> Iterator[Any]:
 
 
 @contextlib.contextmanager
-def inside(coroutine: Coroutine) -> Iterator[list[Any]]:
-    """Yields the coroutine's frames, less the runtime's own, with the first one selected."""
+def inside(coroutine: Coroutine, view: Optional[View]) -> Iterator[list[Any]]:
+    """Yields the view's frames up to main, less the runtime's own, with the first one selected."""
     thread, level = gdb.selected_thread(), gdb.selected_frame().level()
+    if view:
+        newest = gdb.newest_frame()
+        view.borrowed_frame = newest.pc(), int(newest.read_register("rsp"))
+    elif running_on := coroutine.kernel_thread():
+        running_on.switch()
+    else:
+        raise gdb.GdbError(f"Coroutine {coroutine.id()} runs on a thread that gdb does not know.")
     try:
-        view = coroutine.view()
-        if view:
-            newest = gdb.newest_frame()
-            view.borrowed_frame = newest.pc(), int(newest.read_register("rsp"))
-        elif running_on := coroutine.kernel_thread():
-            running_on.switch()
-        else:
-            raise gdb.GdbError(f"Coroutine {coroutine.id()} runs on a thread that gdb does not know.")
-        unwinder.view = view
-        gdb.invalidate_cached_frames()
-        own = [frame for frame in list(frames())
-               if frame.pc() not in coroutine.runtime.library
-               and not (view and frame.level() in view.invented_levels)]
-        if own:
-            own[0].select()
-        yield own
+        with gdb.with_parameter("backtrace past-main", True):  # The borrowed frame may be main's.
+            unwinder.view = view
+            gdb.invalidate_cached_frames()
+            own = [frame for frame in list(frames())
+                   if frame.pc() not in coroutine.runtime.library
+                   and not (view and frame.level() in view.invented_levels)]
+            names = [frame.name() for frame in own]
+            if own:
+                own[0].select()
+            yield own[:names.index("main") + 1] if "main" in names else own
     finally:
         unwinder.view = None
         thread.switch()
         gdb.invalidate_cached_frames()
         next(frame for frame in frames() if frame.level() == level).select()
+
+
+def describe(own: list[Any], options: str) -> list[str]:
+    """What gdb's own backtrace says of each frame."""
+    if not own:
+        return []
+    listing = gdb.execute(f"backtrace -no-filters {options} {own[-1].level() + 1}", to_string=True)
+    texts = dict(re.findall(r"^#(\d+) +(.*\n(?:(?:[ N].*)?\n)*)", listing, re.M))
+    return [texts[str(frame.level())] for frame in own]
+
+
+def backtrace(coroutine: Coroutine, options: str) -> list[str]:
+    view = coroutine.view()
+    with inside(coroutine, view) as own:
+        if not (view and view.copy):
+            return describe(own, options)
+        copied = list(itertools.takewhile(view.has_copied, own))
+        inner = describe(copied, options)
+        if len(copied) == len(own):
+            return inner
+        rest = View(view.in_place(registers_of(own[len(copied)])))
+    # The copy ends within the accept loop's frame, part of which now holds another connection's values.
+    with inside(coroutine, rest) as own:
+        return inner + describe(own, "-frame-arguments presence")
 
 
 def chosen(argument: str, usage: str) -> Iterator[tuple[Coroutine, str]]:
@@ -296,12 +342,8 @@ Usage: coshim bt ID|all [full]"""
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         for coroutine, rest in chosen(argument, "coshim bt ID|all [full]"):
-            with inside(coroutine) as own:
-                numbers = {frame.level(): number for number, frame in enumerate(own)}
-                listing = gdb.execute(f"backtrace -no-filters {rest}", to_string=True)
-                for level, text in re.findall(r"^#(\d+) +(.*\n(?:[^#].*\n)*)", listing, re.M):
-                    if int(level) in numbers:
-                        print(f"#{numbers[int(level)]:<3}{text}", end="")
+            for number, text in enumerate(backtrace(coroutine, "-full" if rest.strip() == "full" else rest)):
+                print(f"#{number:<3}{text}", end="")
 
 
 class Apply(gdb.Command):
@@ -310,7 +352,7 @@ Usage: coshim apply ID|all COMMAND"""
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         for coroutine, command in chosen(argument, "coshim apply ID|all COMMAND"):
-            with inside(coroutine), gdb.with_parameter("may-call-functions", False):
+            with inside(coroutine, coroutine.view()), gdb.with_parameter("may-call-functions", False):
                 gdb.execute(command)
 
 

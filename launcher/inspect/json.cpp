@@ -77,6 +77,7 @@ void print_json(const Heading& heading, const std::vector<Row>& rows) {
   Json list = Json::array();
   for (const Row& row : rows) {
     Json& json = list.emplace_back(identify(row));
+    json["client"] = or_null(row.client);
     json["seconds"] = or_null(row.seconds);
     json["wait"] = json_of(row.wait);
   }

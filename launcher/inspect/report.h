@@ -48,6 +48,7 @@ struct Row {
   std::string state;
   std::optional<double> seconds;  // since it last got or left a CPU
   Wait wait;
+  std::string client;  // the peer of an iterative server's connection
 };
 
 struct Frame {
@@ -70,7 +71,7 @@ void print_json(const Heading& heading, const std::vector<Row>& rows);
 void print_json(const Heading& heading, const std::vector<Stack>& stacks);
 void print_json(const Heading& heading, const std::vector<Counter>& counters);
 
-void print_table(const std::vector<Row>& rows);
+void print_table(const Heading& heading, const std::vector<Row>& rows);
 void print_stacks(const std::vector<Stack>& stacks);
 void print_folded(const std::vector<Stack>& stacks);
 void print_counters(const Heading& heading, const std::vector<Counter>& counters);

@@ -104,7 +104,7 @@ class Futexes {
 
 Row summarise(const Runtime& runtime, const Task& task) {
   const Description& layout = runtime.layout();
-  Row row = {runtime.id_of(task), runtime.name_of(task), "ready", {}, {}};
+  Row row = {runtime.id_of(task), runtime.name_of(task), "ready", {}, {}, ""};
   uint64_t since = task[layout.task_last_ran];
   if (const std::string reason = runtime.wait_reason_of(task); !reason.empty()) {
     row.state = "waiting";
@@ -114,8 +114,8 @@ Row summarise(const Runtime& runtime, const Task& task) {
     since = runtime.read(task[layout.task_loop], layout.loop_turn_began);
     if (const auto call = blocked_call(runtime.process(), runtime.kernel_thread_of(task))) {
       row.state = "blocked";
-      row.wait = wait_of_parked(call->name(), call->first_argument);
-      row.wait.descriptor.reset();
+      row.wait.reason = call->name();
+      if (row.wait.reason == "futex") row.wait.address = call->first_argument;
       if (call->is_on_descriptor()) row.wait.descriptor.emplace().number = call->first_argument;
     }
   }
@@ -133,7 +133,9 @@ std::vector<Row> list_coroutines(const Runtime& runtime) {
   }
   Descriptors descriptors(runtime.process());
   Futexes futexes(runtime, tasks);
-  for (Row& row : rows) {
+  for (size_t i = 0; i < rows.size(); ++i) {
+    Row& row = rows[i];
+    if (const auto client = runtime.client_of(tasks[i])) row.client = descriptors.describe(*client).peer;
     if (row.wait.descriptor) row.wait.descriptor = descriptors.describe(row.wait.descriptor->number);
     if (row.wait.address != 0) futexes.explain(row.wait);
   }

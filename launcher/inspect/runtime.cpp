@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 namespace coshim::inspect {
 namespace {
 
 constexpr size_t kMostTasks = 1 << 20;
+constexpr int kMostWalks = 8;
+constexpr size_t kMostHoldings = 64;
 constexpr size_t kMostLoops = 1 << 16;
 constexpr size_t kLargestRecord = 1 << 12;
 
@@ -48,14 +51,13 @@ uint64_t Task::operator[](Field field) const {
   return value;
 }
 
-Runtime::Runtime(pid_t pid) : process_(pid) {
+Runtime::Runtime(pid_t pid) : process_(pid), program_(process_.name()) {
   for (const Image& image : process_.images()) {
     library_ = &image;
     layout_address_ = find_description(process_, image);
     if (layout_address_ != 0) break;
   }
-  const std::string who =
-      "process " + std::to_string(process_.pid()) + " (" + printable(process_.name()) + ")";
+  const std::string who = "process " + std::to_string(process_.pid()) + " (" + printable(program_) + ")";
   if (layout_address_ == 0) throw Failure(kExitFailed, who + " is not running under coshim");
   process_.read(layout_address_, layout_);
   if (layout_.format != kFormat || text_of(layout_.entries) != COSHIM_ENTRIES) {
@@ -116,7 +118,7 @@ std::vector<Counter> Runtime::counters() const {
 }
 
 std::optional<Task> Runtime::read_task(uintptr_t address, bool is_thread) const {
-  const size_t size = is_thread ? layout_.thread_whole.size : layout_.thread_whole.size;
+  const size_t size = is_thread ? layout_.thread_whole.size : layout_.connection_whole.size;
   Task task = {address, is_thread, std::string(std::min(size, kLargestRecord), '\0')};
   if (process_.read_some(address, task.bytes.data(), task.bytes.size()) != size) return std::nullopt;
   return task;
@@ -137,16 +139,45 @@ std::vector<Task> Runtime::threads() const {
   return all;
 }
 
-std::vector<Task> Runtime::tasks() const { return mode() == "threads" ? threads() : std::vector<Task>{}; }
+// A connection that ends takes the way to the rest of the list with it, so the walk may have to start again.
+std::vector<Task> Runtime::connections() const {
+  std::map<uint64_t, Task> found;
+  bool is_broken = true;
+  for (int walk = 0; is_broken && walk < kMostWalks; ++walk) {
+    uintptr_t address = read(layout_.connections.value, layout_.connections_first);
+    uintptr_t link = layout_.connections.value + layout_.connections_first.offset;
+    is_broken = false;
+    for (size_t seen = 0; address != 0; ++seen) {
+      std::optional<Task> task = read_task(address, false);
+      is_broken = !task || read(link, {0, sizeof address}) != address || seen == kMostTasks;
+      if (is_broken) break;
+      link = address + layout_.connection_next.offset;
+      address = (*task)[layout_.connection_next];
+      found.insert_or_assign(id_of(*task), std::move(*task));
+    }
+  }
+  std::vector<Task> all;
+  all.reserve(found.size());
+  for (auto& [id, task] : found) all.push_back(std::move(task));
+  return all;
+}
+
+std::vector<Task> Runtime::tasks() const {
+  const std::string now = mode();
+  return now == "threads" ? threads() : now == "overlap" ? connections() : std::vector<Task>{};
+}
 
 std::optional<Task> Runtime::read_again(const Task& task) const {
   std::optional<Task> again = read_task(task.address, task.is_thread);
   return again && id_of(*again) == id_of(task) ? again : std::nullopt;
 }
 
-uint64_t Runtime::id_of(const Task& task) const { return task[layout_.thread_id]; }
+uint64_t Runtime::id_of(const Task& task) const {
+  return task[task.is_thread ? layout_.thread_id : layout_.connection_id];
+}
 
 std::string Runtime::name_of(const Task& task) const {
+  if (!task.is_thread) return program_;
   const std::string name = task.bytes.substr(layout_.thread_name.offset, layout_.thread_name.size);
   return name.substr(0, name.find('\0'));
 }
@@ -154,6 +185,16 @@ std::string Runtime::name_of(const Task& task) const {
 std::string Runtime::wait_reason_of(const Task& task) const {
   const bool is_parked = task[layout_.task_wake] == 0 && !task[layout_.task_on_cpu];
   return is_parked ? name_at(wait_reasons_, task[layout_.task_wait_reason]) : "";
+}
+
+std::optional<int> Runtime::client_of(const Task& task) const {
+  const uint64_t client = task[layout_.connection_client];
+  uintptr_t holding = task.is_thread ? 0 : task[layout_.connection_holdings];
+  for (size_t seen = 0; holding != 0 && seen < kMostHoldings; ++seen) {
+    if (read(holding, layout_.holding_fd) == client) return client;
+    holding = read(holding, layout_.holding_next);
+  }
+  return std::nullopt;
 }
 
 pid_t Runtime::kernel_thread_of(const Task& task) const {

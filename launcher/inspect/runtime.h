@@ -42,6 +42,8 @@ class Runtime {
   std::string name_of(const Task& task) const;
   // Empty unless it is parked.
   std::string wait_reason_of(const Task& task) const;
+  // The descriptor that a connection was accepted with, unless it has closed it.
+  std::optional<int> client_of(const Task& task) const;
   // Of one that is on a CPU.
   pid_t kernel_thread_of(const Task& task) const;
 
@@ -49,11 +51,13 @@ class Runtime {
   std::string mode() const;
   std::optional<Task> read_task(uintptr_t address, bool is_thread) const;
   std::vector<Task> threads() const;
+  std::vector<Task> connections() const;
 
   Process process_;
   const Image* library_ = nullptr;
   uintptr_t layout_address_ = 0;
   Description layout_{};
+  std::string program_;
   std::vector<std::string> wait_reasons_;
 };
 

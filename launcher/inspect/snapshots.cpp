@@ -58,12 +58,16 @@ Snapshot from_context(const Runtime& runtime, const Task& task) {
   const uintptr_t bottom = task[layout.task_stack_pointer];
   const uintptr_t shared = task[layout.task_shared_stack];
   Snapshot snapshot;
-  if (shared != 0 &&
-      runtime.read(shared, layout.shared_occupant) != task.address + layout.task_context.offset) {
-    copy_stack(runtime, snapshot, bottom, task[layout.task_saved_frames],
-               std::min(runtime.read(shared, layout.shared_top) - bottom, kLargestSavedStack));
-  } else {
+  if (shared == 0) {
     copy_stack(runtime, snapshot, bottom, bottom, kParkedStackBytes);
+  } else {
+    const auto is_in_place = [&] {
+      return runtime.read(shared, layout.shared_occupant) == task.address + layout.task_context.offset;
+    };
+    const bool was_in_place = is_in_place();
+    copy_stack(runtime, snapshot, bottom, was_in_place ? bottom : task[layout.task_saved_frames],
+               std::min(runtime.read(shared, layout.shared_top) - bottom, kLargestSavedStack));
+    if (is_in_place() != was_in_place) return {};
   }
   load(snapshot, kWord, {kR15, kR14, kR13, kR12, kRbx, kRbp, kRip});
   snapshot.registers[kRip] -= 1;  // into the call

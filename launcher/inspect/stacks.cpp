@@ -34,7 +34,11 @@ class Tracer {
       std::optional<Task> now = runtime_.read_again(task);
       if (!now) return std::nullopt;
       task = std::move(*now);
-      attempt = is_at_rest(task) ? trace_at_rest(task) : trace_running(task);
+      Attempt next = is_at_rest(task) ? trace_at_rest(task) : trace_running(task);
+      // A trace that stops short twice in the same way was not torn.
+      const bool has_frames = !next.trace.addresses.empty();
+      next.is_final |= has_frames && next.trace.addresses == attempt.trace.addresses;
+      if (has_frames || attempt.trace.addresses.empty()) attempt = std::move(next);
     }
     return attempt;
   }
@@ -46,7 +50,7 @@ class Tracer {
     return !task[layout_.task_on_cpu] || (task.is_thread && task[layout_.thread_in_runtime]);
   }
 
-  Attempt unwind(const Snapshot& snapshot, bool is_certain) {
+  Attempt unwind(const Snapshot& snapshot) {
     Trace trace = unwinder_.unwind(snapshot);
     const bool is_in_program = !std::ranges::all_of(
         trace.addresses, [&](uintptr_t address) { return runtime_.library().contains(address); });
@@ -54,20 +58,19 @@ class Tracer {
     if (trace.is_complete) return {std::move(trace), "", true};
     const bool is_deep = trace.addresses.size() == Unwinder::kMostFrames;
     return {std::move(trace), is_deep ? "the stack is deeper than this" : "the caller cannot be found",
-            is_certain || is_deep};
+            is_deep};
   }
 
   Attempt trace_at_rest(const Task& task) {
     const Snapshot snapshot = snapshot_of(runtime_, task);
     const std::optional<Task> after = runtime_.read_again(task);
     if (!after) return elusive();
-    // One that is on a CPU may have left the runtime and come back. Then only a complete trace counts.
     const bool is_off_cpu = !task[layout_.task_on_cpu] && !(*after)[layout_.task_on_cpu];
     const auto is_same = [&](Field field) { return task[field] == (*after)[field]; };
     const bool stayed = is_off_cpu && is_same(layout_.task_last_ran) && is_same(layout_.task_saved_frames);
     const bool seems_still =
         task.is_thread && is_at_rest(*after) && is_same(layout_.thread_gate) && is_same(layout_.thread_trap);
-    return stayed || seems_still ? unwind(snapshot, stayed) : elusive();
+    return snapshot.registers[kRip] != 0 && (stayed || seems_still) ? unwind(snapshot) : elusive();
   }
 
   Attempt trace_running(const Task& task) {
@@ -80,7 +83,7 @@ class Tracer {
       Snapshot snapshot = snapshot_of(runtime_, *call);
       if (!is_still_running()) return elusive();
       leave_stub(runtime_, snapshot);
-      Attempt attempt = unwind(snapshot, false);
+      Attempt attempt = unwind(snapshot);
       if (attempt.is_final || !call->survives_stop()) return attempt;
     }
     std::optional<Snapshot> snapshot;
@@ -95,13 +98,24 @@ class Tracer {
     if (error == ETIMEDOUT) return {{}, "it is running, and did not stop in time", true};
     if (!snapshot) return elusive();
     leave_stub(runtime_, *snapshot);
-    return unwind(*snapshot, false);
+    return unwind(*snapshot);
   }
 
   const Runtime& runtime_;
   const Description& layout_;
   Unwinder unwinder_;
 };
+
+// Of the runtime's frames, only a hook that the program called stays: it stands for libc's function.
+void hide_runtime(const Image& library, Symbols& symbols, std::vector<uintptr_t>& addresses) {
+  const auto is_ours = [&](uintptr_t address) { return library.contains(address); };
+  auto first_kept = std::ranges::find_if_not(addresses, is_ours);
+  addresses.erase(std::remove_if(first_kept, addresses.end(), is_ours), addresses.end());
+  if (first_kept == addresses.begin()) return;
+  const std::string& entry = symbols.symbol_at(first_kept[-1]).function;
+  if (!entry.empty() && entry.find("coshim") == std::string::npos) --first_kept;
+  addresses.erase(addresses.begin(), first_kept);
+}
 
 }  // namespace
 
@@ -112,7 +126,7 @@ std::vector<Stack> collect_stacks(const Runtime& runtime) {
   for (Task& task : runtime.tasks()) {
     std::optional<Attempt> attempt = tracer.trace(task);
     if (!attempt) continue;
-    std::erase_if(attempt->trace.addresses, [&](uintptr_t each) { return runtime.library().contains(each); });
+    hide_runtime(runtime.library(), symbols, attempt->trace.addresses);
     groups[{attempt->trace.addresses, attempt->problem}].push_back(summarise(runtime, task));
   }
 
@@ -120,7 +134,9 @@ std::vector<Stack> collect_stacks(const Runtime& runtime) {
   for (auto& [key, rows] : groups) {
     Stack& stack = stacks.emplace_back(Stack{std::move(rows), {}, key.second});
     for (const uintptr_t address : key.first) {
-      const std::vector<Frame>& frames = symbols.frames_at(address);
+      const std::vector<Frame> frames = runtime.library().contains(address)
+                                            ? std::vector{symbols.symbol_at(address)}
+                                            : symbols.frames_at(address);
       stack.frames.insert(stack.frames.end(), frames.begin(), frames.end());
     }
   }

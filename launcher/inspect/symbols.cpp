@@ -105,27 +105,33 @@ Symbols::Symbols(const Process& process) : process_(process), session_(dwfl_begi
   dwfl_report_end(session_.get(), nullptr, nullptr);
 }
 
-const std::vector<Frame>& Symbols::frames_at(uintptr_t address) {
-  std::vector<Frame>& frames = frames_[address];
-  if (!frames.empty()) return frames;
-  Frame frame;
+const Frame& Symbols::symbol_at(uintptr_t address) {
+  const auto [entry, is_new] = symbols_.try_emplace(address);
+  Frame& frame = entry->second;
+  if (!is_new) return frame;
   frame.address = frame.offset = address;
   if (const Image* image = process_.image_at(address)) {
-    Dwfl_Module* module = dwfl_addrmodule(session_.get(), address);
     GElf_Off offset = 0;
     frame.module = image->path;
     frame.offset -= image->bias;
-    frame.function = symbol_around(module, address, offset);
-    // For code without debug information, libdw offers the nearest unit.
-    Dwarf_Addr bias = 0;
-    Dwarf_Die* unit = dwfl_module_addrdie(module, address, &bias);
-    Dwarf_Line* line =
-        dwarf_haspc(unit, address - bias) > 0 ? dwarf_getsrc_die(unit, address - bias) : nullptr;
-    if (const char* file = line ? dwarf_linesrc(line, nullptr, nullptr) : nullptr) {
-      frame.file = file;
-      dwarf_lineno(line, &frame.line);
-      add_inlined(unit, address - bias, frame, frames);
-    }
+    frame.function = symbol_around(dwfl_addrmodule(session_.get(), address), address, offset);
+  }
+  return frame;
+}
+
+const std::vector<Frame>& Symbols::frames_at(uintptr_t address) {
+  std::vector<Frame>& frames = frames_[address];
+  if (!frames.empty()) return frames;
+  Frame frame = symbol_at(address);
+  Dwarf_Addr bias = 0;
+  Dwarf_Die* unit = frame.module.empty() ? nullptr : dwfl_addrdie(session_.get(), address, &bias);
+  // For code without debug information, libdw offers the nearest unit.
+  const bool has_lines = unit && dwarf_haspc(unit, address - bias) > 0;
+  Dwarf_Line* line = has_lines ? dwarf_getsrc_die(unit, address - bias) : nullptr;
+  if (const char* file = line ? dwarf_linesrc(line, nullptr, nullptr) : nullptr) {
+    frame.file = file;
+    dwarf_lineno(line, &frame.line);
+    add_inlined(unit, address - bias, frame, frames);
   }
   frames.push_back(frame);
   return frames;

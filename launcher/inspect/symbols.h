@@ -17,6 +17,8 @@ class Symbols {
 
   // The function that holds an instruction, after those inlined there.
   const std::vector<Frame>& frames_at(uintptr_t address);
+  // The same from the symbol table alone.
+  const Frame& symbol_at(uintptr_t address);
   // Such as "table+16". Empty for an address outside every variable.
   const std::string& variable_at(uintptr_t address);
 
@@ -24,6 +26,7 @@ class Symbols {
   const Process& process_;
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
   std::unordered_map<uintptr_t, std::vector<Frame>> frames_;
+  std::unordered_map<uintptr_t, Frame> symbols_;
   std::unordered_map<uintptr_t, std::string> variables_;
 };
 

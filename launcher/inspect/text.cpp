@@ -72,14 +72,19 @@ std::string label(const std::string& value) {
 
 }  // namespace
 
-void print_table(const std::vector<Row>& rows) {
-  size_t width = 4;
-  for (const Row& row : rows) width = std::max(width, printable(row.name).size());
+void print_table(const Heading& heading, const std::vector<Row>& rows) {
+  const bool by_client = heading.mode == "overlap";
+  const auto name_of = [&](const Row& row) {
+    const std::string& name = by_client ? row.client : row.name;
+    return name.empty() ? "-" : printable(name);
+  };
+  size_t width = 6;
+  for (const Row& row : rows) width = std::max(width, name_of(row).size());
   static constexpr char kLine[] = "{:>9}  {:<{}}  {:<7}  {:>7}  {}\n";
-  fmt::print(kLine, "ID", "NAME", width, "STATE", "FOR", "WAITS FOR");
+  fmt::print(kLine, "ID", by_client ? "CLIENT" : "NAME", width, "STATE", "FOR", "WAITS FOR");
   for (const Row& row : rows) {
-    fmt::print(kLine, row.id, row.name.empty() ? "-" : printable(row.name), width, row.state,
-               row.seconds ? duration(*row.seconds) : "-", describe(row.wait));
+    fmt::print(kLine, row.id, name_of(row), width, row.state, row.seconds ? duration(*row.seconds) : "-",
+               describe(row.wait));
   }
 }
 

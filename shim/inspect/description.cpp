@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "asm/x86_64/gate.h"
+#include "shim/overlap/connection.h"
 #include "shim/status/status.h"
 #include "shim/threads/table.h"
 #include "shim/threads/worker.h"
@@ -12,6 +13,9 @@
 
 namespace coshim::inspect {
 
+using overlap::Connection;
+using overlap::Connections;
+using overlap::Holding;
 using patch::Stubs;
 using threads::Thread;
 using threads::ThreadTable;
@@ -42,6 +46,7 @@ extern "C" constexpr Description coshim_description = {
 
     .status = {&status},
     .table = {&threads::table},
+    .connections = {&overlap::connections},
     .stubs = {&patch::libc_stubs},
 
     .status_mode = FIELD(Status, mode),
@@ -81,6 +86,14 @@ extern "C" constexpr Description coshim_description = {
     .thread_in_runtime = FIELD(Thread, in_runtime),
     .thread_gate = FIELD(Thread, frame),
     .thread_trap = FIELD(Thread, registers),
+    .connections_first = FIELD(Connections, first_),
+    .connection_whole = {0, sizeof(Connection)},
+    .connection_next = FIELD(Connection, live_link.next),
+    .connection_id = FIELD(Connection, id),
+    .connection_client = FIELD(Connection, accepted),
+    .connection_holdings = FIELD(Connection, holdings.first_),
+    .holding_next = FIELD(Holding, link.next),
+    .holding_fd = FIELD(Holding, fd),
     .gate_saved = FIELD(GateFrame, saved),
     .gate_site = FIELD(GateFrame, site),
     .gate_return = FIELD(GateFrame, stub),

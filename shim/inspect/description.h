@@ -11,7 +11,7 @@ inline constexpr uint32_t kFormat = 1;
 
 inline constexpr char kNoteName[] = "coshim";
 
-#define COSHIM_ADDRESSES(X) X(status) X(table) X(stubs)
+#define COSHIM_ADDRESSES(X) X(status) X(table) X(connections) X(stubs)
 
 // Each group lies in one kind of object, which its first word names.
 // clang-format off
@@ -26,6 +26,8 @@ inline constexpr char kNoteName[] = "coshim";
   X(shared_top) X(shared_occupant)                                                                         \
   X(thread_whole) X(thread_id) X(thread_name) X(thread_id_word) X(thread_in_runtime)                       \
   X(thread_gate) X(thread_trap)                                                                            \
+  X(connections_first) X(connection_whole) X(connection_next) X(connection_id) X(connection_client)        \
+  X(connection_holdings) X(holding_next) X(holding_fd)                                                     \
   X(gate_saved) X(gate_site) X(gate_return) X(trap_registers)                                              \
   X(stubs_begin) X(stubs_end) X(stubs_points)
 // clang-format on
@@ -46,7 +48,7 @@ struct Description {
   char release[28];
 
   // Lists of names, each followed by a space.
-  char entries[896];       // the addresses and fields below
+  char entries[1024];      // the addresses and fields below
   char modes[48];          // by the value of status_mode
   char wait_reasons[112];  // by the value of task_wait_reason
   char counters[416];      // the 64-bit numbers in status_counters

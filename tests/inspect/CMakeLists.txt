@@ -1,5 +1,11 @@
-add_executable(inspect_threaded threaded.c)
-target_compile_definitions(inspect_threaded PRIVATE _GNU_SOURCE)
-# Every function that the tests look for keeps its frame.
-target_compile_options(inspect_threaded PRIVATE -g -O2 -fno-optimize-sibling-calls)
-set_target_properties(inspect_threaded PROPERTIES OUTPUT_NAME threaded)
+function(inspected_program name source)
+  add_executable(inspect_${name} ${source})
+  target_compile_definitions(inspect_${name} PRIVATE _GNU_SOURCE)
+  # Every function that the tests look for keeps its frame.
+  target_compile_options(inspect_${name} PRIVATE -g -fno-optimize-sibling-calls ${ARGN})
+  set_target_properties(inspect_${name} PROPERTIES OUTPUT_NAME ${name})
+endfunction()
+
+inspected_program(threaded threaded.c -O2)
+inspected_program(iterative iterative.c -O2)
+inspected_program(iterative_with_frame_pointers iterative.c -O0)

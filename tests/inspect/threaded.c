@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/sem.h>
 #include <sys/syscall.h>
 
@@ -96,15 +97,15 @@ FRAME static void signalled(void) {
   raise(SIGUSR1);
 }
 
-// Computes and then makes a call that a stop would fail with EINTR, as signal(7) says.
+// Computes until the file "go" starts with a 1, then makes a call that signal(7) says a stop fails with
+// EINTR.
 FRAME static void fragile(void) {
+  volatile char* go = mmap(NULL, 1, PROT_READ, MAP_SHARED, open("go", O_RDONLY), 0);
   const int set = semget(IPC_PRIVATE, 1, 0600);
   printf("semaphore %d\n", set);
-  for (;;) {
-    for (int i = 0; i < 20000; i++) ++progress;
-    struct sembuf take = {0, -1, 0};
-    if (semtimedop(set, &take, 1, &(struct timespec){0, 20000}) == 0 || errno != EAGAIN) abort();
-  }
+  while (*go != '1') ++progress;
+  semtimedop(set, &(struct sembuf){0, -1, 0}, 1, &(struct timespec){0, 500000000});
+  printf("result %s\n", strerrorname_np(errno));
 }
 
 FRAME static void recurse(int depth) {
@@ -113,6 +114,16 @@ FRAME static void recurse(int depth) {
 }
 
 FRAME static void deep(void) { recurse(2000); }
+
+FRAME static void ticker(void) {
+  for (;;) usleep(1000);
+}
+
+static void* do_nothing(void* unused) { return unused; }
+
+FRAME static void breeder(void) {
+  for (;;) pthread_join(start(do_nothing, NULL), NULL);
+}
 
 static void* play(void* name);
 
@@ -123,9 +134,9 @@ FRAME static void joiner(void) { pthread_join(start(play, "joined"), NULL); }
 static const struct {
   const char* name;
   void (*body)(void);
-} roles[] = {ROLE(long_sleeper), ROLE(timed_waiter), ROLE(forwards), ROLE(backwards),
-             ROLE(spinner),      ROLE(caller),       ROLE(trapper),  ROLE(file_locker),
-             ROLE(signalled),    ROLE(fragile),      ROLE(deep),     ROLE(joiner)};
+} roles[] = {ROLE(long_sleeper), ROLE(timed_waiter), ROLE(forwards),    ROLE(backwards), ROLE(spinner),
+             ROLE(caller),       ROLE(trapper),      ROLE(file_locker), ROLE(signalled), ROLE(fragile),
+             ROLE(deep),         ROLE(joiner),       ROLE(ticker),      ROLE(breeder)};
 
 static void* play(void* name) {
   pthread_setname_np(pthread_self(), name);
