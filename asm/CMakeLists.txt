@@ -1,5 +1,6 @@
-add_library(coshim_asm STATIC ${CMAKE_SYSTEM_PROCESSOR}/context.S ${CMAKE_SYSTEM_PROCESSOR}/syscall.S
-  ${CMAKE_SYSTEM_PROCESSOR}/user_copy.S)
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  target_sources(coshim_asm PRIVATE x86_64/gate.S x86_64/kernel_thread.S)
+add_library(coshim_asm STATIC ${COSHIM_ARCHITECTURE}/context.S ${COSHIM_ARCHITECTURE}/syscall.S)
+if(COSHIM_HAS_PRELOAD)
+  target_sources(coshim_asm PRIVATE x86_64/gate.S x86_64/kernel_thread.S x86_64/user_copy.S)
+else()
+  target_sources(coshim_asm PRIVATE plain_user_copy.cpp)
 endif()

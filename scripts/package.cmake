@@ -29,6 +29,7 @@ coroutines on a few epoll loops, without any change to its binary.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 
 # dpkg-shlibdeps cannot see Zydis, which the library opens at run time. Debian names it after its soname.
 find_package(zydis 4 REQUIRED)

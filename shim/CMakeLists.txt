@@ -1,9 +1,13 @@
 # Each sub-folder that is a library of its own lists its sources itself.
+add_subdirectory(io)
+add_subdirectory(co)
+if(NOT COSHIM_HAS_PRELOAD)
+  return()
+endif()
 add_subdirectory(settings)
 add_subdirectory(x86_64/code)
 add_subdirectory(x86_64/patch)
 add_subdirectory(x86_64/analysis)
-add_subdirectory(io)
 add_subdirectory(status)
 add_subdirectory(inspect)
 

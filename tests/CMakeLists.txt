@@ -1,4 +1,13 @@
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  # Debian has GoogleTest built for the host alone, and ships its source for the rest.
+  set(googletest /usr/src/googletest/googletest)
+  add_library(gtest_main STATIC ${googletest}/src/gtest-all.cc ${googletest}/src/gtest_main.cc)
+  target_include_directories(gtest_main SYSTEM PUBLIC ${googletest}/include PRIVATE ${googletest})
+  target_compile_options(gtest_main PRIVATE -O0)
+  add_library(GTest::gtest_main ALIAS gtest_main)
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 # A GoogleTest program, built as tests/unit/NAME. scripts/test runs everything in that folder.
 function(coshim_unit_test name)
@@ -10,6 +19,10 @@ endfunction()
 coshim_unit_test(core_test LIBRARIES coshim_core
   SOURCES unit/core_structures_test.cpp unit/core_running_test.cpp
           ../shim/status/text_file.cpp ../shim/threads/range_set.cpp)
+add_subdirectory(library)
+if(NOT COSHIM_HAS_PRELOAD)
+  return()
+endif()
 coshim_unit_test(settings_test SOURCES unit/settings_test.cpp LIBRARIES coshim_settings)
 coshim_unit_test(patch_test LIBRARIES coshim_patch
   SOURCES unit/patch_test.cpp unit/patch_generated_test.cpp unit/patch_entry.S)
