@@ -21,10 +21,10 @@ def echo(name: str, connections: int, *measures: Measure, mode: str = "echo", bi
 
     shape = name.split("-")[0]
     suffix = "_64k" if big else ""
-    # Natively an iterative server cannot hold two connections, so its users run threads.
-    native = "threads" if shape == "iterative" else shape
+    # Natively an iterative server cannot hold two connections, so its users run threads, as the library's do.
+    native = "threads" if shape in ("iterative", "library") else shape
     return Scenario(name, {
-        SHIM: partial(measure, launch.shimmed(), shape + suffix),
+        SHIM: partial(measure, launch if shape == "library" else launch.shimmed(), shape + suffix),
         NATIVE: partial(measure, launch, native + suffix),
         EPOLL: partial(measure, launch, EPOLL + suffix),
         "Go": partial(measure, launch, "go", 65536 if big else 1024),
@@ -50,4 +50,6 @@ SCENARIOS = [
     echo("iterative-10k", 10_000, cpu(gain(1.5), within(1.1, EPOLL))),
     echo("iterative-churn", 50, cpu(gain(2), within(1.2, EPOLL)), mode="churn"),
     echo("iterative-memory", 10_000, memory(gain(16)), mode="idle"),
+    echo("library-100", 100, cpu(within(1.1, EPOLL))),
+    echo("library-10k", 10_000, cpu(within(1.1, EPOLL))),
 ]

@@ -114,11 +114,10 @@ TEST(Allocator, GivesABurstBackToTheSystem) {
   std::vector<void*> blocks(2000);
   for (void*& block : blocks) block = allocate(kBytes);
   for (void* block : blocks) release(block, kBytes);
-  const uintptr_t page = getpagesize();
-  const auto is_mapped = [&](void* block) {
-    return msync(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(block) & -page), 1, MS_ASYNC) == 0;
-  };
+  const int sink = memfd_create("sink", 0);
+  const auto is_mapped = [&](void* block) { return write(sink, block, 1) == 1; };
   EXPECT_LE(std::ranges::count_if(blocks, is_mapped), 64);
+  close(sink);
 }
 
 TEST(Allocator, RefusesTheImpossible) { EXPECT_EQ(allocate(SIZE_MAX - 100), nullptr); }

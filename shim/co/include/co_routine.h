@@ -9,7 +9,6 @@
 #include <stdint.h>
 #include <sys/socket.h>
 
-#pragma GCC visibility push(default)
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -33,6 +32,8 @@ typedef int (*pfn_co_eventloop_t)(void* argument);
 typedef int (*pfn_co_rank_t)(stCoRoutine_t* co, bool was_woken, void* argument);
 typedef void (*pfn_co_per_cpu_t)(int cpu, void* argument);
 /* NOLINTEND(modernize-use-using, modernize-use-nullptr) */
+
+#pragma GCC visibility push(default)
 
 /* Coroutines. Each belongs to the thread that made it. */
 int co_create(stCoRoutine_t** co, const stCoRoutineAttr_t* attributes, pfn_co_routine_t function,
@@ -99,7 +100,7 @@ enum { CO_POLICY_FIFO, CO_POLICY_WOKEN_FIRST };
 int co_set_policy(int policy);
 int co_set_custom_policy(pfn_co_rank_t rank, void* argument);
 
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif
-#pragma GCC visibility pop
