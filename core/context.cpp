@@ -1,5 +1,6 @@
 #include "core/context.h"
 
+#include <algorithm>
 #include <cstring>
 #include <iterator>
 
@@ -76,7 +77,16 @@ bool Context::save(const char* frames) {
       return false;
     }
   }
-  std::memcpy(saved_, frames, bytes);
+  if (bytes <= kLargestBlock) {
+    std::memcpy(saved_, frames, bytes);
+    return true;
+  }
+  // The buffer has pages of its own, which cost nothing until written. Large frames are mostly unused arrays.
+  constexpr size_t kPage = 4096;
+  for (size_t at = 0; at < bytes; at += kPage) {
+    const size_t size = std::min(kPage, bytes - at);
+    if (std::memcmp(saved_ + at, frames + at, size) != 0) std::memcpy(saved_ + at, frames + at, size);
+  }
   return true;
 }
 

@@ -15,7 +15,6 @@ namespace coshim {
 namespace {
 
 constexpr size_t kSpanBytes = size_t{256} << 10;
-constexpr size_t kLargestBlock = size_t{32} << 10;
 constexpr size_t kStepsPerDoubling = 8;
 
 struct FreeBlock {

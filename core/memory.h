@@ -11,6 +11,9 @@ namespace coshim {
 void* map_pages(size_t bytes, int extra_flags = 0);
 void unmap_pages(void* pages, size_t bytes);
 
+// A larger allocation is a mapping of its own.
+inline constexpr size_t kLargestBlock = size_t{32} << 10;
+
 // Null when memory has run out. Aligned to 16 bytes, and to 64 when the size is a multiple of that.
 void* allocate(size_t bytes);
 // Takes the size that was asked for. Memory goes back to the system as whole spans fall empty.
