@@ -12,7 +12,7 @@ add_subdirectory(status)
 add_subdirectory(inspect)
 
 add_library(coshim_preload SHARED
-  hooks/blocking.cpp hooks/clock.cpp hooks/load.cpp hooks/mutexes.cpp hooks/starting.cpp
+  hooks/blocking.cpp hooks/clock.cpp hooks/load.cpp hooks/mutexes.cpp hooks/no_exceptions.cpp hooks/starting.cpp
   overlap/acceptor.cpp overlap/calls.cpp overlap/children.cpp overlap/holdings.cpp overlap/scratch.cpp
   overlap/server.cpp overlap/signals.cpp overlap/stage.cpp overlap/start.cpp x86_64/overlap_entry.cpp
   ../asm/x86_64/accept.S
