@@ -29,4 +29,5 @@ coshim_unit_test(patch_test LIBRARIES coshim_patch
 add_subdirectory(behaviour)
 add_subdirectory(soak)
 add_subdirectory(analysis)
+add_subdirectory(overlap)
 add_subdirectory(inspect)

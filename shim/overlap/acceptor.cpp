@@ -23,7 +23,8 @@ long Acceptor::open() {
   if (!descriptor_) return -ENOMEM;
   if (const long error = descriptor_->watch(environment().poller(), Channel::kReadable)) return error;
   has_default_options = descriptor_->timeout(io::Direction::kIn) == kNever &&
-                        descriptor_->timeout(io::Direction::kOut) == kNever && !descriptor_->has_low_water_mark();
+                        descriptor_->timeout(io::Direction::kOut) == kNever &&
+                        !descriptor_->has_low_water_mark();
   sigevent event{};
   event.sigev_notify = SIGEV_SIGNAL;
   event.sigev_signo = kTimerSignal;

@@ -2,17 +2,19 @@
 
 #include <fcntl.h>
 #include <gnu/libc-version.h>
-#include <linux/sched.h>
 #include <poll.h>
 #include <unwind.h>
 
 #include <algorithm>
 
 #include "shim/io/dispatch.h"
+#include "shim/io/operation.h"
 #include "shim/overlap/children.h"
 #include "shim/overlap/holdings.h"
+#include "shim/overlap/processes.h"
 #include "shim/overlap/server.h"
 #include "shim/overlap/signals.h"
+#include "shim/overlap/streams.h"
 #include "shim/x86_64/code/module.h"
 
 namespace coshim::overlap {
@@ -20,12 +22,6 @@ namespace {
 
 constinit code::Range libc_code;
 int libc_frames_at_accept = 0;
-
-// From a vfork until the parent's next call. The child says who it is, since the parent's result goes unseen.
-struct {
-  long parent = 0;
-  long child = 0;
-} constinit vforked;
 
 int count_libc_frames() {
   int count = 0;
@@ -41,49 +37,13 @@ int count_libc_frames() {
 // Whether libc makes the call in hand for purposes of its own, perhaps with a lock held.
 bool is_deep_in_libc() { return count_libc_frames() > libc_frames_at_accept + 1; }
 
-void close_other_connections(const Connection& self) {
-  connections.visit([&](Connection& other) {
-    if (&other != &self) holdings::close_all(other);
-    return true;
-  });
-}
-
-// False in the child.
-[[gnu::noinline]] bool settle_vfork(Connection& self) {
-  const long pid = raw::call(SYS_getpid);
-  if (pid != vforked.parent) {
-    if (std::exchange(vforked.child, pid) == 0) close_other_connections(self);
-    return false;
-  }
-  if (vforked.child != 0) children::note_started(self, vforked.child);
-  vforked = {};
-  return true;
-}
-
-long sys_clone(Connection& self, const Call& call) {
-  uint64_t flags = call.number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0;
-  if (call.number == SYS_clone) flags = call.arguments[0];
-  if (call.number == SYS_clone3 && !copy_in(flags, call.get<void*>(0))) return -kDeclined;
-  const bool has_stack = call.number == SYS_clone3 || (call.number == SYS_clone && call.arguments[1] != 0);
-  const bool is_vfork = (flags & CLONE_VM) && (flags & CLONE_VFORK);
-  io::Descriptor::share_all();
-  if ((flags & CLONE_FILES) || (!is_vfork && (has_stack || (flags & CLONE_VM)))) {
-    server->drain();  // A thread, or something like one.
-    return -kDeclined;
-  }
-  if (is_vfork) {
-    vforked.parent = raw::call(SYS_getpid);
-    return -kDeclined;
-  }
-  const long pid = call.make();
-  if (pid > 0) children::note_started(self, pid);
-  if (pid == 0) {
-    holdings::detach_streams(&self);
-    close_other_connections(self);
-    server->stop();
-    reset_status_in_child();
-  }
-  return pid;
+holdings::Opened how_opened(Connection& self, const Call& call) {
+  const long number = call.number;
+  const bool is_named =
+      number == SYS_open || number == SYS_openat || number == SYS_openat2 || number == SYS_creat;
+  const bool is_duplicate = number == SYS_dup || number == SYS_fcntl;
+  const bool is_shared = is_named || (is_duplicate && !holdings::may_wait_for(self, call.get<int>(0)));
+  return is_shared ? holdings::Opened::kShared : holdings::Opened::kPrivate;
 }
 
 // `pair` is where the call puts two descriptors, if it does not return one.
@@ -98,7 +58,8 @@ long sys_clone(Connection& self, const Call& call) {
   }
   const long result = io::dispatch_blocking(self, call);
   if (result < 0 || !server) return result;
-  if (!pair) holdings::note_opened(self, result, is_libcs);
+  if (!pair)
+    holdings::note_opened(self, result, is_libcs ? holdings::Opened::kByLibc : how_opened(self, call));
   for (const int fd : std::span(pair, pair ? 2 : 0)) holdings::note_opened(self, fd);
   return result;
 }
@@ -106,8 +67,11 @@ long sys_clone(Connection& self, const Call& call) {
 // A signal handler cannot wait for the others, so the first of them to call accept again does.
 bool gives_up_listener(int fd) {
   if (fd != server->acceptor.listener || !server->has_listener) return false;
-  server->has_listener = false;
-  if (!signals::is_in_handler()) server->drain();
+  if (signals::is_in_handler()) {
+    server->has_listener = false;
+  } else {
+    server->drain();
+  }
   return true;
 }
 
@@ -135,6 +99,13 @@ long transfer(Connection& self, const Call& call, int fd) {
     if (!descriptor || descriptor->kind == io::Kind::kOther) self.calls_left = 1;
   }
   return dispatch(self, call, may_wait);
+}
+
+[[gnu::noinline]] long write_bytes(Connection& self, const Call& call) {
+  FILE* stream = streams::unlink_from_stack();
+  const long result = transfer(self, call, call.get<int>(0));
+  if (stream) streams::link_again(*stream);
+  return result;
 }
 
 [[gnu::noinline]] long poll_descriptors(Connection& self, const Call& call) {
@@ -256,6 +227,20 @@ long transfer(Connection& self, const Call& call, int fd) {
   }
 }
 
+// For reads that the handlers leave to the kernel, such as those with a low-water mark, which poll respects.
+[[gnu::noinline]] long wait_before_reading(Connection& self, const Call& call) {
+  const long number = call.number;
+  if (number != SYS_read && number != SYS_readv && number != SYS_recvfrom && number != SYS_recvmsg) return 0;
+  io::Operation operation(self, call.get<int>(0), io::Direction::kIn);
+  // Without blocking, or with a timeout, it may return less than the mark.
+  if (!io::is_stream(operation.kind()) || operation.descriptor->is_nonblocking() ||
+      operation.descriptor->timeout(io::Direction::kIn) != kNever) {
+    return 0;
+  }
+  const long outcome = operation.wait_until_ready(WaitReason::kRead);
+  return outcome == -io::kCannotWait ? 0 : outcome;
+}
+
 long serve_once(Connection& self, const Call& call) {
   switch (call.number) {
     case SYS_read:
@@ -263,7 +248,6 @@ long serve_once(Connection& self, const Call& call) {
     case SYS_recvfrom:
     case SYS_recvmsg:
     case SYS_recvmmsg:
-    case SYS_write:
     case SYS_writev:
     case SYS_sendto:
     case SYS_sendmsg:
@@ -272,6 +256,8 @@ long serve_once(Connection& self, const Call& call) {
     case SYS_epoll_wait:
     case SYS_epoll_pwait:
       return transfer(self, call, call.get<int>(0));
+    case SYS_write:
+      return write_bytes(self, call);
     default:
       return serve_rarer(self, call);
   }
@@ -283,7 +269,7 @@ long serve_from_libc(Connection& self, const Call& call) {
   if (signals::in_runtime.load(std::memory_order_relaxed)) return -kDeclined;
   signals::enter_runtime();
   long result = -kDeclined;
-  while (vforked.parent == 0 || settle_vfork(self)) {
+  while (vforking_parent == 0 || settle_vfork(self)) {
     if (!signals::is_in_handler()) {
       self.interruption = Interruption::kNone;
       self.interrupted.store(false, std::memory_order_relaxed);
@@ -305,7 +291,10 @@ long Connection::serve(const Call& call) {
 }
 
 // Signal handlers must be able to run during a call that blocks.
-long Connection::kernel_call(const Call& call, Blocks) {
+long Connection::kernel_call(const Call& call, Blocks blocks) {
+  if (blocks == Blocks::kProbably) {
+    if (const long outcome = wait_before_reading(*this, call)) return outcome;
+  }
   signals::leave_runtime();
   const long result = call.make();
   signals::enter_runtime();
@@ -317,8 +306,6 @@ bool Connection::is_signalled(WaitReason) {
   return interruption != Interruption::kNone;
 }
 
-bool is_in_vfork_child() { return vforked.parent != 0 && raw::call(SYS_getpid) != vforked.parent; }
-
 void count_libc_frames_at_accept() {
   const auto address = reinterpret_cast<uintptr_t>(gnu_get_libc_version());
   if (const auto libc = code::Module::containing(address))
@@ -328,7 +315,7 @@ void count_libc_frames_at_accept() {
 
 void enter_from_program() {
   signals::enter_runtime();
-  if (vforked.parent != 0) settle_vfork(*server->running);
+  if (vforking_parent != 0) settle_vfork(*server->running);
 }
 
 }  // namespace coshim::overlap

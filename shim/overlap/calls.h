@@ -11,9 +11,6 @@ inline constexpr long kDeclined = 601;
 // May return -kDeclined.
 long serve_from_libc(Connection& self, const Call& call);
 
-// A vfork or posix_spawn child, which runs in the connection's memory until it calls exec.
-bool is_in_vfork_child();
-
 // Notes how many of libc's frames lie beneath the accept loop. Call it from accept.
 void count_libc_frames_at_accept();
 

@@ -18,8 +18,8 @@ struct Holding {
   Connection* owner;
   uint64_t inode;  // kept only while closes cannot be seen
   int fd;
-  bool is_inherited;  // likewise
-  bool is_libcs;      // libc talks to a daemon through it
+  bool may_wait;
+  bool is_libcs;  // libc talks to a daemon through it
 };
 
 // What a signal handler that has run means for a blocked call.
@@ -32,6 +32,7 @@ class Connection final : public Task {
   long serve(const Call& call) override;
   long kernel_call(const Call& call, Blocks blocks = Blocks::kRarely) override;
   bool is_signalled(WaitReason reason) override;
+  bool can_block_alone() const override { return false; }
 
   Link<Connection> live_link;
   uint64_t id = 0;          // counts clients from 1; 0 until it has one

@@ -1,14 +1,12 @@
 #include "shim/overlap/holdings.h"
 
 #include <dirent.h>
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
 
 #include "core/memory.h"
@@ -28,7 +26,6 @@ int highest_opened = 0;
 int end_for_clients = 0;
 int end_for_handlers = 0;
 constinit Channel room;
-FILE** all_streams = nullptr;
 
 Holding* find(int fd) { return fd >= 0 && fd < table_size ? &table[fd] : nullptr; }
 
@@ -61,7 +58,7 @@ bool note_inherited() {
   while (const dirent* entry = readdir(directory)) {
     const int fd = entry->d_name[0] == '.' ? -1 : static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
     Holding* holding = fd == dirfd(directory) ? nullptr : find(fd);
-    if (holding) *holding = {{}, nullptr, inode_of(fd), fd, true, false};
+    if (holding) *holding = {{}, nullptr, inode_of(fd), fd, false, false};
   }
   closedir(directory);
   return true;
@@ -94,16 +91,17 @@ void look_again(Connection& self, Holding& holding, int fd) {
 bool start() {
   table_size = read_limit();
   table = static_cast<Holding*>(map_pages(table_size * sizeof(Holding), MAP_NORESERVE));
-  all_streams = static_cast<FILE**>(dlsym(RTLD_DEFAULT, "_IO_list_all"));
   return table && (server->has_gate || note_inherited());
 }
 
-void note_opened(Connection& self, int fd, bool is_libcs) {
+void note_opened(Connection& self, int fd, Opened how) {
   highest_opened = std::max(highest_opened, fd);
   Holding* holding = find(fd);
   if (!holding) return;
   disown(*holding);
-  *holding = {{}, is_libcs ? nullptr : &self, server->has_gate ? 0 : inode_of(fd), fd, false, is_libcs};
+  const bool is_libcs = how == Opened::kByLibc;
+  const uint64_t inode = server->has_gate ? 0 : inode_of(fd);
+  *holding = {{}, is_libcs ? nullptr : &self, inode, fd, how == Opened::kPrivate, is_libcs};
   if (!is_libcs) self.holdings.push_back(*holding);
 }
 
@@ -117,7 +115,7 @@ bool may_wait_for(Connection& self, int fd) {
   if (!holding) return false;
   if (!server->has_gate) [[unlikely]]
     look_again(self, *holding, fd);
-  return holding->owner == &self;
+  return holding->owner == &self && holding->may_wait;
 }
 
 bool is_libcs(int fd) { return find(fd) && find(fd)->is_libcs; }
@@ -128,16 +126,13 @@ void release(Connection& connection) {
 
 void close_all(Connection& connection) {
   for (const Holding* each = connection.holdings.front(); each; each = each->link.next) {
-    if (server->has_gate || inode_of(each->fd) == each->inode) raw::call(SYS_close, each->fd);
+    if (owner_of(each->fd)) raw::call(SYS_close, each->fd);
   }
 }
 
-void detach_streams(const Connection* spared, const Connection* also_spared) {
-  for (FILE* stream = all_streams ? *all_streams : nullptr; stream; stream = stream->_chain) {
-    const Holding* holding = find(stream->_fileno);
-    if (!holding || !holding->owner || holding->owner == spared || holding->owner == also_spared) continue;
-    if (server->has_gate || inode_of(holding->fd) == holding->inode) stream->_fileno = -1;
-  }
+const Connection* owner_of(int fd) {
+  const Holding* holding = find(fd);
+  return holding && (server->has_gate || inode_of(fd) == holding->inode) ? holding->owner : nullptr;
 }
 
 bool has_room_for_client() { return is_next_number_below(end_for_clients); }

@@ -17,19 +17,24 @@ namespace coshim::overlap::holdings {
 // False when memory has run out.
 bool start();
 
-// `is_libcs` as in Holding.
-void note_opened(Connection& self, int fd, bool is_libcs = false);
+enum class Opened {
+  kPrivate,
+  kShared,  // a file by its name, which may be a log, or a duplicate of a shared descriptor
+  kByLibc,  // to talk to a daemon, and perhaps to keep
+};
+
+void note_opened(Connection& self, int fd, Opened how = Opened::kPrivate);
 void note_closed(int fd);
 // Whether a call on it may suspend `self`.
 bool may_wait_for(Connection& self, int fd);
 bool is_libcs(int fd);
+// Null unless a live connection opened it.
+const Connection* owner_of(int fd);
 
 // What an ended connection leaves open is nobody's.
 void release(Connection& connection);
 // Closes them in a child process, or for a connection that is being dropped.
 void close_all(Connection& connection);
-// Keeps stdio from flushing into the descriptors of any connection but these.
-void detach_streams(const Connection* spared, const Connection* also_spared = nullptr);
 
 bool has_room_for_client();
 bool has_room_to_open(const Connection& self);

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <netdb.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -28,11 +29,31 @@ struct ExceptionState {
   unsigned uncaught;
 };
 
+template <class Function>
+Function* look_up(const char* name) {
+  void* function = dlsym(RTLD_DEFAULT, name);
+  if (!function) dlerror();  // The program must not find our message.
+  return reinterpret_cast<Function*>(function);
+}
+
 void* find_exception_state() {
-  void* getter = dlsym(RTLD_DEFAULT, "__cxa_get_globals");
-  if (getter) return reinterpret_cast<void* (*)()>(getter)();
-  dlerror();  // The program must not find our message.
-  return nullptr;
+  auto* get = look_up<void*()>("__cxa_get_globals");
+  return get ? get() : nullptr;
+}
+
+// fprintf and system chain records on the stack to a word in the thread's block, which longjmp and
+// pthread_exit follow. Pushing one shows which word.
+void* find_cleanup_list() {
+  constexpr size_t kWordsSearched = 128;
+  auto* push = look_up<void(_pthread_cleanup_buffer*, void (*)(void*), void*)>("_pthread_cleanup_push");
+  auto* pop = look_up<void(_pthread_cleanup_buffer*, int)>("_pthread_cleanup_pop");
+  if (!push || !pop) return nullptr;
+  _pthread_cleanup_buffer record{};
+  push(&record, nullptr, nullptr);
+  const std::span words(reinterpret_cast<void**>(pthread_self()), kWordsSearched);
+  const auto found = std::ranges::find(words, &record);
+  pop(&record, 0);
+  return found != words.end() ? &*found : nullptr;
 }
 
 }  // namespace
@@ -48,6 +69,7 @@ bool Scratch::remember(std::span<const analysis::Range> ranges) {
   add(&errno, sizeof errno);
   add(&h_errno, sizeof h_errno);
   add(find_exception_state(), sizeof(ExceptionState));
+  add(find_cleanup_list(), sizeof(void*));
   const std::span all(ranges_, range_count_);
   size_t most_changes = 0;
   for (const Run& range : all) {

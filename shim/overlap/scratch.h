@@ -20,7 +20,7 @@ class Scratch {
   Scratch(const Scratch&) = delete;
   ~Scratch();
 
-  // Remembers how these ranges, errno, h_errno and the C++ exception state are now. False without memory.
+  // Remembers how these ranges, errno, h_errno and the state of unwinding are now. False without memory.
   [[nodiscard]] bool remember(std::span<const analysis::Range> ranges);
 
   // Both leave the memory as it was remembered. False, with nothing changed, when memory has run out.
@@ -41,7 +41,7 @@ class Scratch {
   void add(void* address, size_t size);
   size_t find_changes();
 
-  static constexpr size_t kOwnRanges = 3;
+  static constexpr size_t kOwnRanges = 4;
   Run ranges_[analysis::Verdict::kMaxScratch + kOwnRanges] = {};
   size_t range_count_ = 0;
   Run* changes_ = nullptr;  // The originals follow these, in one block.

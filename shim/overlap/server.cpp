@@ -8,6 +8,7 @@
 #include "shim/overlap/children.h"
 #include "shim/overlap/holdings.h"
 #include "shim/overlap/signals.h"
+#include "shim/overlap/streams.h"
 #include "shim/x86_64/machine.h"
 
 namespace coshim::overlap {
@@ -122,6 +123,7 @@ Connection* Server::make_connection() {
     destroy(connection);
     return nullptr;
   }
+  stage.wipe_stack();
   connections.push_back(*connection);
   ++live_;
   return connection;
@@ -166,15 +168,13 @@ void Server::run_turn(Connection& connection) {
 }
 
 void Server::retire(Connection& connection) {
-  const bool had_client = connection.id != 0;
+  if (connection.id != 0) ++status.coroutines_finished;
   holdings::release(connection);
   if (connection.has_children) children::release(connection);
   stage.remove(connection);
   connections.remove(connection);
   destroy(&connection);
   --live_;
-  if (!had_client) return;
-  ++status.coroutines_finished;
   is_paused_ = false;
   // The oldest may open what the others may not.
   Connection* oldest = connections.front();
@@ -189,17 +189,26 @@ void Server::finish() {
   __builtin_unreachable();
 }
 
+// Its exit would have flushed its streams, whose buffers may be about to vanish with its stack.
+void Server::give_way_to_leaver() {
+  signals::leave_runtime();
+  streams::flush_own(*running);
+  signals::enter_runtime();
+  finish();
+}
+
 void Server::drain() {
   Connection& self = *running;
   stage.give_whole_stack();
-  if (leaver_ && (self.id == 0 || (leaver_->id != 0 && leaver_->id < self.id))) finish();
+  const bool is_oldest = connections.front() == &self;
+  if (leaver_ && !is_oldest && (self.id == 0 || leaver_->id < self.id)) give_way_to_leaver();
   if (Connection* younger = std::exchange(leaver_, &self)) younger->wake(Wake::kEvent, &loop);
   const Deadline grace = Deadline::after(kGrace);
   while (connections.front() != &self || (connections.back() != &self && grace.remaining() != 0)) {
     self.interrupted = false;
     self.arm();
     self.park(WaitReason::kCondition, 0, connections.front() == &self ? grace : Deadline{});
-    if (leaver_ != &self) finish();
+    if (leaver_ != &self) give_way_to_leaver();
   }
   if (self.id != 0) ++status.coroutines_finished;
   drop_all_but(nullptr);
@@ -213,7 +222,7 @@ void Server::drop_younger_and_stop() {
 
 // They get a reset, as they would have in the listener's queue, so that half an answer cannot pass for all.
 void Server::drop_all_but(const Connection* spared) {
-  holdings::detach_streams(running, spared);
+  streams::detach_others(*running, spared);
   connections.visit([&](Connection& connection) {
     if (&connection == running || &connection == spared) return true;
     const linger reset = {1, 0};
@@ -232,8 +241,7 @@ void Server::stop() {
   connections = {};
   signals::unwrap_handlers();
   acceptor.close();
-  PrivateFd::lock_for_fork();
-  PrivateFd::unlock_after_fork(true);
+  environment.~Environment();
   threads::set_kernel_mask(mask);
 }
 

@@ -54,6 +54,7 @@ class Server {
   void retire(Connection& connection);
   void adopt_client(Connection& connection, int client);
   long return_from_accept(Connection& self);
+  [[noreturn]] void give_way_to_leaver();
   void drop_all_but(const Connection* spared);
 
   sockaddr* const peer_;

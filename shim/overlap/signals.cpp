@@ -5,8 +5,8 @@
 #include <cstring>
 #include <utility>
 
-#include "shim/overlap/calls.h"
 #include "shim/overlap/children.h"
+#include "shim/overlap/processes.h"
 #include "shim/overlap/server.h"
 #include "shim/threads/signals/actions.h"
 

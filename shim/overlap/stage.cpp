@@ -1,5 +1,6 @@
 #include "shim/overlap/stage.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/memory.h"
@@ -33,6 +34,7 @@ bool Stage::clear() {
     Scratch::put_back(holder_->scratch);
     return false;
   }
+  deepest_ = std::min(deepest_, holder_->context.stack_pointer());
   tidy();
   return true;
 }
@@ -42,6 +44,13 @@ bool Stage::copy_original(Connection& connection) { return connection.context.co
 void Stage::bring_on(Connection& connection) {
   if (holder_ != &connection) Scratch::put_back(connection.scratch);
   holder_ = &connection;
+}
+
+void Stage::wipe_stack() {
+  char* unused = original_.stack_pointer();
+  // Smaller copies are made whole anyway.
+  if (static_cast<size_t>(stack_.top() - deepest_) > kLargestBlock && deepest_ < unused)
+    std::memset(deepest_, 0, unused - deepest_);
 }
 
 void Stage::remove(Connection& connection) {

@@ -24,6 +24,8 @@ class Stage {
 
   // The stage must be clear, or the connection's already.
   void bring_on(Connection& connection);
+  // For a connection that has not run yet. What others have left on the stack would swell its copies.
+  void wipe_stack();
   void remove(Connection& connection);
   Connection* holder() const { return holder_; }
 
@@ -39,6 +41,7 @@ class Stage {
   Context original_;
   Scratch scratch_;
   Connection* holder_ = nullptr;
+  char* deepest_ = stack_.top();  // of the frames that have been copied out
   char* upper_frames_ = nullptr;
 };
 

@@ -1,6 +1,7 @@
 #include "shim/overlap/start.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/resource.h>
 
 #include <cstdlib>
@@ -10,8 +11,10 @@
 #include "shim/hooks/blocking.h"
 #include "shim/overlap/calls.h"
 #include "shim/overlap/holdings.h"
+#include "shim/overlap/processes.h"
 #include "shim/overlap/server.h"
 #include "shim/overlap/signals.h"
+#include "shim/overlap/streams.h"
 #include "shim/status/host.h"
 #include "shim/x86_64/overlap_entry.h"
 
@@ -34,6 +37,11 @@ void drain_at_exit() {
   enter_from_program();
   signals::is_in_handler() ? server->drop_younger_and_stop() : server->drain();
   signals::leave_runtime();
+}
+
+// Without the gate, a loop that is known to fork stays serial. One that was not proved may fork all the same.
+void leave_after_unseen_fork() {
+  if (own_server()) leave_in_child();
 }
 
 template <class... Parts>
@@ -77,6 +85,8 @@ bool start(const analysis::AcceptSite& site, int flags, const Verdict& verdict, 
                        refusal);
   hooks::find_direct_hooks();
   count_libc_frames_at_accept();
+  streams::start(site.stack_end);
+  if (refusal) pthread_atfork(nullptr, nullptr, leave_after_unseen_fork);
   server = std::atexit(drain_at_exit) == 0 ? create<Server>(site, flags, verdict, !refusal) : nullptr;
   errno = error_number;
   if (const long error = server ? server->open(verdict) : -ENOMEM) {

@@ -1,0 +1,26 @@
+# Each is built as tests/overlap/NAME. Echo servers are built twice, since their scratch differs with the code.
+add_custom_target(overlap_programs)
+
+function(overlap_program name source)
+  add_executable(overlap_${name} ${source})
+  target_compile_definitions(overlap_${name} PRIVATE _GNU_SOURCE)
+  target_compile_options(overlap_${name} PRIVATE -g0 ${ARGN})
+  set_target_properties(overlap_${name} PROPERTIES OUTPUT_NAME ${name})
+  add_dependencies(overlap_programs overlap_${name})
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS servers/*.c)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  overlap_program(${name} ${source} -O2)
+endforeach()
+
+set(shared ${PROJECT_SOURCE_DIR}/tests/servers/iterative)
+file(GLOB sources CONFIGURE_DEPENDS ${shared}/echo_* ${shared}/count_* ${shared}/relay_* ${shared}/pass_*)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  overlap_program(${name} ${source} -O2 -w)
+  if(name MATCHES "^echo_")
+    overlap_program(${name}_unoptimised ${source} -O0 -w)
+  endif()
+endforeach()

@@ -1,0 +1,139 @@
+# Iterative servers with real clients. Each scenario runs natively first, and then under the preload.
+load ../helpers
+
+scenario() {
+  run timeout 100 "$BATS_TEST_DIRNAME/scenarios.py" "$@"
+  ((status != 77)) || skip "the kernel lacks what it needs"
+  ((status == 0)) || fail "$output"
+}
+
+# names PREFIX...: lists the programs that begin so.
+names() {
+  local prefix
+  names=()
+  for prefix; do names+=("$BUILD/tests/overlap/$prefix"*); done
+  names=("${names[@]##*/}")
+}
+
+@test "echo servers overlap, and every client gets its own lines" {
+  names echo_
+  scenario echo "${names[@]}"
+}
+
+@test "servers that carry state stay serial, and say so once" {
+  names count_ relay_
+  scenario serial "${names[@]}"
+}
+
+@test "servers that hand the connection on are left alone, silently" {
+  scenario hands_on pass_to_child pass_to_thread pass_to_select_loop
+}
+
+@test "COSHIM_OVERLAP=never leaves the loop alone" {
+  scenario never
+}
+
+@test "COSHIM_OVERLAP=always needs no proof" {
+  scenario always
+}
+
+@test "each connection has its own peer address, and accept4's flags" {
+  scenario peer
+}
+
+@test "large buffers, errno and h_errno are a connection's own, and cost what they hold" {
+  scenario large_buffers
+}
+
+@test "thousands of stalled clients are coroutines, and are counted" {
+  scenario many
+}
+
+@test "a write to a shared descriptor is never suspended" {
+  scenario log_lines
+}
+
+@test "slow readers suspend dprintf and fprintf, and libc's lists stay whole" {
+  scenario slow_readers
+}
+
+@test "a read below its low-water mark holds nobody up" {
+  scenario low_water_mark
+}
+
+@test "exit waits for older handlers, before exit handlers and stdio's flush" {
+  scenario leave exit
+}
+
+@test "so do _exit, returning from main and closing the listener" {
+  scenario leave _exit
+  scenario leave return
+  scenario leave close
+}
+
+@test "of two handlers that exit, the older sets the status" {
+  scenario two_leave
+}
+
+@test "a younger stalled client is reset, and does not hold up the exit" {
+  scenario leave_before_younger
+}
+
+@test "the first thread starts after suspended handlers have finished" {
+  scenario first_thread
+}
+
+@test "a signal makes an idle accept fail with EINTR" {
+  scenario stop_when_idle
+}
+
+@test "stalled clients do not keep SIGTERM from ending the server" {
+  scenario stop_when_stalled flag 0
+  scenario stop_when_stalled exit 15
+  scenario stop_when_stalled default -15
+}
+
+@test "with SA_RESTART the client in hand is served before the server stops" {
+  scenario stop_after_client flag
+  scenario stop_after_client close
+}
+
+@test "a one-shot signal handler runs once" {
+  scenario handler_runs_once
+}
+
+@test "a storm of signals whose handler calls libc changes no answer" {
+  scenario storm
+}
+
+@test "a signal handler may jump back into the loop" {
+  scenario jump
+}
+
+@test "a listener's timeout counts only while no handler is live" {
+  scenario listener_timeout
+}
+
+@test "a handler waits for its own children, which hold no other client's socket" {
+  scenario children
+}
+
+@test "a SIGCHLD handler does not take a waiting handler's child" {
+  scenario children reap
+}
+
+@test "at the descriptor limit neither accept nor open fails" {
+  scenario descriptor_limit
+}
+
+@test "when memory is short it stops accepting, and serves everyone" {
+  scenario memory_limit
+}
+
+@test "pre-forked workers all serve, and survive losing the race to accept" {
+  scenario siblings
+}
+
+@test "it works through the hooks alone when libc cannot be patched" {
+  scenario unpatched
+}
