@@ -11,6 +11,8 @@
 //   ends when it calls accept again. errno, h_errno and the C++ exception state are its own.
 // - wait() in a handler sees only that handler's children, and a forked child goes on alone.
 // - Suspended handlers finish before the program exits or closes its listener.
+//
+// docs/overlap-analysis.md says what is checked, and what is assumed of the program.
 #pragma once
 
 #include <cstddef>
@@ -85,7 +87,7 @@ struct Verdict {
 };
 
 // A Verdict is over 1 KiB, so the caller chooses where it lives. Calls the program's malloc only through
-// libc (dlopen of the decoder, and the first use of a libc result buffer).
+// the loader (dlopen of the decoder, and dlsym). Call it on the stack that accept was called on.
 void analyse(const AcceptSite& site, Mode mode, Verdict& verdict);
 
 }  // namespace coshim::analysis
