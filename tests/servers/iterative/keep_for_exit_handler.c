@@ -5,7 +5,7 @@ static char last[256];
 
 static void show_last(void) { fputs(last, stdout); }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   int listener = listen_on(argv[argc - 1]);
   atexit(show_last);
   for (int fd; (fd = accept(listener, NULL, NULL)) >= 0; close(fd)) read_line(fd, last, sizeof last);
