@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/memory.h"
 #include "core/timer_queue.h"
 #include "shim/threads/fairness.h"
 #include "shim/threads/pool.h"
@@ -57,11 +58,12 @@ struct Monitor {
   Worker* successor = nullptr;  // what the first kernel thread is about to become
 };
 
-constinit Monitor monitor;
+// Never destroyed, since the program's exit handlers still need it.
+Monitor* monitor = nullptr;
 
 void set_alarm(Nanoseconds time) {
-  monitor.alarm.set(time);
-  if (monitor.poked) monitor.alarm.set(0);
+  monitor->alarm.set(time);
+  if (monitor->poked) monitor->alarm.set(0);
 }
 
 bool all_loops_idle() {
@@ -75,16 +77,16 @@ bool all_loops_idle() {
 // These three need state_lock.
 
 void start_alarm(Nanoseconds time) {
-  monitor.state = State::kAlarmSet;
-  monitor.look_at = time + kLookEvery;
-  set_alarm(monitor.alarm_time = time + kAlarmAfter);
+  monitor->state = State::kAlarmSet;
+  monitor->look_at = time + kLookEvery;
+  set_alarm(monitor->alarm_time = time + kAlarmAfter);
 }
 
 // False if a loop has work. Pairs with note_busy, which a loop calls after it has stopped being idle.
 bool try_to_fall_dormant() {
-  const State before = monitor.state.exchange(State::kDormant);
-  if (!all_loops_idle()) monitor.state = before;
-  return monitor.state == State::kDormant;
+  const State before = monitor->state.exchange(State::kDormant);
+  if (!all_loops_idle()) monitor->state = before;
+  return monitor->state == State::kDormant;
 }
 
 // The alarm stays as it is if some other loop is making no progress.
@@ -95,18 +97,18 @@ void put_alarm_off(Nanoseconds time) {
       oldest = std::min(oldest, loop->turn_began());
   }
   const Nanoseconds later = oldest + kAlarmAfter;
-  if (later - monitor.alarm_time > Fairness::kTick / 2 && later < monitor.look_at)
-    set_alarm(monitor.alarm_time = later);
+  if (later - monitor->alarm_time > Fairness::kTick / 2 && later < monitor->look_at)
+    set_alarm(monitor->alarm_time = later);
 }
 
 long add_source(const PrivateFd& fd, uint32_t source) {
   epoll_event event = {EPOLLIN, {.u32 = source}};
-  return raw::call(SYS_epoll_ctl, monitor.sources.number(), EPOLL_CTL_ADD, fd.number(), &event);
+  return raw::call(SYS_epoll_ctl, monitor->sources.number(), EPOLL_CTL_ADD, fd.number(), &event);
 }
 
 long wait_for_events(std::span<epoll_event> events, Nanoseconds at_most) {
   const timespec timeout = to_timespec(at_most);
-  return monitor.sources.use([&](int fd) {
+  return monitor->sources.use([&](int fd) {
     return raw::call(SYS_epoll_pwait2, fd, events.data(), events.size(),
                      at_most == kNever ? nullptr : &timeout, nullptr, 0);
   });
@@ -119,33 +121,33 @@ uint32_t wait_for_sources(Nanoseconds at_most) {
 }
 
 void sleep_until(Nanoseconds time) {
-  monitor.due = time;
+  monitor->due = time;
   const uint32_t ready = wait_for_sources(Deadline{time}.remaining());
-  monitor.due = kNever;
+  monitor->due = kNever;
   if (ready & kAlarm) {
-    const Guard guard(monitor.state_lock);
-    monitor.alarm.set(kNever);
-    if (monitor.state == State::kAlarmSet) monitor.state = State::kTicking;
+    const Guard guard(monitor->state_lock);
+    monitor->alarm.set(kNever);
+    if (monitor->state == State::kAlarmSet) monitor->state = State::kTicking;
   }
-  const bool poked = monitor.poked.exchange(false);
+  const bool poked = monitor->poked.exchange(false);
   if ((ready & kSignals) || (poked && has_held_signals())) route_signals(nullptr);
 }
 
 // Returns the worker that this kernel thread must become, once another has taken its place.
 Worker* keep_watch() {
   for (Fairness fairness;;) {
-    if (Request* request = monitor.request.exchange(nullptr)) {
+    if (Request* request = monitor->request.exchange(nullptr)) {
       request->result = request->function(request->argument);
-      Worker* successor = std::exchange(monitor.successor, nullptr);
-      monitor.answered.ring();
+      Worker* successor = std::exchange(monitor->successor, nullptr);
+      monitor->answered.ring();
       if (successor) return successor;
     }
     const Nanoseconds time = now();
     Nanoseconds next = fairness.repeat_missed_nudges(time);
-    if (monitor.state == State::kTicking) {
+    if (monitor->state == State::kTicking) {
       const Nanoseconds tick = fairness.check(time);
       if (fairness.is_calm()) {
-        const Guard guard(monitor.state_lock);
+        const Guard guard(monitor->state_lock);
         if (!try_to_fall_dormant()) start_alarm(time);
       } else {
         next = std::min(next, tick);
@@ -170,81 +172,82 @@ Worker* keep_watch() {
 }  // namespace
 
 long prepare() {
-  new (&monitor) Monitor;
-  monitor.id = table.process_id();
-  monitor.stack = Stack::map(kStackBytes);
-  if (!monitor.stack) return -ENOMEM;
+  monitor = create<Monitor>();
+  if (!monitor) return -ENOMEM;
+  monitor->id = table.process_id();
+  monitor->stack = Stack::map(kStackBytes);
+  if (!monitor->stack) return -ENOMEM;
   const SignalSet all = kRoutedSignals;
-  if (const long error = monitor.signals.adopt(raw::call(SYS_signalfd4, -1, &all, sizeof all, SFD_CLOEXEC)))
+  if (const long error = monitor->signals.adopt(raw::call(SYS_signalfd4, -1, &all, sizeof all, SFD_CLOEXEC)))
     return error;
-  if (const long error = monitor.alarm.open(CLOCK_MONOTONIC)) return error;
-  if (const long error = monitor.sources.adopt(raw::call(SYS_epoll_create1, EPOLL_CLOEXEC))) return error;
+  if (const long error = monitor->alarm.open(CLOCK_MONOTONIC)) return error;
+  if (const long error = monitor->sources.adopt(raw::call(SYS_epoll_create1, EPOLL_CLOEXEC))) return error;
   // A container's filter may not know this call.
   epoll_event event{};
   if (const long error = wait_for_events({&event, 1}, 0)) return error;
-  if (const long error = add_source(monitor.signals, kSignals)) return error;
-  return add_source(monitor.alarm.fd(), kAlarm);
+  if (const long error = add_source(monitor->signals, kSignals)) return error;
+  return add_source(monitor->alarm.fd(), kAlarm);
 }
 
 void abandon() {
-  monitor.stack.unmap();
-  monitor.~Monitor();
-  new (&monitor) Monitor;
+  if (!monitor) return;
+  monitor->stack.unmap();
+  destroy(std::exchange(monitor, nullptr));
 }
 
 void take_over_from(Thread& main) {
   Context context;
-  context.start_on(monitor.stack.top, live_on_first_thread, &main);
+  context.start_on(monitor->stack.top, live_on_first_thread, &main);
   main.context.switch_to(context);
 }
 
-pid_t id() { return monitor.id; }
+pid_t id() { return monitor->id; }
 
 void poke() {
-  monitor.poked = true;
-  monitor.alarm.set(0);
+  monitor->poked = true;
+  monitor->alarm.set(0);
 }
 
 void call_by(Nanoseconds time) {
-  if (monitor.due > time) poke();
+  if (monitor->due > time) poke();
 }
 
 void note_busy(Nanoseconds time) {
-  const State state = monitor.state;
+  const State state = monitor->state;
   if (state == State::kTicking) return;
-  const Nanoseconds idle_since = monitor.idle_since.load(std::memory_order_relaxed);
+  const Nanoseconds idle_since = monitor->idle_since.load(std::memory_order_relaxed);
   if (idle_since != 0) {
-    monitor.may_stop_alarm.store(time - idle_since > kLongPause, std::memory_order_relaxed);
-    monitor.idle_since.store(0, std::memory_order_relaxed);
+    monitor->may_stop_alarm.store(time - idle_since > kLongPause, std::memory_order_relaxed);
+    monitor->idle_since.store(0, std::memory_order_relaxed);
   }
   if (state == State::kAlarmSet &&
-      monitor.alarm_time.load(std::memory_order_relaxed) - time > Fairness::kTick / 2)
+      monitor->alarm_time.load(std::memory_order_relaxed) - time > Fairness::kTick / 2)
     return;
-  const Guard guard(monitor.state_lock);
-  if (monitor.state == State::kDormant) {
+  const Guard guard(monitor->state_lock);
+  if (monitor->state == State::kDormant) {
     start_alarm(time);
-  } else if (monitor.state == State::kAlarmSet) {
+  } else if (monitor->state == State::kAlarmSet) {
     put_alarm_off(time);
   }
 }
 
 void note_idle(Nanoseconds time) {
-  monitor.idle_since.store(time, std::memory_order_relaxed);
-  if (!monitor.may_stop_alarm.load(std::memory_order_relaxed)) return;
-  const Guard guard(monitor.state_lock);
-  if (monitor.state == State::kAlarmSet && try_to_fall_dormant()) set_alarm(kNever);
+  monitor->idle_since.store(time, std::memory_order_relaxed);
+  if (!monitor->may_stop_alarm.load(std::memory_order_relaxed)) return;
+  const Guard guard(monitor->state_lock);
+  if (monitor->state == State::kAlarmSet && try_to_fall_dormant()) set_alarm(kNever);
 }
 
 void watch_signals(SignalSet signals) {
-  monitor.signals.use([&](int fd) { return raw::call(SYS_signalfd4, fd, &signals, sizeof signals, 0); });
+  monitor->signals.use([&](int fd) { return raw::call(SYS_signalfd4, fd, &signals, sizeof signals, 0); });
 }
 
 long run(long (*function)(void*), void* argument) {
   Request request = {function, argument};
-  const Guard guard(monitor.request_lock);
-  monitor.request = &request;
+  const Guard guard(monitor->request_lock);
+  monitor->request = &request;
   poke();
-  monitor.answered.wait();
+  monitor->answered.wait();
   return request.result;
 }
 
@@ -252,14 +255,14 @@ Worker* vacate_first_thread() {
   static constinit Doorbell moved;
   Worker* worker = nullptr;
   const long result = run([&]() -> long {
-    if (monitor.id != table.process_id()) return -EBUSY;
+    if (monitor->id != table.process_id()) return -EBUSY;
     const Stack stack = Stack::map(kStackBytes);
     worker = pool::make_dedicated();
     if (!stack || !worker) return -ENOMEM;
-    const long started = pool::start_kernel_thread(stack.top, monitor.id, live_on_new_thread, &moved);
+    const long started = pool::start_kernel_thread(stack.top, monitor->id, live_on_new_thread, &moved);
     if (started < 0) return started;
     worker->kernel_id = table.process_id();
-    monitor.successor = worker;
+    monitor->successor = worker;
     return 0;
   });
   if (result != 0) return nullptr;

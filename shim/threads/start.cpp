@@ -69,7 +69,8 @@ void learn_from_kernel(Thread& main, SignalSet mask) {
 // Returns 0 or -errno.
 long acquire_resources(unsigned seats, Thread*& main) {
   void* memory = allocate(sizeof(Thread));
-  long result = memory && reset_tables() && table.start() ? monitor::prepare() : -ENOMEM;
+  if (!memory || !reset_tables() || !table.start()) return -ENOMEM;
+  long result = monitor::prepare();
   status.kernel_threads = 1;
   if (result == 0) result = pool::start(seats);
   if (result != 0) {
