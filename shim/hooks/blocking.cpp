@@ -12,6 +12,8 @@
 #include "shim/hooks/next.h"
 #include "shim/hooks/table.h"
 
+extern "C" [[noreturn]] void __chk_fail();
+
 namespace coshim::hooks {
 namespace {
 
@@ -47,6 +49,12 @@ long select_timeval(Task& task, int limit, fd_set* in, fd_set* out, fd_set* urge
   const long result = serve(task, SYS_pselect6, limit, in, out, urgent, &left);
   if (is_valid(left)) *timeout = {left.tv_sec, static_cast<suseconds_t>(left.tv_nsec / kMicrosecond)};
   return result;
+}
+
+// The check that _FORTIFY_SOURCE asks for.
+size_t within(size_t count, size_t room) {
+  if (count > room) __chk_fail();
+  return count;
 }
 
 long sleep_microseconds(Task& task, useconds_t microseconds) {

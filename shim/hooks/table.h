@@ -42,6 +42,13 @@
     (int limit, fd_set* in, fd_set* out, fd_set* urgent, const timespec* timeout, const sigset_t* mask),       \
     (limit, in, out, urgent, timeout, mask),                                                                   \
     serve(task, SYS_pselect6, limit, in, out, urgent, TimeoutCopy(timeout).get(), MaskAndSize{mask}.get()))    \
+  X(ssize_t, __read_chk, (int fd, void* data, size_t size, size_t room), (fd, data, size, room),               \
+    serve(task, SYS_read, fd, data, within(size, room)))                                                       \
+  X(ssize_t, __recv_chk, (int fd, void* data, size_t size, size_t room, int flags),                            \
+    (fd, data, size, room, flags),                                                                             \
+    serve(task, SYS_recvfrom, fd, data, within(size, room), flags))                                            \
+  X(int, __poll_chk, (pollfd* fds, nfds_t count, int timeout, size_t room), (fds, count, timeout, room),       \
+    poll_milliseconds(task, fds, within(count, room / sizeof *fds), timeout))                                  \
   X(int, nanosleep, (const timespec* span, timespec* left), (span, left),                                      \
     serve(task, SYS_nanosleep, span, left))                                                                    \
   X(int, clock_nanosleep, (clockid_t clock, int flags, const timespec* time, timespec* left),                  \

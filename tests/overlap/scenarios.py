@@ -274,7 +274,7 @@ def children(shim, *words):
             return client
 
         def finish(number, client):
-            # The end of the stream shows that no other child holds the socket. A forked child flushes its own.
+            # The end of the stream shows that no other child has the socket. A forked child flushes its copy.
             flushed = "status " if ways[number] == "fork" else ""
             equal(client.send("line\n").file.read(), f"line\n{flushed}status {number}\n")
 
@@ -332,8 +332,8 @@ def siblings(shim):
 
 def unpatched(shim):
     forbid_patching()
-    for name in ("reusing", "echo_poll_and_sleep", "echo_static_buffer"):
-        with Server(shim, name) as server:
+    for name in ("reusing", "fortified", "echo_poll_and_sleep", "echo_static_buffer"):
+        with Server(shim, name, overlap="always" if name == "fortified" else "auto") as server:
             check_echoes(server, 12, 4)
             idle = server.stalled()
             server.check_overlap()
