@@ -65,27 +65,12 @@ COSHIM_EXPORT int accept4(int fd, sockaddr* peer, socklen_t* size, int flags) {
   return accept_as(hooked_task, fd, peer, size, flags);
 }
 
-// What _FORTIFY_SOURCE turns calls into.
-
-COSHIM_EXPORT ssize_t __read_chk(int fd, void* data, size_t size, size_t room) {
-  check_room(size, room);
-  return read(fd, data, size);
-}
-
-COSHIM_EXPORT ssize_t __recv_chk(int fd, void* data, size_t size, size_t room, int flags) {
-  check_room(size, room);
-  return recv(fd, data, size, flags);
-}
+// What _FORTIFY_SOURCE turns calls into, beyond those in the table of hooks.
 
 COSHIM_EXPORT ssize_t __recvfrom_chk(int fd, void* data, size_t size, size_t room, int flags, sockaddr* from,
                                      socklen_t* length) {
   check_room(size, room);
   return recvfrom(fd, data, size, flags, from, length);
-}
-
-COSHIM_EXPORT int __poll_chk(pollfd* fds, nfds_t count, int timeout, size_t room) {
-  check_room(count, room / sizeof *fds);
-  return poll(fds, count, timeout);
 }
 
 COSHIM_EXPORT int __ppoll_chk(pollfd* fds, nfds_t count, const timespec* timeout, const sigset_t* mask,
