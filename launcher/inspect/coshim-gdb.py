@@ -5,6 +5,7 @@ gdb cannot be given new registers in a core file. So a coroutine is shown by an 
 called the newest frame of the selected thread; nothing is ever written to the process.
 """
 import contextlib
+import functools
 import itertools
 import re
 import struct
@@ -116,6 +117,13 @@ class Runtime:
         return {"rip": original, "rsp": sp + RED_ZONE if resume < pc < moved - 2 else sp}
 
 
+@functools.cache
+def runtime_of(pid: int) -> Optional[Runtime]:
+    with contextlib.suppress(gdb.GdbError):
+        return Runtime.find()
+    return None
+
+
 def moved(registers: Registers, old: range, new_start: int) -> Registers:
     shift = new_start - old.start
     return {name: value + shift if value in old else value for name, value in registers.items()}
@@ -212,6 +220,8 @@ class Unwinder(gdb.unwinder.Unwinder):
     def __init__(self) -> None:
         super().__init__("coshim")
         self.view: Optional[View] = None
+        # Finding the runtime reads every mapping, which is too slow to do for each frame.
+        gdb.events.new_objfile.connect(lambda _: runtime_of.cache_clear())
 
     def __call__(self, frame: Any) -> Any:
         pc, sp = int(frame.read_register("rip")), int(frame.read_register("rsp"))
@@ -225,8 +235,9 @@ class Unwinder(gdb.unwinder.Unwinder):
                 caller = relocated
                 view.invented_levels.add(frame.level())
         if caller is None and gdb.solib_name(pc) is None and gdb.find_pc_line(pc).symtab is None:
-            with contextlib.suppress(gdb.error, gdb.GdbError):
-                if original := Runtime.find().leave_stub(pc, sp):
+            with contextlib.suppress(gdb.error):
+                runtime = runtime_of(gdb.selected_inferior().pid)
+                if runtime and (original := runtime.leave_stub(pc, sp)):
                     caller = as_caller(registers_of(frame) | original)
         if caller is None:
             return None

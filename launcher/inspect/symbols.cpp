@@ -41,7 +41,7 @@ constexpr Dwfl_Callbacks kCallbacks = {find_elf, dwfl_standard_find_debuginfo, n
 
 std::string readable(const char* symbol) {
   if (!symbol) return "";
-  const std::string name(symbol, strcspn(symbol, "@"));
+  std::string name(symbol, strcspn(symbol, "@"));
   if (!name.starts_with("_Z")) return name;
   const Malloced<char> demangled(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr));
   return demangled ? demangled.get() : name;

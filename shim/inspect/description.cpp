@@ -21,7 +21,7 @@ using threads::Thread;
 using threads::ThreadTable;
 using threads::Worker;
 
-// NOLINTBEGIN(bugprone-sizeof-expression): some members are pointers.
+// NOLINTBEGIN(bugprone-sizeof-expression,bugprone-macro-parentheses): these name types and members.
 #define FIELD(Type, member) \
   { offsetof(Type, member), sizeof(static_cast<Type*>(nullptr)->member) }
 #define COUNTER_OFFSET(name) offsetof(Status, name),
@@ -102,6 +102,6 @@ extern "C" constexpr Description coshim_description = {
     .stubs_end = FIELD(Stubs, code_.end),
     .stubs_points = {offsetof(Stubs, points_), sizeof(void*)},  // a span starts with its pointer
 };
-// NOLINTEND(bugprone-sizeof-expression)
+// NOLINTEND(bugprone-sizeof-expression,bugprone-macro-parentheses)
 
 }  // namespace coshim::inspect

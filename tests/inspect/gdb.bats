@@ -64,6 +64,18 @@ allow_core_files() {
   done
 }
 
+@test "the script, loaded with the library, leads gdb's own backtrace out of a stub" {
+  cp "$BUILD/coshim" "$SHIM" .
+  cp "$SCRIPT" libcoshim.so-gdb.py
+  BUILD=$PWD serve --overlap=always "${ITERATIVE}_pausing"
+  connect
+  echo p >&"$client"
+  retry holds ps '.coroutines[0].wait.reason == "pause"'
+  run -0 debug -iex "set auto-load safe-path $(pwd -P)" -p "$pid" -ex bt
+  shows '^#1 .* pause '
+  frames pause serve accept_loop main
+}
+
 @test "a fault gives the usual signal, core file and backtrace" {
   allow_core_files
   serve "$THREADED" 1
@@ -100,9 +112,8 @@ allow_core_files() {
 }
 
 @test "under the script, a program runs past the runtime's signals to a breakpoint" {
-  run -0 debug -x "$SCRIPT" -ex 'set startup-with-shell off' -ex "set environment LD_PRELOAD $SHIM" \
-    -ex 'set environment COSHIM_LOOPS 1' -ex 'break long_sleeper' -ex run -ex bt -ex 'coshim ps' -ex kill \
-    --args "$THREADED" trapper spinner spinner long_sleeper
+  run -0 debug -x "$SCRIPT" -ex 'set breakpoint pending on' -ex 'break long_sleeper' -ex run -ex bt \
+    -ex 'coshim ps' -ex kill --args "$BUILD/coshim" --loops=1 "$THREADED" trapper spinner spinner long_sleeper
   frames long_sleeper play
   shows ' long_sleeper +running on thread [0-9]+$'
   lacks 'received signal'

@@ -49,6 +49,15 @@ serve_three() {
   done
 }
 
+@test "stacks finds its way out of the stub in which a call was left to the kernel" {
+  serve --overlap=always "${ITERATIVE}_pausing"
+  connect
+  echo p >&"$client"
+  retry holds ps '.coroutines[0] | .state == "blocked" and .wait.reason == "pause"'
+  run -0 coshim stacks --folded "$pid"
+  shows '^_start;.*;main;accept_loop;serve;.*pause 1$'
+}
+
 @test "stats and top count connections" {
   serve_three "$ITERATIVE"
   holds stats '.mode == "overlap" and .counters.coroutines == 3'

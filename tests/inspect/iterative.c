@@ -1,5 +1,5 @@
-// An iterative echo server on a free port. A line that starts with "z" makes it sleep, "s" spin and "!"
-// abort.
+// An iterative echo server on a free port. A line that starts with "z" makes it sleep, "s" spin, "p" pause
+// and "!" abort.
 #include "tests/servers/iterative/listen.h"
 
 #define FRAME __attribute__((noipa))
@@ -20,6 +20,9 @@ FRAME static void serve(int client) {
   for (ssize_t size; (size = next_request(client, buffer, sizeof buffer)) > 0;) {
     if (*buffer == 'z') doze(client);
     if (*buffer == 's') spin();
+#ifdef MAY_PAUSE  // which takes --overlap=always
+    if (*buffer == 'p') pause();
+#endif
     if (*buffer == '!') abort();
     if (write(client, buffer, size) != size) break;
   }
