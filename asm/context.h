@@ -13,6 +13,10 @@ void* coshim_make_context(void* top, void (*entry)(void*), void* argument);
 // `jump` leaves by a jump, which is faster when the caller does not return before the next switch.
 void coshim_switch_context(void** save, void* target);
 void coshim_jump_context(void** save, void* target);
+
+// As `jump`, and calls after(a, b) once the caller has been continued. A return after a jump is
+// mispredicted, so a function with work left to do saves that by ending in this.
+void coshim_jump_context_then(void** save, void* target, void (*after)(void*, void*), void* a, void* b);
 }
 #pragma GCC visibility pop
 

@@ -90,15 +90,21 @@ bool Context::save(const char* frames) {
   return true;
 }
 
-void Context::swap_stack_for(Context& target) {
+// Returns the stack pointer to switch to.
+inline void* Context::make_room_for(Context& target) {
   SharedStack& stack = *target.shared_;
   if (shared_ != &stack) {
     stack.admit(target);
-    return coshim_jump_context(&stack_pointer_, target.stack_pointer_);
+    return target.stack_pointer_;
   }
   stack.incoming_ = &target;
-  void* relay = coshim_make_context(std::end(stack.relay_stack_), SharedStack::relay, &stack);
-  coshim_jump_context(&stack_pointer_, relay);
+  return coshim_make_context(std::end(stack.relay_stack_), SharedStack::relay, &stack);
+}
+
+void Context::swap_stack_for(Context& target) { coshim_jump_context(&stack_pointer_, make_room_for(target)); }
+
+void Context::swap_stack_for(Context& target, After after, void* a, void* b) {
+  coshim_jump_context_then(&stack_pointer_, make_room_for(target), after, a, b);
 }
 
 }  // namespace coshim

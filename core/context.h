@@ -67,6 +67,13 @@ class Context {
       return swap_stack_for(target);
     coshim_jump_context(&stack_pointer_, target.stack_pointer_);
   }
+  // As jump_to, and then calls after(a, b). It is fastest as the caller's last statement.
+  using After = void (*)(void*, void*);
+  void jump_to(Context& target, After after, void* a, void* b) {
+    if (target.is_copied_out()) [[unlikely]]
+      return swap_stack_for(target, after, a, b);
+    coshim_jump_context_then(&stack_pointer_, target.stack_pointer_, after, a, b);
+  }
 
   char* stack_pointer() const { return static_cast<char*>(stack_pointer_); }
   SharedStack* shared_stack() const { return shared_; }
@@ -78,7 +85,9 @@ class Context {
   friend class SharedStack;
   size_t live_bytes() const { return shared_->top_ - stack_pointer(); }
   bool save(const char* frames);
+  void* make_room_for(Context& target);
   void swap_stack_for(Context& target);
+  void swap_stack_for(Context& target, After after, void* a, void* b);
 
   void* stack_pointer_ = nullptr;
   SharedStack* shared_ = nullptr;

@@ -35,6 +35,11 @@ class Coroutine {
     resumer_ = &caller;
     caller.jump_to(context);
   }
+  // The same, and then calls after(a, b).
+  void resume(Context& caller, Context::After after, void* a, void* b) {
+    resumer_ = &caller;
+    caller.jump_to(context, after, a, b);
+  }
   // Returns to whoever resumed it, without arranging to run again.
   void suspend() { context.jump_to(*resumer_); }
 

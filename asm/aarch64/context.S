@@ -64,6 +64,19 @@ LABEL coshim_jump_context
   ret
 END coshim_switch_context
 
+FUNCTION coshim_jump_context_then
+  stp x3, x4, [sp, -32]!
+  .cfi_adjust_cfa_offset 32
+  stp x2, x30, [sp, 16]
+  .cfi_rel_offset x30, 24
+  bl coshim_jump_context
+  ldp x16, x30, [sp, 16]
+  .cfi_restore x30
+  ldp x0, x1, [sp], 32
+  .cfi_adjust_cfa_offset -32
+  br x16
+END coshim_jump_context_then
+
 FUNCTION coshim_make_context
   and x0, x0, -16
   sub x0, x0, FRAME

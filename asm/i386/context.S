@@ -56,6 +56,26 @@ FUNCTION coshim_jump_context
   jmp *%ecx
 END coshim_jump_context
 
+FUNCTION coshim_jump_context_then
+  sub $12, %esp
+  .cfi_adjust_cfa_offset 12
+.macro PASS offset
+  mov \offset(%esp), %eax
+  mov \offset + 4(%esp), %edx
+  mov %eax, (%esp)
+  mov %edx, 4(%esp)
+.endm
+  PASS 16
+  call coshim_jump_context
+  PASS 28
+  call *24(%esp)
+  mov 12(%esp), %ecx
+  add $16, %esp
+  .cfi_adjust_cfa_offset -16
+  .cfi_register %eip, %ecx
+  jmp *%ecx
+END coshim_jump_context_then
+
 FUNCTION coshim_make_context
   mov 4(%esp), %eax
   and $-16, %eax

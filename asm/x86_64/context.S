@@ -54,13 +54,41 @@ FUNCTION coshim_switch_context
   ret
 END coshim_switch_context
 
-FUNCTION coshim_jump_context
-  SWAP
+.macro RETURN_BY_JUMP
   pop %rcx
   .cfi_adjust_cfa_offset -8
   .cfi_register %rip, %rcx
   jmp *%rcx
+.endm
+
+FUNCTION coshim_jump_context
+  SWAP
+  RETURN_BY_JUMP
 END coshim_jump_context
+
+// It has a jump of its own, which is easier to predict than one that goes both ways.
+FUNCTION coshim_jump_context_then
+  lea .Lthen(%rip), %rax
+  .irp register, rdx, rcx, r8, rax
+    push %\register
+    .cfi_adjust_cfa_offset 8
+  .endr
+  .cfi_def_cfa_offset 8  // From here it unwinds as if coshim_context_then had called it.
+  SWAP
+  RETURN_BY_JUMP
+END coshim_jump_context_then
+
+FUNCTION coshim_context_then
+  .cfi_adjust_cfa_offset 24
+  nop  // Unwinders look one byte before a return address.
+.Lthen:
+  mov (%rsp), %rsi
+  mov 8(%rsp), %rdi
+  call *16(%rsp)
+  add $24, %rsp
+  .cfi_adjust_cfa_offset -24
+  RETURN_BY_JUMP
+END coshim_context_then
 
 FUNCTION coshim_make_context
   and $-16, %rdi
@@ -77,7 +105,7 @@ END coshim_make_context
 
 FUNCTION coshim_context_start
   .cfi_undefined %rip
-  nop  // Unwinders look one byte before a return address.
+  nop
 .Lstart:
   mov %r12, %rdi
   call *%rbx

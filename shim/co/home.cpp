@@ -71,11 +71,15 @@ void stCoEpoll_t::spawn(Routine& routine) {
   environment.schedule(routine, &loop);
 }
 
+void stCoEpoll_t::after_resume(void* routine, void* caller) {
+  Homes::peek()->come_back(*static_cast<Routine*>(routine), *static_cast<Routine*>(caller));
+}
+
 void stCoEpoll_t::settle(Routine& routine) {
   if (routine.state == State::kRunning) {
     routine.state = State::kWaiting;
     ++waiting;
-  } else if (routine.state == State::kFinished) {
+  } else {
     routine.context.discard();
     if (routine.joiner) routine.joiner->wake(Wake::kEvent, &loop);
     if (routine.is_detached) release(routine);
@@ -87,10 +91,11 @@ void stCoEpoll_t::take_turn(Routine& routine) {
   routine.is_on_loop = true;
   calls_left = Task::kCallsPerTurn;
   loop.begin_turn(routine);
-  enter(routine, false, [&](Context& caller) { loop.enter(routine, caller); });
+  Routine& caller = enter(routine, false);
+  loop.enter(routine, caller.context);
   loop.end_turn(routine);
   Loop::release(routine);
-  settle(routine);
+  come_back(routine, caller);
 }
 
 void stCoEpoll_t::resume_early(Routine& routine) {
@@ -101,8 +106,9 @@ void stCoEpoll_t::resume_early(Routine& routine) {
   loop.withdraw(routine);
   --waiting;
   routine.is_on_loop = false;
-  enter(routine, false, [&](Context& caller) { routine.resume(caller); });
-  settle(routine);
+  Routine& caller = enter(routine, false);
+  routine.resume(caller.context);
+  come_back(routine, caller);
 }
 
 void stCoEpoll_t::abandon(Routine& routine) {

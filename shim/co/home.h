@@ -27,8 +27,8 @@ struct stCoEpoll_t final : coshim::ThreadEnvironment, private coshim::Ranking {
   // Runs a suspended coroutine.
   void resume(Routine& routine) {
     routine.is_on_loop = false;
-    enter(routine, routine.has_hooks, [&](coshim::Context& caller) { routine.resume(caller); });
-    if (routine.state != State::kSuspended) settle(routine);
+    Routine& caller = enter(routine, routine.has_hooks);
+    routine.resume(caller.context, after_resume, &routine, &caller);
   }
   // Runs a waiting one now.
   void resume_early(Routine& routine);
@@ -61,21 +61,24 @@ struct stCoEpoll_t final : coshim::ThreadEnvironment, private coshim::Ranking {
 
  private:
   // The resumer changes all per-coroutine state, both ways, so yielding and parking are bare switches.
-  template <class Switch>
-  void enter(Routine& routine, bool with_hooks, Switch switch_from) {
-    using coshim::hooks::hooked_task;
-    Routine& caller = *current;
-    coshim::Task* const hooked = std::exchange(hooked_task, with_hooks ? &routine : nullptr);
-    caller.exceptions = std::exchange(exceptions_, routine.exceptions);
-    caller.error_number = std::exchange(error_number_, routine.error_number);
+  Routine& enter(Routine& routine, bool with_hooks) {
+    Routine& caller = *std::exchange(current, &routine);
+    coshim::hooks::hooked_task = with_hooks ? &routine : nullptr;
+    swap_thread_state(caller, routine);
     routine.state = State::kRunning;
-    current = &routine;
-    switch_from(caller.context);
-    current = &caller;
-    routine.exceptions = std::exchange(exceptions_, caller.exceptions);
-    routine.error_number = std::exchange(error_number_, caller.error_number);
-    hooked_task = hooked;
+    return caller;
   }
+  void come_back(Routine& routine, Routine& caller) {
+    current = &caller;
+    caller.update_hooks();
+    swap_thread_state(routine, caller);
+    if (routine.state != State::kSuspended) settle(routine);
+  }
+  void swap_thread_state(Routine& from, const Routine& to) {
+    from.exceptions = std::exchange(exceptions_, to.exceptions);
+    from.error_number = std::exchange(error_number_, to.error_number);
+  }
+  static void after_resume(void* routine, void* caller);
 
   void settle(Routine& routine);
   void take_turn(Routine& routine);
