@@ -38,7 +38,7 @@ class Interests {
     interest.fd = fd;
     interest.events = events;
     // Some files under /proc report an event to one poll only, which must not be the poller's.
-    if (!interest.descriptor || interest.descriptor->kind == Kind::kOther) {
+    if (!interest.descriptor || (interest.descriptor->kind == Kind::kOther && self_.can_block_alone())) {
       is_watchable_ = false;
       --count_;
     }

@@ -138,6 +138,16 @@ TEST_P(AnyStack, PollAndSelectWaitOnManyDescriptors) {
   EXPECT_TRUE(FD_ISSET(pairs[70].near, &set));
 }
 
+TEST_F(Library, PollYieldsOnATerminal) {
+  const int master = posix_openpt(O_RDWR | O_NOCTTY);
+  ASSERT_EQ(unlockpt(master), 0);
+  pollfd question = {open(ptsname(master), O_RDWR | O_NOCTTY), POLLIN, 0};
+  spawn([&] { EXPECT_EQ(poll(&question, 1, -1), 1); });
+  spawn([&] { put(master, "line\n"); });
+  co_run();
+  for (const int fd : {question.fd, master}) close(fd);
+}
+
 TEST_F(Library, OnlyTheProgramsOwnFlagsAndTimeoutsEndARead) {
   const Pair patient, flagged, controlled, timed;
   int on = 1;
