@@ -16,6 +16,7 @@ constexpr int kSleep = 6;
 constexpr int kExpected = kSleep + 2;
 constexpr int kHighest = 4 * kSleep;
 constexpr Nanoseconds kSlow = 50 * kMicrosecond;
+constexpr uint32_t kSampleEvery = 16;
 constexpr long kNumbers = 512;
 
 std::atomic<int8_t> scores[kNumbers];
@@ -52,21 +53,22 @@ bool hardly_ever_sleeps(long number) {
   }
 }
 
-CallObserver::CallObserver(long number, bool enabled)
-    : number_(enabled && is_observed(number) ? number : -1) {
-  if (number_ < 0) return;
+CallObserver::CallObserver(long number, bool enabled, uint32_t& random) {
+  if (!enabled || !is_observed(number)) return;
   score_ = scores[number].load(std::memory_order_relaxed);
+  random = random * 1664525 + 1013904223;
+  if (score_ == 0 && random > UINT32_MAX / kSampleEvery) return;
+  number_ = number;
   if (score_ != 0) sleeps_before_ = voluntary_switches();
   began_ = now();
 }
 
-CallObserver::~CallObserver() {
-  if (number_ < 0) return;
+void CallObserver::record() const {
   const bool slow = now() - began_ > kSlow;
   if (score_ == 0) {
     if (slow) scores[number_].store(1, std::memory_order_relaxed);
   } else if (slow && voluntary_switches() != sleeps_before_) {
-    note_sleep(number_);
+    scores[number_].store(std::min(score_ + kSleep, kHighest), std::memory_order_relaxed);
   } else {
     scores[number_].store(score_ - 1, std::memory_order_relaxed);
   }
@@ -74,8 +76,8 @@ CallObserver::~CallObserver() {
 
 bool CallObserver::expects_sleep() const { return score_ >= kExpected; }
 
-void CallObserver::note_sleep(long number) {
-  if (is_observed(number)) scores[number] = std::min(scores[number] + kSleep, kHighest);
+void note_long_sleep(long number) {
+  if (is_observed(number)) scores[number] = std::max<int>(scores[number], 1);
 }
 
 }  // namespace coshim::threads

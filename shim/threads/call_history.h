@@ -10,18 +10,25 @@ namespace coshim::threads {
 // Whether a worker that stays in this call is more likely to be waiting for a CPU than asleep.
 bool hardly_ever_sleeps(long number);
 
+// The monitor has found a worker in this call, so the next ones are watched.
+void note_long_sleep(long number);
+
 // Lives across one call.
 class CallObserver {
  public:
-  CallObserver(long number, bool enabled);
+  // Reading the clock would be a tenth of a quick call's cost, so one that is trusted is only sampled.
+  CallObserver(long number, bool enabled, uint32_t& random);
   CallObserver(const CallObserver&) = delete;
-  ~CallObserver();
+  ~CallObserver() {
+    if (number_ >= 0) record();
+  }
 
   bool expects_sleep() const;
-  static void note_sleep(long number);
 
  private:
-  long number_;
+  void record() const;
+
+  long number_ = -1;
   int score_ = 0;
   long sleeps_before_ = 0;
   Nanoseconds began_ = 0;

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <algorithm>
 
+#include "shim/threads/call_history.h"
 #include "shim/threads/pool.h"
 
 namespace coshim::threads {
@@ -53,6 +54,7 @@ Nanoseconds Fairness::check(Nanoseconds time) {
     sleeps += worker->counts.sleeps.get();
     if (worker->current() && time - worker->turn_began() > kShortestTick * 4) is_calm_ = false;
     if (!check_turn(*worker, time, pages_are_being_read)) continue;
+    if (worker->may_be_asleep()) note_long_sleep(worker->call_number());
     pool::hand_off(*worker);
     handed_off = true;
   }

@@ -118,7 +118,7 @@ void Worker::begin_call(const void* caller, long number) {
 }
 
 long Worker::make_call(Thread& self, const Call& call, Blocks blocks) {
-  CallObserver observer(call.number, !is_dedicated && blocks == Blocks::kRarely);
+  CallObserver observer(call.number, !is_dedicated && blocks == Blocks::kRarely, random_);
   if (is_seated() && (blocks == Blocks::kProbably || observer.expects_sleep())) pool::hand_off(*this);
   begin_call(&self, call.number);
   const long result = machine::stoppable_call(&call, self.interrupted, -kRestartAlways);

@@ -38,6 +38,7 @@ class Worker : public CountedLoop {
   void end_call() { calling_.store(nullptr, std::memory_order_release); }
   // Whether it is in a kernel call in which it may well be asleep.
   bool may_be_asleep() const;
+  long call_number() const { return call_number_; }
 
   // Interrupts the worker unless it is in a kernel call, other than one of `thread`'s.
   bool nudge(const Thread* thread = nullptr);
@@ -80,6 +81,7 @@ class Worker : public CountedLoop {
   std::atomic<const void*> calling_ = nullptr;
   std::atomic<long> call_number_ = 0;
   std::atomic<unsigned> nudges_ = 0;
+  uint32_t random_ = 0;
   Stack signal_stack_;
   Nanoseconds cpu_time_charged_ = 0;  // the kernel's figure at cpu_time_read_at_, and the turns since
   Nanoseconds cpu_time_read_at_ = 0;
