@@ -32,5 +32,12 @@ set_target_properties(behaviour_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMA
 target_compile_definitions(behaviour_threads_dlopen_while_running PRIVATE PLUGIN="$<TARGET_FILE:behaviour_plugin>")
 add_dependencies(behaviour_threads_dlopen_while_running behaviour_plugin)
 
+add_library(behaviour_threaded_plugin MODULE support/threaded_plugin.c)
+target_compile_definitions(behaviour_threaded_plugin PRIVATE _GNU_SOURCE)
+set_target_properties(behaviour_threaded_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(behaviour_threads_started_by_constructor
+  PRIVATE PLUGIN="$<TARGET_FILE:behaviour_threaded_plugin>")
+add_dependencies(behaviour_threads_started_by_constructor behaviour_threaded_plugin)
+
 target_compile_options(behaviour_fallback_address_sanitizer PRIVATE -fsanitize=address)
 target_link_options(behaviour_fallback_address_sanitizer PRIVATE -fsanitize=address)

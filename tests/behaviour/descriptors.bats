@@ -15,6 +15,7 @@ load oracle
 @test "descriptors/made_before_runtime" { like_linux; }
 @test "descriptors/nonblocking_through_duplicates" { like_linux; }
 @test "descriptors/number_reused" { like_linux; }
+@test "descriptors/numbers_never_opened" { like_linux; }
 @test "descriptors/pipes" { like_linux; }
 @test "descriptors/record_lock_survives" { like_linux; }
 @test "descriptors/terminals_and_files" { like_linux; }

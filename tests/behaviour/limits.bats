@@ -9,6 +9,7 @@ load oracle
   like_linux kernel_threads_peak -le 16 coroutines_started -ge 20000
 }
 
+@test "limits/no_descriptors_allowed" { like_linux; }
 @test "limits/out_of_descriptors" { like_linux; }
 @test "limits/out_of_memory" { like_linux; }
 @test "limits/out_of_threads" { like_linux; }

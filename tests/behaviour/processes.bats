@@ -24,11 +24,13 @@ load oracle
 @test "processes/seccomp_all_threads" { like_linux_with_dedication; }
 @test "processes/seccomp_one_thread" { like_linux_with_dedication; }
 @test "processes/seccomp_trap" { like_linux_with_dedication; }
+@test "processes/signal_during_failed_exec" { like_linux; }
 @test "processes/system_and_popen" { like_linux; }
 
 @test "processes/threads_in_child" {
   like_linux kernel_threads_peak -le 16
 }
 
+@test "processes/trace_child" { like_linux; }
 @test "processes/unshare" { like_linux_with_dedication; }
 @test "processes/vfork" { like_linux; }

@@ -11,9 +11,35 @@ load oracle
 @test "scheduling/busy_callers_yield" { like_linux; }
 @test "scheduling/idle_process_sleeps" { like_linux; }
 @test "scheduling/io_uring_wait" { like_linux; }
+
+@test "scheduling/loops_follow_affinity to one CPU" {
+  run_natively
+  COSHIM_VERBOSE=yes run_shimmed auto
+  expect_explanation 'at most 1 loop$'
+  expect_stat steals -le 0
+}
+
+@test "scheduling/loops_follow_affinity to two CPUs" {
+  local quota period
+  read -r quota period < <(cat /sys/fs/cgroup/cpu.max /sys/fs/cgroup/cpu/cpu.cfs_{quota,period}_us | xargs)
+  [[ $quota != [0-9]* ]] || ((quota > period)) || skip "the cgroup allows one CPU"
+  CPUS=2 run_natively
+  CPUS=2 COSHIM_VERBOSE=yes run_shimmed auto
+  expect_explanation 'at most 2 loops$'
+}
+
 @test "scheduling/main_spins" { like_linux; }
 @test "scheduling/many_blocked_in_kernel" { like_linux; }
 @test "scheduling/no_stray_interruptions" { like_linux; }
+
+@test "scheduling/no_wake_ups" {
+  LOOPS=2 like_linux
+}
+
+@test "scheduling/pinned_loops" {
+  like_linux
+  COSHIM_PIN=yes like_linux
+}
 
 @test "scheduling/preemption_keeps_registers" {
   LOOPS=1 like_linux preemptions -ge 1

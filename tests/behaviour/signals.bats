@@ -4,11 +4,13 @@ load ../helpers
 load oracle
 
 @test "signals/alternate_stack" { like_linux; }
+@test "signals/background_terminal" { like_linux; }
 @test "signals/backtrace_in_handler" { like_linux; }
 @test "signals/broken_pipe" { like_linux; }
 @test "signals/default_actions" { like_linux; }
 @test "signals/every_number" { like_linux; }
 @test "signals/faults" { like_linux; }
+@test "signals/handled_before_later_calls" { like_linux; }
 @test "signals/handler_blocks" { like_linux; }
 @test "signals/handler_flags" { like_linux; }
 @test "signals/ignored_signals" { like_linux; }
@@ -24,8 +26,10 @@ load oracle
 @test "signals/sent_to_thread" { like_linux; }
 @test "signals/signalfd_for_process" { like_linux; }
 @test "signals/signalfd_for_thread" { like_linux; }
+@test "signals/signalfd_in_large_poll" { like_linux; }
 @test "signals/sigsuspend" { like_linux; }
 @test "signals/sigwait" { like_linux; }
+@test "signals/sigwait_on_unblocked" { like_linux; }
 @test "signals/stack_overflow" { like_linux; }
 @test "signals/stop_and_continue" { like_linux; }
 @test "signals/storm" { like_linux; }

@@ -9,9 +9,11 @@ load oracle
 @test "sockets/data_after_short_read" { like_linux; }
 @test "sockets/data_then_fin" { like_linux; }
 @test "sockets/every_read_waits" { like_linux; }
+@test "sockets/half_close_wakes_writer" { like_linux; }
 @test "sockets/kernel_tls" { like_linux; }
 @test "sockets/low_water_mark" { like_linux; }
 @test "sockets/many_messages" { like_linux; }
+@test "sockets/negative_timeout" { like_linux; }
 @test "sockets/no_default_timeout" { like_linux; }
 @test "sockets/pass_descriptor" { like_linux; }
 @test "sockets/peek" { like_linux; }
@@ -24,6 +26,7 @@ load oracle
 @test "sockets/shared_by_threads" { like_linux; }
 @test "sockets/shutdown_wakes" { like_linux; }
 
+@test "sockets/shutdown_wakes_datagram_reader" { like_linux; }
 @test "sockets/stdio_streams" {
   like_linux kernel_threads_peak -le 12 parks -ge 32
 }
@@ -37,5 +40,6 @@ load oracle
 @test "sockets/unix_backlog" { like_linux; }
 @test "sockets/urgent_data" { like_linux; }
 @test "sockets/wait_all" { like_linux; }
+@test "sockets/wait_all_with_blocked_signal" { like_linux; }
 @test "sockets/whole_write" { like_linux; }
 @test "sockets/zero_length" { like_linux; }

@@ -15,10 +15,13 @@ load oracle
 @test "threads/cpu_clocks" { like_linux; }
 @test "threads/create_and_join" { like_linux; }
 @test "threads/current_cpu" { like_linux; }
+@test "threads/dlerror_is_kept" { like_linux; }
 @test "threads/dlopen_while_running" { like_linux; }
 @test "threads/exceptions" { like_linux; }
 @test "threads/exit_from_thread" { like_linux; }
 @test "threads/floating_point_control" { like_linux; }
+@test "threads/guard_size_changes" { like_linux; }
+@test "threads/id_in_other_calls" { like_linux; }
 @test "threads/ids" { like_linux; }
 
 @test "threads/inline_system_call" {
@@ -27,9 +30,19 @@ load oracle
 
 @test "threads/main_exits_first" { like_linux; }
 @test "threads/main_stack_grows" { like_linux; }
+
+@test "threads/memory_policy_probe" {
+  like_linux dedicated_threads -le 1 kernel_threads_peak -le 12
+}
+
 @test "threads/mutexes" { like_linux; }
 @test "threads/names" { like_linux; }
 @test "threads/nice_and_class" { like_linux_with_dedication; }
+
+@test "threads/no_needless_dedication" {
+  like_linux dedicated_threads -le 0
+}
+
 @test "threads/openmp" { like_linux; }
 @test "threads/other_locks" { like_linux; }
 @test "threads/own_contexts" { like_linux; }
@@ -37,10 +50,12 @@ load oracle
 @test "threads/posix_aio" { like_linux; }
 @test "threads/priority_inheritance" { like_linux; }
 @test "threads/proc_entries" { like_linux; }
+@test "threads/proc_stat" { like_linux; }
 @test "threads/robust_mutex" { like_linux; }
 @test "threads/robust_owner_killed" { like_linux; }
 @test "threads/shared_with_plain_process" { like_linux; }
 @test "threads/small_stack" { like_linux; }
+@test "threads/started_by_constructor" { like_linux; }
 @test "threads/thread_local_state" { like_linux; }
 
 @test "threads/allocation on jemalloc" {

@@ -5,6 +5,7 @@ load oracle
 
 @test "waiting/epoll_of_program" { like_linux; }
 
+@test "waiting/event_reported_once" { like_linux; }
 @test "waiting/every_wait_parks" {
   like_linux kernel_threads_peak -le 16 parks -ge 512
 }
