@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <queue>
 
+// NOLINTBEGIN(modernize-use-nullptr): C++98 has none.
 static const int kLast = 5;
 static std::queue<int> jobs;
 static stCoCond_t* has_jobs;
@@ -45,3 +46,4 @@ int main() {
   co_release(consumer);
   return co_cond_free(has_jobs);
 }
+// NOLINTEND(modernize-use-nullptr)

@@ -59,7 +59,9 @@ struct Job : Coroutine {
 class Core : public testing::Test, public ThreadEnvironment {
  protected:
   void SetUp() override { ASSERT_EQ(open(), 0); }
-  Job& make(Job::Body body, SharedStack* on = nullptr) { return jobs.emplace_back(environment, body, on); }
+  Job& make(Job::Body body, SharedStack* on = nullptr) {
+    return jobs.emplace_back(environment, std::move(body), on);
+  }
   Job& spawn(Job::Body body) {
     environment.schedule(make(std::move(body)), &loop);
     return jobs.back();
