@@ -1,8 +1,10 @@
 #include "shim/status/status.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include <cstring>
+#include <utility>
 
 #include "asm/syscall.h"
 
@@ -81,8 +83,15 @@ void write_stats() {
     return raw::call(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   };
   long fd = open();
-  // The process is ending, so one of the runtime's descriptors can make room.
-  if (fd == -EMFILE && raw::call(SYS_close, PrivateFd::first_from(0)) == 0) fd = open();
+  if (fd == -EMFILE) {
+    // The process is ending, so it no longer needs its soft limit or the runtime's descriptors.
+    rlimit64 limit{};
+    raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
+    if (std::exchange(limit.rlim_cur, limit.rlim_max) == limit.rlim_max)
+      raw::call(SYS_close, PrivateFd::first_from(0));
+    raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, nullptr);
+    fd = open();
+  }
   if (fd < 0) return say("cannot write statistics to ", path, ": ", strerrordesc_np(-fd));
   write_lines(fd);
   raw::call(SYS_close, fd);

@@ -32,6 +32,7 @@ bool inherit_kernel_thread(const Thread& parent, Thread& child) {
   Worker* worker = pool::start_dedicated();
   if (!worker) return false;
   worker->has_own_state = true;
+  worker->is_filtered = parent.dedicated_worker()->is_filtered;
   child.bound_to = worker;
   ++status.dedicated_threads;
   return true;

@@ -1,5 +1,6 @@
 #include "shim/threads/thread.h"
 
+#include "shim/threads/process/seccomp.h"
 #include "shim/threads/signals/pending.h"
 #include "shim/threads/signals/terminal.h"
 #include "shim/threads/worker.h"
@@ -10,7 +11,10 @@ namespace coshim::threads {
 long Thread::serve(const Call&) { fatal("a hook bypassed libc"); }
 
 long Thread::kernel_call(const Call& call, Blocks blocks) {
-  if (const int signal = job_control_signal(call)) return call_terminal(*this, call, signal);
+  // Looking at the descriptor takes calls that a seccomp filter might not allow.
+  const bool may_be_filtered = worker().is_filtered || all_threads_filtered.load(std::memory_order_relaxed);
+  if (const int signal = may_be_filtered ? 0 : job_control_signal(call))
+    return call_terminal(*this, call, signal);
   return worker().make_call(*this, call, blocks);
 }
 

@@ -26,7 +26,8 @@ constexpr Nanoseconds kCpuTimeGoesStale = 10 * kMillisecond;
 bool Worker::prepare() {
   // A nudge may have come too late for the last kernel thread that was this worker.
   nudges_ = 0;
-  wants_another_nudge = has_own_state = is_dismissed = must_stay = has_set_memory_policy = false;
+  wants_another_nudge = has_own_state = is_dismissed = must_stay = is_filtered = has_set_memory_policy =
+      false;
   if (!stack) stack = Stack::map(kStackBytes);
   if (!signal_stack_) signal_stack_ = Stack::map(kSignalStackBytes);
   if (!spare_registers) spare_registers = Registers::allocate();

@@ -34,3 +34,4 @@ load oracle
 @test "processes/trace_child" { like_linux; }
 @test "processes/unshare" { like_linux_with_dedication; }
 @test "processes/vfork" { like_linux; }
+@test "processes/seccomp_strict" { like_linux_with_dedication; }

@@ -100,20 +100,10 @@ class Preamble {
   size_t exit_count_ = 0;
 };
 
-}  // namespace
+constexpr const char* kWhat = "has a seccomp filter";
 
-long sys_seccomp(Thread& self, const Call& call) {
-  const bool by_prctl = call.number == SYS_prctl;
-  const bool is_filter =
-      by_prctl ? call.get<int>(1) == SECCOMP_MODE_FILTER : call.get<int>(0) == SECCOMP_SET_MODE_FILTER;
-  sock_fprog program{};
-  // libseccomp probes for features with calls that are bound to fail.
-  if (is_filter ? !copy_in(program, call.get<void*>(2))
-                : !by_prctl && (call.get<int>(0) != SECCOMP_SET_MODE_STRICT || call.get<int>(1) != 0)) {
-    return self.kernel_call(call);
-  }
-  constexpr const char* kWhat = "has a seccomp filter";
-  if (!is_filter || program.len == 0) return call_on_own_kernel_thread(self, call, kWhat);
+// `call` has its program in argument 2.
+long install_filter(Thread& self, const Call& call, sock_fprog program) {
   const Array<Preamble> preamble(1);
   const size_t extra = preamble ? preamble[0].code().size() : 0;
   const Array<sock_filter> code(extra + program.len);
@@ -122,6 +112,41 @@ long sys_seccomp(Thread& self, const Call& call) {
   if (!coshim_user_copy(&code[extra], program.filter, program.len * sizeof(sock_filter))) return -EFAULT;
   program = {static_cast<uint16_t>(std::min<size_t>(extra + program.len, UINT16_MAX)), code.begin()};
   const long result = call_on_own_kernel_thread(self, call.with(2, &program), kWhat);
+  if (result >= 0) self.worker().is_filtered = true;
+  return result;
+}
+
+// Strict mode has no room for a preamble, so a filter that means the same stands in for it.
+long enter_strict_mode(Thread& self) {
+  sock_filter code[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, machine::kAuditArchitecture, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_read, 2, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_write, 1, 0),
+      BPF_STMT(BPF_RET, SECCOMP_RET_KILL_THREAD),
+      BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+  };
+  if (const long error = call_on_own_kernel_thread(self, Call::of(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1), kWhat))
+    return error;
+  return install_filter(self, Call::of(SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_FILTER),
+                        {std::size(code), code});
+}
+
+}  // namespace
+
+long sys_seccomp(Thread& self, const Call& call) {
+  const bool by_prctl = call.number == SYS_prctl;
+  const int mode = call.get<int>(by_prctl ? 1 : 0);
+  if (by_prctl ? mode == SECCOMP_MODE_STRICT
+               : mode == SECCOMP_SET_MODE_STRICT && call.get<int>(1) == 0 && !call.get<void*>(2))
+    return enter_strict_mode(self);
+  // The rest are questions, or libseccomp's probes for features, which are bound to fail.
+  sock_fprog program{};
+  if (mode != (by_prctl ? SECCOMP_MODE_FILTER : SECCOMP_SET_MODE_FILTER) ||
+      !copy_in(program, call.get<void*>(2)) || program.len == 0)
+    return self.kernel_call(call);
+  const long result = install_filter(self, call, program);
   if (result == 0 && !by_prctl && (call.get<unsigned>(1) & SECCOMP_FILTER_FLAG_TSYNC))
     all_threads_filtered = true;
   return result;
