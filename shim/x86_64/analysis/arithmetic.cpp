@@ -202,6 +202,8 @@ Value compute(Operator op, const Value& left, const Value& right) {
   if (op != Operator::kAdd && op != Operator::kMultiply && op != Operator::kShiftLeft) {
     traits &= ~Value::kFromDescriptor;
   }
+  if ((op == Operator::kAdd || op == Operator::kSubtract) && a.width >= 4)  // Counts add up.
+    traits |= (a.traits | b.traits) & Value::kReceived;
   result.traits = traits;
   result.id = result.origins = 0;
   return result;

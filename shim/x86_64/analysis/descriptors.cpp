@@ -9,6 +9,11 @@
 #include <cstdio>
 
 namespace coshim::analysis {
+namespace {
+
+constexpr ino_t kAnyFile = -1;
+
+}  // namespace
 
 std::optional<int> Descriptors::inherited_number(uintptr_t file) {
   constexpr uint64_t kFileMagic = 0xfbad;
@@ -41,7 +46,7 @@ bool Descriptors::use_inherited(int number, Use use, const char* function) {
   const bool is_file = is_open && S_ISREG(status.st_mode);
   const bool is_standard = number == STDOUT_FILENO || number == STDERR_FILENO;
   if (use == Use::kOutput && (is_standard || is_file || (is_open && S_ISCHR(status.st_mode)))) {
-    if (is_file) note(appended_, {{}, status.st_dev, status.st_ino});
+    if (is_file && !is_standard) note(appended_, {{}, status.st_dev, status.st_ino});
     return !is_standard;
   }
   if ((use == Use::kReadAt || use == Use::kInspect) && is_file) {
@@ -66,6 +71,9 @@ bool Descriptors::use(const Value& handle, Use use, const char* function) {
     state.lookup_is_stale = true;
     world_.findings.waits |= use == Use::kInput && state.phase == Phase::kServing;
   }
+  const auto record = [&](uintptr_t deed) { state.put({{deed, deed + 8}, Value::number(1)}); };
+  if (use == Use::kInput) record(kHasReadInput);
+  if ((use == Use::kInput || use == Use::kClose) && may_be_back_end(handle)) record(kHasUsedBackEnd);
 
   const bool may_be_own = is_log || handle.may_point_to(kOwnDescriptor);
   bool is_traced = true;
@@ -101,7 +109,9 @@ bool Descriptors::note_paths(Vector<File>& files, const Value& path) {
   const auto names = memory_.constant_strings(path);
   if (!names) {
     memory_.read_string(path);
-    note(files, {});
+    // A name that is made before any input has come is the program's own choice, and may be its log's.
+    const bool is_any = &files == &read_ && world_.state.cell_at(kHasReadInput) == nullptr;
+    note(files, {{}, 0, is_any ? kAnyFile : 0});
     return true;
   }
   bool is_plain = true;
@@ -143,6 +153,8 @@ uintptr_t Descriptors::open(const Value& path, std::optional<int64_t> flags, con
 }
 
 void Descriptors::check_logs() {
+  if (!appended_.empty() && std::ranges::count(read_, kAnyFile, &File::inode) != 0)
+    world_.report.object("the loop may read a file that it appends to");
   for (const int number : {STDOUT_FILENO, STDERR_FILENO}) {  // printf and perror name no descriptor.
     if (struct stat status{}; fstat(number, &status) == 0 && S_ISREG(status.st_mode))
       note(appended_, {{}, status.st_dev, status.st_ino});

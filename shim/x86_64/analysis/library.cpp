@@ -160,7 +160,7 @@ bool Library::access_memory(uint32_t word, const Parameters& p) {
       break;
     case verb("recv"):
       memory_.fill_if(result_id_, 0, at(0), at(1), Content::kReceived);
-      set_result(up_to(-1, at(1)));
+      set_result(up_to(-1, at(1)).with(Value::kReceived));
       break;
     case verb("line"):
       memory_.fill_if(result_id_, 0, at(0), integer(p[1]), Content::kText);
@@ -289,7 +289,7 @@ Sequel Library::call(const char* function, const Effect& effect, uint32_t site) 
   function_ = function;
   site_ = site;
   result_id_ = Universe::current().new_id();
-  writes_log_ = false;
+  writes_log_ = asks_again_ = false;
   sequel_ = {};
   set_result(Value::data());
   for (const auto& [word, p] : effect) {
@@ -298,6 +298,9 @@ Sequel Library::call(const char* function, const Effect& effect, uint32_t site) 
       world_.report.object("the effects of %s are misspelt in coshim's table", function);
     }
   }
+  // Another handler's request could come between the two, as between a read of a counter and its update.
+  if (asks_again_)
+    world_.report.object("%s sends a back end a second request, which may rest on the first", function);
   return sequel_;
 }
 

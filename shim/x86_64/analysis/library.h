@@ -70,6 +70,8 @@ class Library {
   void poll(const Value& entries, const Value& count);
   void select(const Value& set);
   void open_with(const Value& path, std::optional<int64_t> flags, const Value& failure);
+  void check_command(const Value& command);
+  bool read_argument(const Value& string, bool is_command);
   void read_strings(const Value& array);
   void tokenise(const Value& text, const Value& saved);
   void set_tm(const Value& pointer);
@@ -93,6 +95,7 @@ class Library {
   uint32_t site_ = 0;
   uint32_t result_id_ = 0;
   bool writes_log_ = false;
+  bool asks_again_ = false;  // It sends a back end a further request, which the handler composed.
   Sequel sequel_;
 
   Map<uint32_t, uintptr_t> allocations_;

@@ -38,6 +38,7 @@ std::optional<int64_t> flags_of_mode(const std::optional<Vector<std::string_view
 
 void Library::send(const Value& pointer, const Value& length) {
   memory_.read_bytes(pointer, length, true);
+  asks_again_ &= !length.has(Value::kReceived);  // A proxy only passes on what came.
   // Pieces of two uploads would interleave, unlike whole lines.
   if (writes_log_ && length.hi > 0 && load(pointer, 1).has(Value::kReceived)) {
     world_.report.object("%s copies what clients send into one file", function_);
@@ -100,6 +101,11 @@ bool Library::use_descriptor(uint32_t word, const Parameters& p) {
       break;
     case verb("out"):
       writes_log_ = use(Use::kOutput);
+      asks_again_ = may_be_back_end(handle(p[0])) && world_.state.cell_at(kHasUsedBackEnd) != nullptr &&
+                    !is_leaving(world_.state.phase);
+      break;
+    case verb("forwards"):
+      asks_again_ = false;
       break;
     case verb("control"):
       use(Use::kControl);
@@ -139,6 +145,23 @@ bool Library::use_descriptor(uint32_t word, const Parameters& p) {
     case verb("descriptor"):
       set_result(descriptor_or(failed));
       break;
+    case verb("socket"):
+      set_result(descriptor_or(failed, kBackEnd));
+      break;
+    case verb("temporary"):  // Its name is new, but a listing would show it, so it counts as a log does.
+      memory_.read_string(at(0));
+      memory_.fill(at(0).onwards(), Memory::any_length(), Content::kText);
+      descriptors_.open(Value::opaque(), O_WRONLY | O_APPEND, function_);
+      world_.state.put({{kTemporaryName, kTemporaryName + 8}, at(0)});
+      set_result(descriptor_or(failed));
+      break;
+    case verb("unlink"): {
+      const Cell* name = world_.state.cell_at(kTemporaryName);
+      const bool is_temporary = name != nullptr && at(0).exact() && at(0).exact() == name->value.exact();
+      if (!is_temporary) use_process(verb("files"), p);
+      memory_.read_string(at(0));
+      break;
+    }
     case verb("file"):
       set_result(descriptor_or(null));
       break;
@@ -150,9 +173,10 @@ bool Library::use_descriptor(uint32_t word, const Parameters& p) {
       break;
     case verb("duplicate"):
     case verb("fdopen"): {
-      const bool is_log = use(Use::kControl);
-      set_result(
-          descriptor_or(word == verb("fdopen") ? null : failed, is_log ? kLogDescriptor : kOwnDescriptor));
+      const uintptr_t kind = use(Use::kControl)              ? kLogDescriptor
+                             : may_be_back_end(handle(p[0])) ? kBackEnd
+                                                             : kOwnDescriptor;
+      set_result(descriptor_or(word == verb("fdopen") ? null : failed, kind));
       break;
     }
     case verb("redirect"):

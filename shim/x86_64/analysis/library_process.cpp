@@ -30,11 +30,26 @@ void Library::changes_process() {
     world_.report.object("the loop calls %s, which affects the whole process", function_);
 }
 
+void Library::check_command(const Value& command) {
+  memory_.read_string(command);
+  const auto texts = memory_.constant_strings(command);
+  if (!is_leaving(world_.state.phase) && (!texts || std::ranges::any_of(*texts, writes_file)))
+    world_.report.object("%s runs a command that may write a file", function_);
+}
+
+// Returns whether the next argument is a shell's command.
+bool Library::read_argument(const Value& string, bool is_command) {
+  is_command ? check_command(string) : memory_.read_string(string);
+  const auto texts = memory_.constant_strings(string);
+  return texts && std::ranges::count(*texts, "-c") != 0;
+}
+
 void Library::read_strings(const Value& array) {
+  bool is_command = false;
   for (int64_t i = 0; i < kMostArguments; ++i) {
     const Value string = load(array + 8 * i);
     if (string.targets == 0) return;
-    memory_.read_string(string);
+    is_command = read_argument(string, is_command);
   }
 }
 
@@ -85,11 +100,7 @@ bool Library::use_process(uint32_t word, const Parameters& p) {
       set_result(join(Value::pointer(kOpaque), Value::number(-1)));
       break;
     case verb("command"):
-      memory_.read_string(value_of(p[0]));
-      for (const std::string_view command :
-           memory_.constant_strings(value_of(p[0])).value_or(Vector<std::string_view>{})) {
-        if (writes_file(command)) world_.report.object("%s runs a command that writes a file", function_);
-      }
+      check_command(value_of(p[0]));
       break;
     case verb("strings"):
       read_strings(value_of(p[0]));
@@ -97,8 +108,8 @@ bool Library::use_process(uint32_t word, const Parameters& p) {
     case verb("exec_list"):
     case verb("exec_environment"): {
       int position = 0;
-      for (; argument(position).targets != 0 && position < kMostArguments; ++position)
-        memory_.read_string(argument(position));
+      for (bool is_command = false; argument(position).targets != 0 && position < kMostArguments; ++position)
+        is_command = read_argument(argument(position), is_command);
       if (word == verb("exec_environment")) read_strings(argument(position + 1));
       [[fallthrough]];
     }

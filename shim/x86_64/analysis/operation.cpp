@@ -83,9 +83,13 @@ Operation::Flow flow_of(const ZydisDecodedInstruction& info) {
 }  // namespace
 
 Operation& Program::at(uintptr_t address) {
-  const auto [entry, is_new] = operations_.try_emplace(address);
-  if (is_new) entry->second = decode(address);
-  return entry->second;
+  auto*& recent = recent_[address % recent_.size()];
+  if (recent == nullptr || recent->first != address) {
+    const auto [entry, is_new] = operations_.try_emplace(address);
+    if (is_new) entry->second = decode(address);
+    recent = &*entry;
+  }
+  return recent->second;
 }
 
 Operation Program::decode(uintptr_t address) {

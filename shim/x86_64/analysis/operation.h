@@ -48,6 +48,7 @@ class Program {
   const code::Decoder& decoder_;
   Image& image_;
   Map<uintptr_t, Operation> operations_;
+  std::array<std::pair<const uintptr_t, Operation>*, 4096> recent_{};  // By the low bits of the address.
 };
 
 }  // namespace coshim::analysis

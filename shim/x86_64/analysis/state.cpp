@@ -38,7 +38,20 @@ struct Joiner {
     return cell;
   }
 
-  Vector<Cell> operator()(const Vector<Cell>& ours, const Vector<Cell>& theirs) {
+  // Once a loop has settled, both have cells in the same places, and nothing need be copied.
+  void operator()(Vector<Cell>& ours, const Vector<Cell>& theirs) {
+    auto a = ours.begin();
+    auto b = theirs.begin();
+    for (; a != ours.end() && b != theirs.end() && a->begin == b->begin && a->end == b->end; ++a, ++b) {
+      if (!(*a == *b)) *a = both(*a, *b);
+    }
+    if (a == ours.end() && b == theirs.end()) return;
+    const Vector<Cell> rest = merge({a, ours.end()}, {b, theirs.end()});
+    ours.erase(a, ours.end());
+    ours.insert(ours.end(), rest.begin(), rest.end());
+  }
+
+  Vector<Cell> merge(std::span<const Cell> ours, std::span<const Cell> theirs) {
     constexpr Span kNone = {UINTPTR_MAX, UINTPTR_MAX};
     Vector<Cell> cells;
     cells.reserve(std::max(ours.size(), theirs.size()));
@@ -187,7 +200,7 @@ void State::narrow(const Value& value) {
 bool State::absorb(const State& other, bool widens) {
   Joiner joiner{widens, other.likely_bound};
   for (size_t i = 0; i < registers.size(); ++i) joiner(registers[i], other.registers[i]);
-  cells = joiner(cells, other.cells);
+  joiner(cells, other.cells);
   likely_bound = other.likely_bound;
   sum = {};
 

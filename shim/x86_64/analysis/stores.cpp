@@ -118,8 +118,9 @@ void Memory::store(const Value& pointer, const Value& value, unsigned marks, boo
         fill(value, Value::number(16), Content::kWhole);
       }
       const Cell* before = state_.cell_at(place.begin - 1);
-      const bool goes_on =
-          before != nullptr && before->size() == value.width && !before->is(Cell::kMaybeInitial);
+      const bool goes_on = before != nullptr && before->size() == value.width &&
+                           !before->is(Cell::kMaybeInitial) &&
+                           (value.width == 1 || place.begin != place.base);
       if ((value.width == 1 || is_element) && place.is_only && !state_.is_written(place.begin) && !goes_on)
         state_.toggle_buffer(place.begin);
     }

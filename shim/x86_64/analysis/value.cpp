@@ -54,7 +54,7 @@ Value Value::between(int64_t lo, int64_t hi, int width) {
   return {.lo = lo, .hi = hi, .stride = lo != hi, .width = static_cast<uint8_t>(width)};
 }
 
-Value Value::pointer(uintptr_t base) { return {.targets = Universe::current().intern({base})}; }
+Value Value::pointer(uintptr_t base) { return {.targets = Universe::current().intern_one(base)}; }
 
 Value Value::opaque() { return join(data(), pointer(kOpaque)); }
 
@@ -219,6 +219,12 @@ uint16_t Universe::intern(Vector<uintptr_t> bases) {
   }
   sets_.push_back(bases);
   return numbers_[std::move(bases)] = sets_.size() - 1;
+}
+
+uint16_t Universe::intern_one(uintptr_t base) {
+  auto& recent = recent_[base % recent_.size()];
+  if (recent.first != base || recent.second == 0) recent = {base, intern({base})};
+  return recent.second;
 }
 
 bool Universe::is_address(uintptr_t bits) const {

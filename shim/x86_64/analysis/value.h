@@ -27,6 +27,13 @@ constexpr uintptr_t kOpaque = region(6);           // Memory that a library made
 constexpr uintptr_t kLookupResult = region(7);     // What gethostbyname and its like return.
 constexpr uintptr_t kFirstAllocation = region(8);  // One region for each place that allocates.
 
+constexpr uintptr_t kBackEnd = kOwnDescriptor + (1 << 20);  // Any socket that the handler made.
+
+// What a handler may have done so far. Each is a cell, which is there if it is on any path.
+constexpr uintptr_t kHasReadInput = kException + 16;
+constexpr uintptr_t kHasUsedBackEnd = kException + 24;  // It has had an answer, or hung up.
+constexpr uintptr_t kTemporaryName = kException + 32;   // Points to what mkstemp was given.
+
 constexpr bool is_descriptor(uintptr_t base) {
   return region_of(base) == kOwnDescriptor || region_of(base) == kLogDescriptor;
 }
@@ -49,7 +56,7 @@ struct Value {
     kFromDescriptor = 4,  // A multiple of the number of one of the handler's descriptors.
     kMaybeInherited = 8,  // May be the number of a descriptor opened before the loop...
     kMaybeListener = 16,  // ...or be computed from the listener's.
-    kReceived = 32,       // Bytes just as a peer sent them.
+    kReceived = 32,       // Bytes just as a peer sent them, or their count.
     kZeroExtended = 128,  // Its id is that of its low four bytes.
     kDirtyAbove = 64,     // The register's bytes above `width` are unknown, rather than zero.
   };
@@ -111,6 +118,7 @@ class Universe {
 
   uint32_t new_id() { return ++last_id_; }
   uint16_t intern(Vector<uintptr_t> bases);
+  uint16_t intern_one(uintptr_t base);
   std::span<const uintptr_t> bases(uint16_t targets) const { return sets_[targets]; }
   bool overflowed() const { return overflowed_; }
 
@@ -134,6 +142,7 @@ class Universe {
   Vector<Vector<uintptr_t>> sets_;
   Map<Vector<uintptr_t>, uint16_t> numbers_;
   Set<uintptr_t> repeated_;
+  std::array<std::pair<uintptr_t, uint16_t>, 2039> recent_{};  // Sets of one base, hashed by it.
 };
 
 }  // namespace coshim::analysis
