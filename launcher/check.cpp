@@ -1,11 +1,14 @@
 #include "launcher/check.h"
 
+#include <dlfcn.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <sstream>
 
 #include "launcher/failure.h"
 #include "launcher/preload.h"
@@ -15,12 +18,13 @@ namespace coshim {
 namespace {
 
 struct Shape {
-  std::string_view looks_like;
+  std::string looks_like;
   std::string_view plan;
 };
 
 constexpr std::string_view kPlanAtRunTime =
     "decides at the first accept or the first thread; --verbose shows how";
+constexpr std::string_view kPlanForAnyThreads = "runs any threads that it starts as coroutines";
 
 // Symbols are matched by prefix, which covers versions of a call and C++ signatures.
 bool imports_any(const ElfFile& elf, std::initializer_list<std::string_view> prefixes) {
@@ -30,16 +34,65 @@ bool imports_any(const ElfFile& elf, std::initializer_list<std::string_view> pre
   });
 }
 
-Shape shape_of(const ElfFile& elf) {
+bool calls_accept(const ElfFile& elf) {
+  return elf.imports.contains("accept") || elf.imports.contains("accept4");
+}
+
+bool starts_threads(const ElfFile& elf) {
+  return imports_any(elf, {"pthread_create", "_ZNSt6thread15_M_start_thread", "GOMP_parallel",
+                           "_ZN5boost6thread21start_thread", "g_thread_new", "apr_thread_create"});
+}
+
+// Near enough to the loader's search for a guess. Asking it, as ldd(1) does, can run the program's code.
+std::vector<std::filesystem::path> library_folders(const std::string& binary, const ElfFile& elf) {
+  std::vector<std::filesystem::path> folders;
+  const std::string origin = std::filesystem::canonical(binary).parent_path();
+  std::istringstream listed(elf.library_path);
+  for (std::string folder; std::getline(listed, folder, ':');) {
+    for (const std::string_view token : {"$ORIGIN", "${ORIGIN}"}) {
+      if (folder.starts_with(token)) folder.replace(0, token.size(), origin);
+    }
+    folders.emplace_back(folder);
+  }
+  // LD_LIBRARY_PATH and the system's folders are the same for this process.
+  void* self = dlopen(nullptr, RTLD_LAZY);
+  Dl_serinfo size{};
+  dlinfo(self, RTLD_DI_SERINFOSIZE, &size);
+  std::vector<Dl_serinfo> search(size.dls_size / sizeof size + 1, size);
+  dlinfo(self, RTLD_DI_SERINFO, search.data());
+  const Dl_serpath* paths = search[0].dls_serpath;
+  for (unsigned i = 0; i < size.dls_cnt; ++i) folders.emplace_back(paths[i].dls_name);
+  folders.emplace_back("/usr/local/lib");
+  return folders;
+}
+
+// Some servers are a thin main function on a library that does the work. Empty if none is found.
+std::string serving_library(const std::string& binary, const ElfFile& elf) {
+  const auto folders = library_folders(binary, elf);
+  for (const std::string& name : elf.libraries) {
+    for (const std::filesystem::path& folder : folders) {
+      std::error_code ignored;
+      if (!is_regular_file(folder / name, ignored)) continue;
+      try {
+        const ElfFile library = read_elf_file(folder / name);
+        if (calls_accept(library) && starts_threads(library)) return name;
+      } catch (const Failure&) {
+        continue;  // A file that cannot be read says nothing of the shape.
+      }
+      break;
+    }
+  }
+  return "";
+}
+
+Shape shape_of(const std::string& binary, const ElfFile& elf) {
   if (elf.is_go) return {"goroutines", kPlanAtRunTime};
   if (elf.tail_missing)
     return {"unknown: the file is truncated, after the part that is loaded", kPlanAtRunTime};
   if (elf.imports.empty()) return {"unknown: the file lists no imported functions", kPlanAtRunTime};
 
-  const bool accepts = elf.imports.contains("accept") || elf.imports.contains("accept4");
-  const bool threads =
-      imports_any(elf, {"pthread_create", "_ZNSt6thread15_M_start_thread", "GOMP_parallel",
-                        "_ZN5boost6thread21start_thread", "g_thread_new", "apr_thread_create"});
+  const bool accepts = calls_accept(elf);
+  const bool threads = starts_threads(elf);
   const bool events = imports_any(elf, {"epoll_wait", "epoll_pwait", "event_base_loop", "event_base_dispatch",
                                         "ev_run", "uv_run", "g_main_loop_run", "io_uring_submit"});
   if (threads && events) {
@@ -51,6 +104,10 @@ Shape shape_of(const ElfFile& elf) {
   if (threads) return {"threads, but no accept outside its libraries", "runs each thread as a coroutine"};
   if (events) return {"an event loop", "changes nothing: there is nothing to gain"};
   if (!accepts) {
+    if (const std::string library = serving_library(binary, elf); !library.empty()) {
+      return {fmt::format("its library {} can accept connections and start threads", printable(library)),
+              kPlanForAnyThreads};
+    }
     return {"no server: no accept and no threads outside its libraries",
             "changes nothing, unless a library or a child program accepts or starts threads"};
   }
@@ -67,10 +124,9 @@ Shape shape_of(const ElfFile& elf) {
 }
 
 Shape shape_of(const Target& target) {
-  if (target.is_script())
-    return {"whatever the script makes it", "runs any threads that it starts as coroutines"};
+  if (target.is_script()) return {"whatever the script makes it", kPlanForAnyThreads};
   if (!target.elf) return {"unknown: the file may be run but not read", kPlanAtRunTime};
-  return shape_of(*target.elf);
+  return shape_of(target.binary, *target.elf);
 }
 
 bool may_change_code() {

@@ -81,6 +81,8 @@ void read_dynamic(Elf* elf, Elf_Data* data, size_t strings, ElfFile& file) {
   GElf_Dyn entry;
   for (int i = 0; gelf_getdyn(data, i, &entry) != nullptr; ++i) {
     if (entry.d_tag == DT_SONAME) file.soname = string_at(elf, strings, entry.d_un.d_val);
+    if (entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH)
+      file.library_path = string_at(elf, strings, entry.d_un.d_val);
     if (entry.d_tag != DT_NEEDED) continue;
     const std::string& library = file.libraries.emplace_back(string_at(elf, strings, entry.d_un.d_val));
     for (const Sanitizer& sanitizer : kSanitizers) {

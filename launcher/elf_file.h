@@ -25,6 +25,7 @@ struct ElfFile {
   // From the section table, which a working program may lack.
   std::string soname;
   std::vector<std::string> libraries;
+  std::string library_path;  // its RUNPATH or RPATH
   std::set<std::string, std::less<>> imports;
   std::string sanitizer;  // such as "AddressSanitizer"
   bool is_go = false;

@@ -21,6 +21,11 @@ class Failure : public std::runtime_error {
   int status_;
 };
 
+// The word given as the program names none, so it may be a mistyped command.
+struct NotInPath : Failure {
+  using Failure::Failure;
+};
+
 // Why a program could not be started, from an errno value. `what` is printable already.
 Failure cannot_run(const std::string& what, int error);
 

@@ -25,29 +25,32 @@ void parse(CLI::App& app, Arguments arguments) {
   app.parse(reversed);
 }
 
+void refuse_option(const std::string& word) {
+  if (word.starts_with('-')) throw CLI::ParseError("unknown option " + word, kExitFailed);
+}
+
+// Reads options up to the first operand, and returns it with all that follows.
+Arguments parse_with_program(CLI::App& app, Arguments arguments) {
+  app.prefix_command();
+  parse(app, arguments);
+  const std::vector<std::string> rest = app.remaining();
+  const bool marked = !rest.empty() && rest[0] == "--";
+  if (rest.size() == (marked ? 1 : 0)) throw CLI::RequiredError("PROGRAM");
+  if (!marked) refuse_option(rest[0]);
+  return arguments.last(rest.size() - (marked ? 1 : 0));
+}
+
 int run_command(CLI::App& app, Arguments arguments) {
   for (const Option& option : kOptions) {
     CLI::Option* flag = option.is_switch() ? app.add_flag(fmt::format("--{0},!--no-{0}", option.flag))
                                            : app.add_option(fmt::format("--{}", option.flag));
     flag->take_last()->each([&option](const std::string& value) { export_flag(option, value); });
   }
-  app.prefix_command();
-  parse(app, arguments);
-
-  const std::vector<std::string> rest = app.remaining();
-  const bool marked = !rest.empty() && rest[0] == "--";
-  if (rest.size() == (marked ? 1 : 0)) throw CLI::RequiredError("PROGRAM");
-  if (!marked && rest[0].starts_with('-')) throw CLI::ParseError("unknown option " + rest[0], kExitFailed);
-  const Arguments command = arguments.last(rest.size() - (marked ? 1 : 0));
+  const Arguments command = parse_with_program(app, arguments);
   run({command.begin(), command.end()});
 }
 
-int check_command(CLI::App& app, Arguments arguments) {
-  std::string program;
-  app.add_option("PROGRAM", program)->required();
-  parse(app, arguments);
-  return check(program);
-}
+int check_command(CLI::App& app, Arguments arguments) { return check(parse_with_program(app, arguments)[0]); }
 
 // Not CLI11's conversion, which would read "010" as octal.
 template <class Number>
@@ -64,7 +67,14 @@ Number parse_number(const std::string& text, const char* name, Number least, Num
 pid_t parse_with_pid(CLI::App& app, Arguments arguments) {
   std::string pid;
   app.add_option("PID", pid)->required();
+  // CLI11's own complaint about "top -n 1 PID" would list the pid first.
+  app.allow_extras();
   parse(app, arguments);
+  std::vector<std::string> extras = app.remaining();
+  std::erase(extras, "--");
+  std::ranges::for_each(extras, refuse_option);
+  if (!extras.empty())
+    throw CLI::ParseError("one PID is expected, and there is also " + extras[0], kExitFailed);
   return parse_number<pid_t>(pid, "PID", 1, std::numeric_limits<pid_t>::max());
 }
 
@@ -103,7 +113,8 @@ struct Command {
 constexpr Command kCommands[] = {
     {"run", "[run] [OPTION]... [--] PROGRAM [ARG]...",
      "Become PROGRAM, with its threads or connections as coroutines", run_command},
-    {"check", "check PROGRAM", "Say what coshim would do with PROGRAM, without running it", check_command},
+    {"check", "check PROGRAM [ARG]...", "Say what coshim would do with PROGRAM, without running it",
+     check_command},
     {"ps", "ps [--json] PID", "List a process's coroutines, and what each waits for",
      report_command<inspect::ps>},
     {"stacks", "stacks [--json | --folded] PID", "Print their backtraces, with identical ones grouped",
@@ -152,6 +163,13 @@ int dispatch(Arguments arguments) {
   } catch (const CLI::ParseError& error) {
     throw Failure(kExitFailed, fmt::format("{}\nUsage: coshim {}\nTry 'coshim --help' for more.",
                                            printable(error.what()), chosen->usage));
+  } catch (const NotInPath& failure) {
+    if (named != std::end(kCommands)) throw;
+    std::string names;
+    for (const Command& command : kCommands) names += fmt::format(" {}", command.name);
+    throw Failure(
+        failure.status(),
+        fmt::format("{}\nA command comes first, before any option, and is one of:{}", failure.what(), names));
   }
   return 0;
 }

@@ -1,8 +1,10 @@
 #include "launcher/run.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <filesystem>
 
 #include "launcher/failure.h"
@@ -28,6 +30,8 @@ void require_stats_folder(const char* pattern) {
   };
   if (is_directory(file, ignored)) refuse("it is a folder");
   if (!is_directory(file.parent_path(), ignored)) refuse("its folder does not exist");
+  const std::filesystem::path written = exists(file, ignored) ? file : file.parent_path();
+  if (faccessat(AT_FDCWD, written.c_str(), W_OK, AT_EACCESS) != 0) refuse(strerror(errno));
 }
 
 Settings checked_settings() {

@@ -48,7 +48,9 @@ std::string find_program(const std::string& name, const std::string& what) {
   }
   if (denied) throw cannot_run(what, EACCES);
   const std::string hint = execute_error(name) == 0 ? fmt::format(" (try ./{})", printable(name)) : "";
-  throw Failure(kExitNotFound, fmt::format("{}: No such file or directory in PATH{}", what, hint));
+  const std::string message = fmt::format("{}: No such file or directory in PATH{}", what, hint);
+  if (hint.empty() && what == printable(name)) throw NotInPath(kExitNotFound, message);
+  throw Failure(kExitNotFound, message);
 }
 
 std::optional<std::string> read_head(const std::string& path) {

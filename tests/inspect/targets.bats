@@ -133,4 +133,10 @@ END
   says "--interval, in seconds, must be a number from 0.01"
   run -125 coshim top --count=-1 $$
   says "--count must be a number"
+  run -125 coshim top -n 1 $$
+  says "unknown option -n"
+  run -125 coshim ps $$ 77
+  says "one PID is expected, and there is also 77"
+  run -125 coshim ps -- $$
+  says "is not running under coshim"
 }

@@ -18,5 +18,7 @@ load launcher
   says "$(dpkg-query -W -f '${Depends}' libzydis-dev | grep -o 'libzydis[0-9.]*')"
   dpkg-deb --extract coshim_*.deb root
   ls root/usr/share/{zsh/vendor-completions/_coshim,doc/coshim/deploying.md}
+  ls root/usr/{lib*/libcoshim-co.so.0,include/coshim/co_routine.h,share/man/man1/coshim.1}
+  ls root/usr/share/{bash-completion/completions/coshim,gdb/auto-load/usr/lib*/libcoshim.so-gdb.py}
   runs_coroutines root/usr/bin/coshim
 }

@@ -51,6 +51,24 @@ load launcher
   says "it is a folder"
 }
 
+@test "a stats path that may not be written is refused before the program starts" {
+  mkdir -m 555 locked
+  local without=()
+  ((EUID != 0)) || without=(setpriv --bounding-set=-all --inh-caps=-all)
+  run -125 timeout 20 "${without[@]}" "$BUILD/coshim" --stats=locked/counters true
+  says "locked/counters: Permission denied"
+  run -0 timeout 20 "${without[@]}" "$BUILD/coshim" --stats=/dev/null true
+}
+
+@test "a mistyped or misplaced command gets the list of commands" {
+  run -127 coshim stakcs 1
+  says "is one of: run check ps stacks stats top"
+  run -127 coshim --verbose stacks 1
+  says "A command comes first"
+  run -127 coshim run stakcs
+  [ "${#lines[@]}" = 1 ]
+}
+
 @test "a bare preload warns of a bad value and carries on" {
   run -0 env LD_PRELOAD="$(coshim printenv LD_PRELOAD)" COSHIM_LOOPS=many true
   says "COSHIM_LOOPS"

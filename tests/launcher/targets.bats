@@ -103,6 +103,29 @@ has_shape() {
   has_shape "no server" puts
 }
 
+@test "check finds a server in a library of the program's" {
+  mkdir lib
+  compile lib/libserve.so 'int accept(), pthread_create(); int serve() { return accept() + pthread_create(); }' \
+    -shared -fPIC
+  # shellcheck disable=SC2016 # The loader expands it.
+  compile near 'int serve(); int main() { return serve(); }' -Llib -lserve '-Wl,-rpath,$ORIGIN/lib'
+  compile far 'int serve(); int main() { return serve(); }' -Llib -lserve
+  run -0 coshim check ./near
+  says "its library libserve.so can accept connections and start threads"
+  LD_LIBRARY_PATH=$PWD/lib run -0 coshim check ./far
+  says "its library libserve.so"
+  echo damaged >lib/libserve.so
+  run -0 coshim check ./near
+  says "no server"
+}
+
+@test "check takes a whole command line" {
+  run -0 coshim check sleep --help 1
+  says "Preload:    possible"
+  run -125 coshim check --verbose sleep
+  says "unknown option --verbose"
+}
+
 @test "check runs nothing, and prints no control characters" {
   script $'odd\e[2J' '#!/bin/sh' 'touch ran'
   run -0 coshim check $'./odd\e[2J'
