@@ -24,6 +24,8 @@ namespace {
 using analysis::Outcome;
 using analysis::Verdict;
 
+constinit void** line_pointer = nullptr;  // See Verdict::line_pointer.
+
 // Null unless the caller is the program's only thread, and the mode is active.
 Server* own_server() {
   const bool is_ours = server && hooks::hooked_task && !signals::in_runtime && !is_in_vfork_child();
@@ -97,6 +99,7 @@ bool start(const analysis::AcceptSite& site, int flags, const Verdict& verdict, 
     explain_fallback(
         Line("stdio on a socket will hold up other connections: libc's code cannot be patched: ", refusal));
   say_if_verbose("connections overlap");
+  line_pointer = reinterpret_cast<void**>(verdict.line_pointer);
   status.mode = Mode::kOverlap;
   signals::wrap_handlers(mask);
   signals::enter_runtime();
@@ -133,9 +136,11 @@ bool start(const analysis::AcceptSite& site, int flags, const Verdict& verdict, 
 // A handler may have a listener of its own. Any other that is not the loop's means that the loop is over.
 std::optional<long> accept_again(const AcceptCall& call) {
   Connection& self = *server->running;
+  const bool is_finished = call.listener == server->acceptor.listener && server->has_listener;
+  if (is_finished && line_pointer) std::free(std::exchange(*line_pointer, nullptr));
   enter_from_program();
   const bool is_own = holdings::may_wait_for(self, call.listener);
-  if (call.listener == server->acceptor.listener && server->has_listener) server->finish();
+  if (is_finished) server->finish();
   if (!is_own) server->drain();
   signals::leave_runtime();
   if (!is_own) return std::nullopt;

@@ -83,6 +83,10 @@ struct Verdict {
 
   uint32_t steps = 0;  // Instructions interpreted: the cost of this verdict.
 
+  // If not 0, the address of a pointer that is null at first and that only getline sets. Natively one buffer
+  // would serve all connections, so the runtime must free each one's when it calls accept again.
+  uintptr_t line_pointer = 0;
+
   [[nodiscard]] std::span<const Range> scratch() const { return {scratch_ranges, scratch_count}; }
 };
 

@@ -58,6 +58,9 @@ std::optional<uintptr_t> read_within(World& world, uintptr_t begin, const OpenWr
 
 SpanSet object_to_carried_state(World& world) {
   note_used_origins(world);
+  if (const uintptr_t slot = world.report.verdict.line_pointer;
+      slot != 0 && world.findings.stored_singly.first_in({slot, slot + 8}))
+    world.findings.note_read({slot, slot + 8}, InheritedRead::kScalar);
   const Findings& findings = world.findings;
   SpanSet carried;
   const auto object = [&](std::optional<uintptr_t> address, uintptr_t end) {
@@ -92,6 +95,9 @@ void find_scratch(World& world, const SpanSet& carried, bool is_complete) {
   const Findings& findings = world.findings;
   const AcceptSite& site = world.site;
   Verdict& verdict = world.report.verdict;
+
+  if (!is_complete || findings.reads.contains(verdict.line_pointer) || world.report.has_obstacle())
+    verdict.line_pointer = 0;
 
   SpanSet shared = findings.signal_writes;
   for (const Span span : findings.signal_reads) shared.add(span);

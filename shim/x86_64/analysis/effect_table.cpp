@@ -263,6 +263,8 @@ wait3: wait(#-1,1) set(0,#4) set(2,#144);
 wait4: wait(0,2) set(1,#4) set(3,#144);
 kill: kill(0) status;
 signal sysv_signal __sysv_signal bsd_signal: signal(0,1);
+setjmp _setjmp __sigsetjmp: set(0,#200) setjmp;
+longjmp _longjmp siglongjmp: longjmp(1);
 exit: exits;
 _exit _Exit abort __stack_chk_fail __assert_fail __chk_fail __cxa_pure_virtual __cxa_call_unexpected
 __cxa_call_terminate _ZSt9terminatev _ZSt21__glibcxx_assert_fail*: ends;

@@ -346,6 +346,8 @@ bool Explorer::call_library(const Callee& callee) {
     return false;
   }
   if (world_.path_ends) return false;
+  if (sequel.sets_jump) set_jump(library_.argument(0));
+  if (sequel.jumps) return long_jump(library_.argument(0), sequel.result);
   if (sequel.throws) unwind();
   if (sequel.forks || sequel.callback.targets != 0) {
     const State before = state_;

@@ -86,6 +86,10 @@ class Explorer {
   void discard_stack_below(uintptr_t stack_pointer);
   void unwind();
 
+  // In jumps.cpp.
+  void set_jump(const Value& buffer);
+  bool long_jump(const Value& buffer, const Value& result);
+
   // In back_edge.cpp.
   void follow_first_steps();
   void learn_peer_size();

@@ -8,6 +8,8 @@
 namespace coshim::analysis {
 namespace {
 
+constexpr uintptr_t kLineBuffer = kOpaque + (1 << 20);  // What Verdict::line_pointer leads to.
+
 Value or_null(const Value& pointer) { return join(pointer, Value::number(0)); }
 
 Value up_to(int64_t lo, const Value& most) {
@@ -84,7 +86,31 @@ void Library::object_unless_fatal(uintptr_t location, const char* predicate) {
   }
 }
 
+// A pointer that is null before the first client stays so for each, unless the program looks at it before
+// getline has succeeded, or frees the buffer itself.
+void Library::get_line(const Value& pointer) {
+  State& state = world_.state;
+  uintptr_t& known = world_.report.verdict.line_pointer;
+  const uintptr_t slot = pointer.exact().value_or(0);
+  const bool is_written = state.is_written(slot);
+  const bool is_serving = state.phase == Phase::kServing;
+  if (known == 0 && is_serving && is_inherited(slot) && !is_written && world_.image.read(slot, 8) == 0)
+    known = slot;
+  if (slot == 0 || slot != known || !is_serving) {
+    release(load(pointer));
+    return store(pointer, Value::opaque());
+  }
+  if (const Cell* old = state.cell_at(slot);
+      old != nullptr && std::ranges::any_of(old->value.bases(), is_inherited))
+    release(load(pointer));
+  memory_.fill(pointer, Value::number(8), Content::kWhole, Value::pointer(kLineBuffer));
+  if (!is_written) state.promises.push_back({result_id_, 1, {slot, slot + 8}, true});
+}
+
 void Library::release(const Value& pointer) {
+  if (const uintptr_t slot = world_.report.verdict.line_pointer;
+      std::ranges::binary_search(pointer.bases(), kLineBuffer))
+    world_.findings.note_read({slot, slot + 8}, InheritedRead::kScalar);
   const auto block = pointer.pointer_part().exact();
   if (block && region_of(*block) >= kFirstAllocation) {
     world_.state.erase({liveness_of(region_of(*block)).begin, region_of(*block) + kFar});
@@ -189,8 +215,7 @@ bool Library::access_memory(uint32_t word, const Parameters& p) {
       memory_.read_bytes(at(1), address_size());
       break;
     case verb("getline"):
-      release(load(at(0)));
-      store(at(0), Value::opaque());
+      get_line(at(0));
       store(at(1), Value::data());
       set_result(Value::between(-1, kFar));
       break;

@@ -16,6 +16,8 @@ struct Sequel {
   bool throws = false;
   bool forks = false;
   bool accepts = false;
+  bool sets_jump = false;
+  bool jumps = false;
   // A function that it calls last, with this first and second argument.
   Value callback, callback_argument;
 };
@@ -63,6 +65,7 @@ class Library {
   Value allocate();
   void object_unless_fatal(uintptr_t location, const char* predicate);
   void release(const Value& pointer);
+  void get_line(const Value& pointer);
   void require_own(const Value& object);
   void send(const Value& pointer, const Value& length);
   void transfer_vectors(const Value& vectors, const Value& count, bool receives);

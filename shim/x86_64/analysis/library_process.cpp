@@ -65,6 +65,14 @@ bool Library::use_process(uint32_t word, const Parameters& p) {
     case verb("accept"):
       sequel_.accepts = true;
       break;
+    case verb("setjmp"):
+      sequel_.sets_jump = true;
+      set_result(Value::number(0));
+      break;
+    case verb("longjmp"):
+      sequel_.jumps = true;
+      set_result(integer(p[0]).may_be_zero() ? join(integer(p[0]), Value::number(1, 4)) : integer(p[0]));
+      break;
     case verb("waits"):
       waits();
       break;
