@@ -50,10 +50,6 @@ int64_t next_bound(int64_t reached, int64_t step, std::optional<int64_t> likely,
 
 }  // namespace
 
-Value Value::between(int64_t lo, int64_t hi, int width) {
-  return {.lo = lo, .hi = hi, .stride = lo != hi, .width = static_cast<uint8_t>(width)};
-}
-
 Value Value::pointer(uintptr_t base) { return {.targets = Universe::current().intern_one(base)}; }
 
 Value Value::opaque() { return join(data(), pointer(kOpaque)); }
@@ -66,27 +62,8 @@ Value Value::of(uint64_t bits, int width) {
   return value;
 }
 
-std::span<const uintptr_t> Value::bases() const { return Universe::current().bases(targets); }
-
 bool Value::may_point_to(uintptr_t region) const {
   return std::ranges::any_of(bases(), [&](uintptr_t base) { return region_of(base) == region; });
-}
-
-std::optional<int64_t> Value::exact() const {
-  if (targets == 0) return lo == hi ? std::optional(lo) : std::nullopt;
-  if (has_number() || first != last || first <= -kFar || first >= kFar || bases().size() != 1) return {};
-  if (Universe::current().is_repeated(bases()[0])) return std::nullopt;
-  return bases()[0] + first;
-}
-
-Value Value::with(unsigned more_traits) const {
-  Value value = *this;
-  value.traits |= more_traits;
-  return value;
-}
-
-Value Value::pointer_part() const {
-  return targets == 0 ? Value{} : Value{.first = first, .last = last, .targets = targets, .stride = stride};
 }
 
 Value Value::onwards() const {

@@ -145,4 +145,29 @@ class Universe {
   std::array<std::pair<uintptr_t, uint16_t>, 2039> recent_{};  // Sets of one base, hashed by it.
 };
 
+// These run several times for each instruction.
+
+inline std::span<const uintptr_t> Value::bases() const { return Universe::current().bases(targets); }
+
+inline std::optional<int64_t> Value::exact() const {
+  if (targets == 0) return lo == hi ? std::optional(lo) : std::nullopt;
+  if (has_number() || first != last || first <= -kFar || first >= kFar || bases().size() != 1) return {};
+  if (Universe::current().is_repeated(bases()[0])) return std::nullopt;
+  return bases()[0] + first;
+}
+
+inline Value Value::with(unsigned more_traits) const {
+  Value value = *this;
+  value.traits |= more_traits;
+  return value;
+}
+
+inline Value Value::between(int64_t lo, int64_t hi, int width) {
+  return {.lo = lo, .hi = hi, .stride = lo != hi, .width = static_cast<uint8_t>(width)};
+}
+
+inline Value Value::pointer_part() const {
+  return targets == 0 ? Value{} : Value{.first = first, .last = last, .targets = targets, .stride = stride};
+}
+
 }  // namespace coshim::analysis
