@@ -1,9 +1,11 @@
 // The calls that make, switch and release coroutines, and their own values.
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <climits>
 #include <cstdarg>
 #include <cstdio>
+#include <cstdlib>
 
 #include "core/message.h"
 #include "shim/co/home.h"
@@ -12,6 +14,8 @@ using namespace coshim;
 using namespace coshim::co;
 
 namespace {
+
+constinit std::atomic<bool> owns_its_values[PTHREAD_KEYS_MAX];
 
 bool may_drop(const Routine* routine, const char* call) {
   return may_control(routine, call) && (!routine->joiner || !refuse(EBUSY, call, "it is being joined"));
@@ -90,6 +94,19 @@ int co_setspecific(pthread_key_t key, const void* value) {
   }
   self->specifics[key] = const_cast<void*>(value);
   return 0;
+}
+
+int co_owning_key_create(pthread_key_t* key) {
+  const int error = pthread_key_create(key, std::free);
+  if (error == 0) owns_its_values[*key] = true;
+  return error;
+}
+
+void stCoRoutine_t::free_specifics() {
+  for (size_t key = 0; key < specific_count; ++key) {
+    if (owns_its_values[key]) std::free(specifics[key]);
+  }
+  release(specifics, specific_count * sizeof(void*));
 }
 
 void co_log_err(const char* format, ...) {

@@ -20,6 +20,7 @@ bool co::may_control(const Routine* routine, const char* call) {
 
 stCoEpoll_t::stCoEpoll_t() : exceptions_(*reinterpret_cast<Exceptions*>(abi::__cxa_get_globals())) {
   main.state = State::kRunning;
+  usual_signal_mask = signal_mask();
 }
 
 stCoEpoll_t::~stCoEpoll_t() {
@@ -130,7 +131,7 @@ void stCoEpoll_t::strip(Routine& routine) {
   } else {
     stacks_.give_back(routine.stack);
   }
-  coshim::release(routine.specifics, routine.specific_count * sizeof(void*));
+  routine.free_specifics();
   if (routine.caller_link.is_linked()) callers_.remove(routine);
   members_.remove(routine);
 }

@@ -20,6 +20,8 @@ struct stCoEpoll_t final : coshim::ThreadEnvironment, private coshim::Ranking {
     return &routine.environment() == &environment && routine.state != State::kOrphaned;
   }
   bool is_on_main() const { return current == &main; }
+  // Whether the loop can never run anything again. Only another coroutine can end a join.
+  bool is_spent() const { return waiting == joining && (joining == 0 || loop.queued() == 0); }
 
   // Null, with errno set, on failure.
   Routine* make(const stCoRoutineAttr_t* attributes, pfn_co_routine_t function, void* argument);
@@ -56,7 +58,8 @@ struct stCoEpoll_t final : coshim::ThreadEnvironment, private coshim::Ranking {
   Routine main{environment};
   Routine* current = &main;
   size_t waiting = 0;  // coroutines in that state
-  int calls_left = 0;  // in this turn
+  size_t joining = 0;  // those of them that are in co_join
+  int calls_left = coshim::Task::kCallsPerTurn;
   uint64_t usual_signal_mask = 0;
 
  private:

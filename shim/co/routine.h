@@ -52,6 +52,7 @@ struct stCoRoutine_t final : coshim::Task, coshim::Timer {
   bool waits_on_descriptors() const { return state == coshim::co::State::kWaiting && call; }
   // Sets the first frame up. False when memory has run out.
   bool rewind();
+  void free_specifics();
   void update_hooks() { coshim::hooks::hooked_task = has_hooks && function ? this : nullptr; }
 
   // These go around everything that may park. `begin` returns 0 or -errno, and `end` follows either way.

@@ -24,16 +24,18 @@ int wait_for(Home& home, Routine& routine) {
   Routine& self = *home.current;
   if (home.is_on_main()) {
     routine.joiner = &self;
-    const int outcome = run_until(home, [&] { return has_finished() || home.waiting == 0; });
+    const int outcome = run_until(home, [&] { return has_finished() || home.is_spent(); });
     routine.joiner = nullptr;
     if (outcome != 0 || has_finished()) return outcome;
-    return refuse(EDEADLK, "co_join", "the coroutine is suspended, and no other is left to resume it");
+    return refuse(EDEADLK, "co_join", "it is suspended or joins one that is, and none is left to resume it");
   }
   const long error = self.begin_waiting();
   if (error == 0 && !has_finished()) {
     routine.joiner = &self;
     self.arm();
+    ++home.joining;
     self.park(WaitReason::kChild, raw::word(&routine));
+    --home.joining;
     routine.joiner = nullptr;
   }
   self.end_waiting();
@@ -93,6 +95,7 @@ void co_eventloop(stCoEpoll_t* loop, pfn_co_eventloop_t check, void* argument) {
       refuse(-error, "co_eventloop cannot open its descriptors", strerrordesc_np(-error));
       return;
     }
+    if (loop->is_on_main()) pthread_testcancel();
     if (check && check(argument) == -1) return;
   }
 }
@@ -135,7 +138,7 @@ int co_sleep(int64_t milliseconds) {
 
 int co_run() {
   Home* home = Homes::peek();
-  return home ? run_until(*home, [&] { return home->waiting == 0; }) : 0;
+  return home ? run_until(*home, [&] { return home->is_spent(); }) : 0;
 }
 
 int co_run_per_cpu(pfn_co_per_cpu_t function, void* argument) {

@@ -108,6 +108,13 @@ class Retries {
 // A handler must finish before other coroutines run: it may have interrupted malloc. It shows in the mask.
 bool may_be_in_signal_handler(const Home& home) { return (signal_mask() & ~home.usual_signal_mask) != 0; }
 
+// In libco every such poll yields, so its caller counts on the loop even if the program resumed it.
+bool is_poll_with_timeout(const Call& call) {
+  if (call.number != SYS_ppoll) return false;
+  const auto* timeout = call.get<const timespec*>(2);
+  return !timeout || timeout->tv_sec != 0 || timeout->tv_nsec != 0;
+}
+
 long serve_patiently(Routine& self, const Call& call, Use use) {
   for (Retries retries;; self.is_recalled = false) {
     if (self.is_abandoned) return -ECANCELED;
@@ -128,8 +135,9 @@ long stCoRoutine_t::serve(const Call& request) {
   long outcome = begin_waiting();
   if (outcome == 0) {
     Home& home = *Homes::peek();
-    // Only the loop is sure to resume it, so one that the program resumed never gives way unasked.
-    if (--home.calls_left < 0 && is_on_loop) [[unlikely]] {
+    if (home.calls_left > 0) [[likely]] {
+      --home.calls_left;
+    } else if (is_on_loop || is_poll_with_timeout(request)) {  // Otherwise the loop may never run.
       home.calls_left = kCallsPerTurn;
       if (!may_be_in_signal_handler(home)) yield();
     }

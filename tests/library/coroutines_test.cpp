@@ -1,6 +1,7 @@
 // Switching, scheduling and misuse, through the public interface.
 #include <co_routine_specific.h>
 #include <dirent.h>
+#include <malloc.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -96,7 +97,26 @@ TEST_P(AnyStack, ErrnoAndExceptionsAreEachCoroutinesOwn) {
 struct Counter {
   int value;
 };
+int count_early() noexcept;
+const int kEarlyCount = count_early();
 CO_ROUTINE_SPECIFIC(Counter, counter)
+int count_early() noexcept { return ++counter->value; }
+
+TEST_F(Library, ASpecificVariableWorksInAnEarlierStaticConstructor) {
+  EXPECT_EQ(counter->value, kEarlyCount);
+}
+
+struct Large {
+  char bytes[1 << 20];
+};
+CO_ROUTINE_SPECIFIC(Large, large)
+
+TEST_F(Library, ASpecificVariableIsFreedWithItsCoroutine) {
+  const auto heap_bytes = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+  const size_t before = heap_bytes();
+  for (int i = 0; i < 8; ++i) co_release(start([] { EXPECT_EQ(large->bytes[0]++, 0); }));
+  EXPECT_LT(heap_bytes(), before + sizeof(Large));
+}
 
 TEST_P(AnyStack, SpecificValuesAreEachCoroutinesOwn) {
   pthread_key_t key = 0;
@@ -192,6 +212,16 @@ TEST_P(AnyStack, JoinGivesTheResultToMainOrToACoroutine) {
   join_one();
   EXPECT_EQ(co_join(start(join_one), nullptr), 0);
   EXPECT_EQ(trace, "4242");
+}
+
+TEST_P(AnyStack, AJoinOfASuspendedCoroutineDoesNotHangTheLoop) {
+  stCoRoutine_t* inner = start(co_yield_ct);
+  stCoRoutine_t* outer = start([&] { trace += std::to_string(co_join(inner, nullptr)); });
+  EXPECT_EQ(co_run(), 0);
+  EXPECT_NE(said_by([&] { EXPECT_EQ(co_join(outer, nullptr), -1); }), "");
+  co_resume(inner);
+  EXPECT_EQ(co_join(outer, nullptr), 0);
+  EXPECT_EQ(trace, "0");
 }
 
 TEST_P(AnyStack, ConditionsWakeInOrderAndTimeOut) {
@@ -291,6 +321,21 @@ TEST_F(Library, TheLoopNoticesAFlagFromAnotherThread) {
   const auto check = [](void* count) { return (*static_cast<std::atomic<int>*>(count))++ < 0 ? -1 : 0; };
   co_eventloop(co_get_epoll_ct(), check, &checks);
   EXPECT_LT(checks, 0);
+}
+
+TEST_F(Library, AThreadCanBeCancelledInItsLoop) {
+  const auto run = [](void*) -> void* {
+    pthread_cancel(pthread_self());
+    int rounds = 2;
+    const auto check = [](void* left) { return --*static_cast<int*>(left) == 0 ? -1 : 0; };
+    co_eventloop(co_get_epoll_ct(), check, &rounds);
+    return nullptr;
+  };
+  pthread_t thread{};
+  void* result = nullptr;
+  ASSERT_EQ(pthread_create(&thread, nullptr, run, nullptr), 0);
+  ASSERT_EQ(pthread_join(thread, &result), 0);
+  EXPECT_EQ(result, PTHREAD_CANCELED);
 }
 
 int open_descriptors() {

@@ -213,6 +213,19 @@ TEST_F(Library, ABusyCallerGivesWayOnlyOnTheLoop) {
   close(sink);
 }
 
+TEST_P(AnyStack, APollThatIsAlwaysReadyGivesWayToItsResumer) {
+  const Pair pair;
+  int polls = 0;
+  stCoRoutine_t* co = start([&] {
+    pollfd question = {pair.near, POLLOUT, 0};
+    for (int i = 0; i < 200; ++i) poll(&question, 1, 0);
+    while (polls < 200) polls += poll(&question, 1, 1000);
+  });
+  EXPECT_LT(polls, 200);
+  EXPECT_EQ(co_join(co, nullptr), 0);
+  EXPECT_EQ(polls, 200);
+}
+
 TEST_P(AnyStack, ResumingAWaiterEndsItsWaitAndReleasingOneTakesNoData) {
   const Pair pair;
   stCoRoutine_t* co = start([&] {

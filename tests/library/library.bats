@@ -71,9 +71,11 @@ serves_two_at_once() {
     [[ $output == "$CONSUMED" ]]
   done
 
-  # libco's programs call co_yield, and declare co_accept themselves.
+  # libco's programs include its private headers, call co_yield, and declare co_accept themselves.
   cat >old.c <<'END'
+#include "coctx.h"
 #include "co_routine.h"
+#include "co_routine_inner.h"
 int co_accept(int fd, struct sockaddr* addr, socklen_t* len);
 static void* count(void* turns) {
   for (;; co_yield(co_self())) ++*(int*)turns;

@@ -83,6 +83,10 @@ void co_log_err(const char* format, ...);
 
 /* The rest is beyond libco. */
 
+/* Makes a key whose values are passed to free() with their coroutine or thread. Never delete it.
+   Returns 0 or an error number. */
+int co_owning_key_create(pthread_key_t* key);
+
 /* Makes a coroutine and queues it for the loop. If `co` is null, it is released when it finishes. */
 int co_spawn(stCoRoutine_t** co, const stCoRoutineAttr_t* attributes, pfn_co_routine_t function,
              void* argument);

@@ -5,29 +5,37 @@
 #include <co_routine.h>
 #include <stdlib.h>
 
+/* It has no constructor, so that other files' static constructors can use it. */
 template <class T>
-class CoRoutineSpecific {
- public:
-  CoRoutineSpecific() {
-    if (pthread_key_create(&key_, free) != 0) give_up("no key is left");
-  }
-
+struct CoRoutineSpecific {
   T* operator->() const {
-    void* value = co_getspecific(key_);
+    void* value = co_getspecific(key());
     if (!value) {
       value = calloc(1, sizeof(T));
-      if (!value || co_setspecific(key_, value) != 0) give_up("no memory is left");
+      if (!value || co_setspecific(key(), value) != 0) give_up("no memory is left");
     }
     return static_cast<T*>(value);
   }
 
- private:
+  static pthread_key_t make_key() {
+    pthread_key_t made = 0;
+    if (co_owning_key_create(&made) != 0) give_up("no key is left");
+    return made;
+  }
+
   static void give_up(const char* why) {
     co_log_err("coshim: CO_ROUTINE_SPECIFIC: %s", why);
     abort();
   }
 
-  pthread_key_t key_;
+  pthread_key_t (*key)();
 };
 
-#define CO_ROUTINE_SPECIFIC(type, name) static CoRoutineSpecific<type> name;
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and a name. */
+#define CO_ROUTINE_SPECIFIC(type, name)                                   \
+  static pthread_key_t co_key_of_##name() {                               \
+    static const pthread_key_t key = CoRoutineSpecific<type>::make_key(); \
+    return key;                                                           \
+  }                                                                       \
+  static CoRoutineSpecific<type> name __attribute__((unused)) = {co_key_of_##name};
+/* NOLINTEND(bugprone-macro-parentheses) */
