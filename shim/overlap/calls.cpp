@@ -8,13 +8,13 @@
 #include <algorithm>
 
 #include "shim/io/dispatch.h"
-#include "shim/io/operation.h"
 #include "shim/overlap/children.h"
 #include "shim/overlap/holdings.h"
 #include "shim/overlap/processes.h"
 #include "shim/overlap/server.h"
 #include "shim/overlap/signals.h"
 #include "shim/overlap/streams.h"
+#include "shim/overlap/thresholds.h"
 #include "shim/x86_64/code/module.h"
 
 namespace coshim::overlap {
@@ -227,20 +227,6 @@ long transfer(Connection& self, const Call& call, int fd) {
   }
 }
 
-// For reads that the handlers leave to the kernel, such as those with a low-water mark, which poll respects.
-[[gnu::noinline]] long wait_before_reading(Connection& self, const Call& call) {
-  const long number = call.number;
-  if (number != SYS_read && number != SYS_readv && number != SYS_recvfrom && number != SYS_recvmsg) return 0;
-  io::Operation operation(self, call.get<int>(0), io::Direction::kIn);
-  // Without blocking, or with a timeout, it may return less than the mark.
-  if (!io::is_stream(operation.kind()) || operation.descriptor->is_nonblocking() ||
-      operation.descriptor->timeout(io::Direction::kIn) != kNever) {
-    return 0;
-  }
-  const long outcome = operation.wait_until_ready(WaitReason::kRead);
-  return outcome == -io::kCannotWait ? 0 : outcome;
-}
-
 long serve_once(Connection& self, const Call& call) {
   switch (call.number) {
     case SYS_read:
@@ -293,7 +279,7 @@ long Connection::serve(const Call& call) {
 // Signal handlers must be able to run during a call that blocks.
 long Connection::kernel_call(const Call& call, Blocks blocks) {
   if (blocks == Blocks::kProbably) {
-    if (const long outcome = wait_before_reading(*this, call)) return outcome;
+    if (const std::optional<long> result = wait_before_reading(*this, call)) return *result;
   }
   signals::leave_runtime();
   const long result = call.make();

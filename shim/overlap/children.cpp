@@ -7,6 +7,7 @@
 
 #include "core/memory.h"
 #include "shim/io/operation.h"
+#include "shim/overlap/holdings.h"
 #include "shim/overlap/server.h"
 
 namespace coshim::overlap::children {
@@ -88,15 +89,15 @@ int count_own(const Connection* self, int& pid) {
 }
 
 // Returns 0 when another look is worthwhile, or a restart code. A pidfd tells only of one child's end;
-// for anything else, `pid` is 0 and it looks again after a while.
+// for anything else, `pid` is 0 and it looks again after a while. So it does when descriptors are short.
 long wait_for_change(Connection& self, int pid, Nanoseconds& pause) {
   if (self.is_signalled(WaitReason::kChild)) return -kRestartIfAllowed;
-  const long fd = pid > 0 ? raw::call(SYS_pidfd_open, pid, 0) : -1;
+  const long fd = pid > 0 && holdings::has_room_for_client() ? raw::call(SYS_pidfd_open, pid, 0) : -1;
   long outcome = -io::kCannotWait;
   if (fd >= 0) {
+    holdings::note_opened(self, fd);
     outcome = io::Operation(self, fd, io::Direction::kIn).wait_until_ready(WaitReason::kChild);
-    io::DescriptorTable::before_close(fd, server->environment.poller());
-    raw::call(SYS_close, fd);
+    holdings::close(fd);
   }
   if (outcome == -io::kCannotWait) {
     self.arm();

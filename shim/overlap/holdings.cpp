@@ -110,6 +110,14 @@ void note_closed(int fd) {
   if (fd < end_for_handlers) room.pass_on(&server->loop);
 }
 
+void close(int fd) {
+  if (owner_of(fd)) {
+    forget_record(fd);
+    raw::call(SYS_close, fd);
+  }
+  note_closed(fd);
+}
+
 bool may_wait_for(Connection& self, int fd) {
   Holding* holding = find(fd);
   if (!holding) return false;

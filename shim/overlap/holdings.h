@@ -25,6 +25,8 @@ enum class Opened {
 
 void note_opened(Connection& self, int fd, Opened how = Opened::kPrivate);
 void note_closed(int fd);
+// Closes one on its owner's behalf, while the mode goes on.
+void close(int fd);
 // Whether a call on it may suspend `self`.
 bool may_wait_for(Connection& self, int fd);
 bool is_libcs(int fd);

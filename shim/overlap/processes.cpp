@@ -37,7 +37,7 @@ bool settle_vfork(Connection& self) {
 bool is_in_vfork_child() { return vforking_parent != 0 && raw::call(SYS_getpid) != vforking_parent; }
 
 void leave_in_child() {
-  streams::detach_others(*server->running);
+  streams::detach_others(server->running);
   close_other_connections(*server->running);
   server->stop();
   reset_status_in_child();

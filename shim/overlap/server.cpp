@@ -190,10 +190,13 @@ void Server::finish() {
 }
 
 // Its exit would have flushed its streams, whose buffers may be about to vanish with its stack.
+// It would have closed its descriptors too, and the process may yet live for long.
 void Server::give_way_to_leaver() {
   signals::leave_runtime();
   streams::flush_own(*running);
   signals::enter_runtime();
+  streams::detach_own(*running);
+  while (const Holding* holding = running->holdings.front()) holdings::close(holding->fd);
   finish();
 }
 
@@ -211,20 +214,20 @@ void Server::drain() {
     if (leaver_ != &self) give_way_to_leaver();
   }
   if (self.id != 0) ++status.coroutines_finished;
-  drop_all_but(nullptr);
+  drop_all_but(self);
   stop();
 }
 
 void Server::drop_younger_and_stop() {
-  drop_all_but(connections.front());
+  drop_all_but(*connections.front());
   stop();
 }
 
 // They get a reset, as they would have in the listener's queue, so that half an answer cannot pass for all.
-void Server::drop_all_but(const Connection* spared) {
-  streams::detach_others(*running, spared);
+void Server::drop_all_but(const Connection& spared) {
+  streams::detach_others(running == &spared ? running : nullptr, &spared);
   connections.visit([&](Connection& connection) {
-    if (&connection == running || &connection == spared) return true;
+    if (&connection == &spared) return true;
     const linger reset = {1, 0};
     if (holdings::may_wait_for(connection, connection.accepted))
       raw::call(SYS_setsockopt, connection.accepted, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);

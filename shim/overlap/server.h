@@ -55,7 +55,7 @@ class Server {
   void adopt_client(Connection& connection, int client);
   long return_from_accept(Connection& self);
   [[noreturn]] void give_way_to_leaver();
-  void drop_all_but(const Connection* spared);
+  void drop_all_but(const Connection& spared);
 
   sockaddr* const peer_;
   socklen_t* const peer_size_;

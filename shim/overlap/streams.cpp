@@ -21,11 +21,17 @@ void start(uintptr_t stack_end) {
   end_of_stack = stack_end;
 }
 
-void detach_others(const Connection& self, const Connection* oldest) {
+void detach_others(const Connection* self, const Connection* oldest) {
   for (FILE* stream = *first; stream; stream = stream->_chain) {
     const Connection* owner = holdings::owner_of(stream->_fileno);
-    const bool is_spared = owner == &self || (owner == oldest && !(stream->_flags & kHasProgramsBuffer));
+    const bool is_spared = owner == self || (owner == oldest && !(stream->_flags & kHasProgramsBuffer));
     if (owner && !is_spared) stream->_fileno = -1;
+  }
+}
+
+void detach_own(const Connection& self) {
+  for (FILE* stream = *first; stream; stream = stream->_chain) {
+    if (holdings::owner_of(stream->_fileno) == &self) stream->_fileno = -1;
   }
 }
 

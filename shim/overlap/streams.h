@@ -9,9 +9,10 @@ namespace coshim::overlap::streams {
 
 void start(uintptr_t stack_end);
 
-// Keeps stdio off the descriptors of every connection but `self`. Those of `oldest`, which is suspended,
-// are spared too, unless their buffers may be in its stack or scratch.
-void detach_others(const Connection& self, const Connection* oldest = nullptr);
+// Keeps stdio off the descriptors of every connection but `self`, which may be null. Those of `oldest`,
+// which is suspended, are spared too, unless their buffers may be in its stack or scratch.
+void detach_others(const Connection* self, const Connection* oldest = nullptr);
+void detach_own(const Connection& self);
 // Outside the runtime, since it may suspend the caller.
 void flush_own(const Connection& self);
 

@@ -61,6 +61,28 @@ names() {
   scenario low_water_mark
 }
 
+@test "a read of less than the low-water mark needs only what it asks for" {
+  scenario read_below_mark
+}
+
+@test "a peek at a whole header, or a mark with a timeout, holds nobody up and may end short" {
+  scenario threshold peek
+  scenario threshold peek timeout
+  scenario threshold timeout
+}
+
+@test "handlers that wait for children leave descriptors for the others' opens" {
+  scenario waits_at_descriptor_limit
+}
+
+@test "a handler that leaves the loop after an older one releases its client" {
+  scenario gives_way
+}
+
+@test "a signal handler that exits resets the younger client that it interrupted" {
+  scenario exit_in_younger
+}
+
 @test "exit waits for older handlers, before exit handlers and stdio's flush" {
   scenario leave exit
 }

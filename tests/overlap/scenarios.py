@@ -7,6 +7,7 @@ two handlers at once is under `if shim`, and shows that they were coroutines of 
 import contextlib
 import resource
 import signal
+import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -146,6 +147,63 @@ def low_water_mark(shim):
         equal(client.ask("0000003\n"), "  3\n")
 
 
+def read_below_mark(shim):
+    with Server(shim, "thresholds", "halves", overlap="always") as server:
+        client = server.client()
+        equal([client.ask("abcdefgh"), client.file.readline()], ["abcd\n", "efgh\n"])
+        server.check_overlap("12345678", "1234\n")
+
+
+def threshold(shim, *words):
+    with Server(shim, "thresholds", *words, overlap="always") as server:
+        client = server.stalled("abc")
+        server.check_overlap("12345678", "12345678\n")
+        equal(client.ask("defgh"), "abcdefgh\n")
+        client.send("ijk")
+        if "timeout" not in words:
+            client.socket.shutdown(socket.SHUT_WR)
+        equal(client.file.readline(), "ijk\n")
+
+
+def waits_at_descriptor_limit(shim):
+    with Server(shim, "waiting", overlap="always") as server:
+        clients = [server.stalled("") for _ in range(60 if shim else 1)]
+        for client in reversed(clients):
+            equal(client.ask("open\n"), "opened\n")
+            server.settle()
+        for client in clients:
+            equal(client.send("line\n").file.read(), "line\n")
+
+
+def has_been_reset(client):
+    try:
+        client.file.read()
+    except ConnectionResetError:
+        return True
+    return False
+
+
+def gives_way(shim):
+    """The process lives on, so its end cannot be what releases the younger client."""
+    with Server(shim, "lingering", overlap="always") as server:
+        older = server.stalled("qu")
+        server.check_overlap()
+        younger = server.stalled("quit\n")
+        equal(older.send("it\n").file.read(), "quit\n")
+        assert younger.file.read() == "quit\n" if shim else has_been_reset(younger)
+
+
+def exit_in_younger(shim):
+    with Server(shim, "lingering", overlap="always") as server:
+        older = server.stalled()
+        server.check_overlap()
+        younger = server.client().send("raise\n")
+        if not shim:
+            server.signal()
+        equal((server.result()[0], older.file.read()), (signal.SIGTERM, ""))
+        assert has_been_reset(younger)
+
+
 def leave(shim, how):
     with Server(shim, "leaving") as server:
         older = server.stalled()
@@ -174,8 +232,7 @@ def leave_before_younger(shim):
         server.check_overlap(answer=">>second\n")
         equal(leaver.ask("it\n"), ">>exit\n")
         equal(server.result(), (3, "exit handler\n"))
-        with contextlib.suppress(ConnectionResetError):
-            raise AssertionError(f"got {younger.file.read()!r} and no reset")
+        assert has_been_reset(younger)
 
 
 def first_thread(shim):
