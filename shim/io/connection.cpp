@@ -40,7 +40,11 @@ long sys_accept(Task& self, const Call& call) {
   long result =
       listener.is_listener ? operation.wait_until_ready(WaitReason::kAccept, Channel::kOneAtATime) : 0;
   if (result == 0 || result == -kCannotWait) result = operation.in_kernel(call, Blocks::kRarely);
-  if (result >= 0) DescriptorTable::add(result, kind, flags & SOCK_NONBLOCK);
+  if (result >= 0) {
+    DescriptorTable::add(result, kind, flags & SOCK_NONBLOCK);
+    const DescriptorRef client = DescriptorTable::find(result);
+    if (client && listener.passes_on_default_options()) client->note_default_options();
+  }
   if (result != -EAGAIN) listener.channel.pass_on(self.loop);
   return result;
 }

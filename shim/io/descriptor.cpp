@@ -87,7 +87,7 @@ Kind kind_of(int fd, mode_t mode) {
 }  // namespace
 
 constinit std::atomic<uint32_t> Descriptor::sharing_epoch = 1;
-constinit std::atomic<uint32_t> Descriptor::low_water_epoch = 1;
+constinit std::atomic<uint32_t> Descriptor::options_epoch = 1;
 
 Kind socket_kind(int domain, int type, int protocol) {
   const bool internet = domain == AF_INET || domain == AF_INET6;
@@ -124,11 +124,22 @@ void Descriptor::forget_timeouts() {
 
 void Descriptor::note_default_options() {
   for (auto& known : timeouts_) known.store(kNever, std::memory_order_relaxed);
-  no_low_water_at_.store(low_water_epoch.load(std::memory_order_relaxed), std::memory_order_relaxed);
+  no_low_water_at_.store(options_epoch.load(std::memory_order_relaxed), std::memory_order_relaxed);
+}
+
+bool Descriptor::passes_on_default_options() {
+  if (has_had_options.load(std::memory_order_relaxed)) return false;
+  // Each wait for a client asks for the timeout anew, which shows a change that another process has made.
+  const bool is_known = no_low_water_at_ == options_epoch && timeouts_[0] == kNever && timeouts_[1] == kNever;
+  if (is_known ||
+      (!has_low_water_mark() && timeout(Direction::kIn) == kNever && timeout(Direction::kOut) == kNever))
+    return true;
+  has_had_options = true;
+  return false;
 }
 
 bool Descriptor::has_low_water_mark() {
-  const uint32_t epoch = low_water_epoch.load(std::memory_order_relaxed);
+  const uint32_t epoch = options_epoch.load(std::memory_order_relaxed);
   if (no_low_water_at_.load(std::memory_order_relaxed) == epoch) return false;
   if (use([](int fd) { return socket_option<int>(fd, SO_RCVLOWAT); }) > 1) return true;
   no_low_water_at_.store(epoch, std::memory_order_relaxed);
@@ -185,6 +196,7 @@ Descriptor* DescriptorTable::make(int fd, Kind kind) {
   descriptor->kind = kind;
   descriptor->is_listener.store(false, kRelaxed);
   descriptor->is_terminal = false;
+  descriptor->has_had_options.store(false, kRelaxed);
   descriptor->number_.store(fd, kRelaxed);
   descriptor->epoch_.store(0, kRelaxed);
   descriptor->inode_.store(0, kRelaxed);

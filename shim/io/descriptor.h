@@ -44,7 +44,11 @@ class Descriptor {
   bool has_low_water_mark();
   // For a socket that is known to have neither timeouts nor a low-water mark.
   void note_default_options();
-  static void note_low_water_mark() { ++low_water_epoch; }
+  // For a listener: whether that goes for the sockets that it accepts. It asks the kernel only after a
+  // change.
+  bool passes_on_default_options();
+  // For a change that other descriptors of the socket, or sockets accepted from it, may be affected by.
+  static void note_option_change() { ++options_epoch; }
 
   // A read came up short, or failed, when the channel's count was `edges`.
   void note_drained(uint32_t edges) { drained_at_.store(edges, std::memory_order_relaxed); }
@@ -83,14 +87,15 @@ class Descriptor {
   Channel channel;
   Kind kind = Kind::kOther;
   bool is_terminal = false;
-  std::atomic<bool> is_listener = false;  // has been seen to listen
+  std::atomic<bool> has_had_options = false;  // a timeout or a low-water mark
+  std::atomic<bool> is_listener = false;      // has been seen to listen
 
  private:
   friend class DescriptorRef;
   friend class DescriptorTable;
   static constexpr Nanoseconds kUnknown = -1;
   static std::atomic<uint32_t> sharing_epoch;
-  static std::atomic<uint32_t> low_water_epoch;
+  static std::atomic<uint32_t> options_epoch;
 
   std::atomic<bool> nonblocking_ = false;
   std::atomic<int16_t> kept_error_ = 0;

@@ -122,18 +122,19 @@ long sys_setsockopt(Task& self, const Call& call) {
   if (result != 0) return result;
   const int level = call.get<int>(1);
   const int name = call.get<int>(2);
-  if (level == SOL_SOCKET && name == SO_RCVLOWAT) Descriptor::note_low_water_mark();
-  if (const DescriptorRef descriptor = DescriptorTable::find(call.get<int>(0))) {
-    const bool is_timeout = name == SO_RCVTIMEO_OLD || name == SO_RCVTIMEO_NEW || name == SO_SNDTIMEO_OLD ||
-                            name == SO_SNDTIMEO_NEW;
-    if (level == SOL_SOCKET && is_timeout) {
-      descriptor->forget_timeouts();
-      // A negative timeout means not to wait at all, and reads back as none.
-      if (call.get<timeval*>(3)->tv_sec < 0) descriptor->kind = Kind::kOther;
-    }
-    if (level == IPPROTO_TCP && name == TCP_ULP)
-      descriptor->channel.mark_irregular();  // kTLS reads by record.
-  }
+  const bool is_mark = level == SOL_SOCKET && name == SO_RCVLOWAT;
+  const bool is_timeout = level == SOL_SOCKET && (name == SO_RCVTIMEO_OLD || name == SO_RCVTIMEO_NEW ||
+                                                  name == SO_SNDTIMEO_OLD || name == SO_SNDTIMEO_NEW);
+  const DescriptorRef descriptor = DescriptorTable::find(call.get<int>(0));
+  if (is_mark || (is_timeout && !(descriptor && descriptor->is_exclusive())))
+    Descriptor::note_option_change();
+  if (!descriptor) return result;
+  if (is_mark || is_timeout) descriptor->has_had_options = true;
+  if (is_timeout) descriptor->forget_timeouts();
+  // A negative timeout means not to wait at all, and reads back as none.
+  if (is_timeout && call.get<timeval*>(3)->tv_sec < 0) descriptor->kind = Kind::kOther;
+  // kTLS reads by record.
+  if (level == IPPROTO_TCP && name == TCP_ULP) descriptor->channel.mark_irregular();
   return result;
 }
 

@@ -83,7 +83,7 @@ void look_again(Connection& self, Holding& holding, int fd) {
     note_opened(self, fd);
   }
   if (const io::DescriptorRef descriptor = io::DescriptorTable::find(fd)) descriptor->share();
-  io::Descriptor::note_low_water_mark();
+  io::Descriptor::note_option_change();
 }
 
 }  // namespace

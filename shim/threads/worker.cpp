@@ -55,9 +55,9 @@ void Worker::work() {
     }
     return;
   }
-  for (;;) {
+  for (const bool pins = settings().pin;;) {
     if (Coroutine* coroutine = next()) {
-      if (pinned_seat != seat() && settings().pin) pin_to_seat(*this);
+      if (pins && pinned_seat != seat()) pin_to_seat(*this);
       run(static_cast<Thread&>(*coroutine));
     } else if (!is_seated() && !pool::rest(*this)) {
       return;
