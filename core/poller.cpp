@@ -43,6 +43,7 @@ long Poller::watch(Channel& channel, int fd, uint32_t events) {
 }
 
 void Poller::unwatch(Channel& channel, int fd) {
+  const Guard guard(channel.queue_.lock);
   if (channel.registration_.exchange(0) != 0) control(EPOLL_CTL_DEL, fd, 0, 0);
 }
 

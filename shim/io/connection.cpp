@@ -1,7 +1,9 @@
 // accept and connect, neither of which has MSG_DONTWAIT.
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <algorithm>
 
+#include "core/loop.h"
 #include "shim/io/handlers.h"
 #include "shim/io/operation.h"
 
@@ -26,6 +28,23 @@ long begin_connecting(const Call& call) {
   return result;
 }
 
+// A listener that has had its clients to itself for a while is believed without a second poll. If that
+// is wrong, the call blocks and the loop is handed off.
+long wait_for_client(Task& self, Operation& operation) {
+  constexpr uint8_t kBelieved = 64;
+  std::atomic<uint8_t>& true_edges = operation.descriptor->true_edges;
+  for (;;) {
+    const bool has_edge = operation.was_woken_by_edge();
+    const uint8_t streak = true_edges.load(std::memory_order_relaxed);
+    if (has_edge && streak == kBelieved && self.can_block_alone()) return 0;
+    const bool is_ready = operation.is_ready();
+    if (has_edge)
+      true_edges.store(is_ready ? std::min<int>(streak + 1, kBelieved) : 0, std::memory_order_relaxed);
+    if (is_ready) return 0;
+    if (const long result = operation.wait(WaitReason::kAccept, Channel::kOneAtATime)) return result;
+  }
+}
+
 }  // namespace
 
 // Another process may take the connection between the poll and the call, which then blocks in the kernel.
@@ -37,9 +56,9 @@ long sys_accept(Task& self, const Call& call) {
     return operation.in_kernel(call, Blocks::kRarely);
   Descriptor& listener = *operation.descriptor;
   if (!listener.is_listener) listener.is_listener = is_listening(call.get<int>(0));
-  long result =
-      listener.is_listener ? operation.wait_until_ready(WaitReason::kAccept, Channel::kOneAtATime) : 0;
+  long result = listener.is_listener ? wait_for_client(self, operation) : 0;
   if (result == 0 || result == -kCannotWait) result = operation.in_kernel(call, Blocks::kRarely);
+  if (!self.loop->is_seated()) listener.true_edges = 0;
   if (result >= 0) {
     DescriptorTable::add(result, kind, flags & SOCK_NONBLOCK);
     const DescriptorRef client = DescriptorTable::find(result);

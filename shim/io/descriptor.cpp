@@ -196,6 +196,7 @@ Descriptor* DescriptorTable::make(int fd, Kind kind) {
   descriptor->kind = kind;
   descriptor->is_listener.store(false, kRelaxed);
   descriptor->is_terminal = false;
+  descriptor->true_edges.store(0, kRelaxed);
   descriptor->has_had_options.store(false, kRelaxed);
   descriptor->number_.store(fd, kRelaxed);
   descriptor->epoch_.store(0, kRelaxed);

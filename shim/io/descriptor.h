@@ -88,7 +88,9 @@ class Descriptor {
   Kind kind = Kind::kOther;
   bool is_terminal = false;
   std::atomic<bool> has_had_options = false;  // a timeout or a low-water mark
-  std::atomic<bool> is_listener = false;      // has been seen to listen
+  // How many of its latest edges in a row brought a client that no other process took first.
+  std::atomic<uint8_t> true_edges = 0;
+  std::atomic<bool> is_listener = false;  // has been seen to listen
 
  private:
   friend class DescriptorRef;

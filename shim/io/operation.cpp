@@ -57,18 +57,21 @@ long Operation::wait(WaitReason reason, uint32_t extra_events) {
   return self_.is_recalled ? -kRestartAlways : 0;
 }
 
-long Operation::wait_until_ready(WaitReason reason, uint32_t extra_events) {
-  const auto is_ready = [this](int fd) {
+bool Operation::is_ready() {
+  begin_attempt();
+  return use([this](int fd) {
     if (direction_ == Direction::kIn) return events_of(fd, POLLIN) != 0;
     return events_of(fd, POLLOUT) != 0 ||
            (kind() == Kind::kUnixStream &&
             raw::call(SYS_sendto, fd, "", 0, MSG_DONTWAIT | MSG_NOSIGNAL) == -EPIPE);
-  };
-  for (;;) {
-    begin_attempt();
-    if (use(is_ready)) return 0;
-    if (const long result = wait(reason, extra_events)) return result;
+  });
+}
+
+long Operation::wait_until_ready(WaitReason reason) {
+  while (!is_ready()) {
+    if (const long result = wait(reason)) return result;
   }
+  return 0;
 }
 
 void Operation::note_late_error(long error) {

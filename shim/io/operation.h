@@ -31,8 +31,12 @@ class Operation {
   // -EAGAIN without blocking or after the socket's timeout, a restart code, or -kCannotWait.
   long wait(WaitReason reason, uint32_t extra_events = 0);
 
+  // Whether poll says that a call would not block. It begins an attempt.
+  bool is_ready();
+  bool was_woken_by_edge() const { return has_waited_ && ended_by_ == Wake::kEvent; }
+
   // Waits until poll says that a call would not block. Returns as wait does.
-  long wait_until_ready(WaitReason reason, uint32_t extra_events = 0);
+  long wait_until_ready(WaitReason reason);
 
   // Leaves the call, whose descriptor is argument `index`, to the kernel.
   long in_kernel(const Call& call, Blocks blocks, int index = 0);

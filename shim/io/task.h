@@ -25,7 +25,10 @@ class Task : public Coroutine {
 
   // An always-ready socket must not keep the loop to itself.
   static constexpr int kCallsPerTurn = 64;
-  int calls_left = kCallsPerTurn;
+  int16_t calls_left = kCallsPerTurn;
+  // How many of its next reads of a TCP socket should wait in the kernel instead of parking.
+  static constexpr int16_t kKernelReads = 8192;
+  int16_t kernel_reads_left = 0;
 
   // A write has returned a count although it met EPIPE, so SIGPIPE may have been raised.
   bool met_broken_pipe = false;

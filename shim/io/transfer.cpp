@@ -8,6 +8,7 @@
 #include <climits>
 #include <span>
 
+#include "core/environment.h"
 #include "shim/io/handlers.h"
 #include "shim/io/operation.h"
 
@@ -120,6 +121,15 @@ long receive(Task& self, const Call& call, const Buffers& buffers, int flags, At
   if ((wants_all && ((flags & MSG_PEEK) || (call.number == SYS_recvmsg && kind != Kind::kTcp))) ||
       (may_wait && is_stream(kind) && descriptor.has_low_water_mark())) {
     return operation.in_kernel(call, Blocks::kProbably);
+  }
+  if (self.kernel_reads_left != 0 && may_wait && kind == Kind::kTcp) {
+    // Its events would only wake the loop that takes this one's place. Other waiters register anew.
+    if (self.kernel_reads_left-- == Task::kKernelReads) {
+      self.environment().poller().unwatch(descriptor.channel, call.get<int>(0));
+      descriptor.channel.notify(EPOLLIN | EPOLLOUT, self.loop);
+    }
+    const long count = operation.in_kernel(call, Blocks::kProbably);
+    return count == 0 ? descriptor.take_error() : count;
   }
   // Only a plain call is sure not to fail on its arguments, which it must do without waiting.
   const bool is_plain = (call.number == SYS_read || call.number == SYS_recvfrom) && call.get<long>(2) > 0;

@@ -38,7 +38,7 @@ void read_clocks_directly() {
 
 // A forked child starts again, over whatever its parent left.
 bool reset_tables() {
-  has_foreign_threads = all_threads_filtered = false;
+  LoneReader::place_is_taken = has_foreign_threads = all_threads_filtered = false;
   start_pending();
   start_routing();
   start_timers();

@@ -74,6 +74,7 @@ void Worker::run(Thread& thread) {
     cpu_time_read_at_ = turn_began();
   }
   begin_turn(thread);
+  lone_reader_.begin_turn(thread, turn_began(), counts.sleeps.get());
   thread.calls_left = Task::kCallsPerTurn;
   should_preempt.store(false, std::memory_order_relaxed);
   current_id_.store(thread.id, std::memory_order_relaxed);
@@ -83,6 +84,7 @@ void Worker::run(Thread& thread) {
   enter(thread);
   machine::save_thread_state(thread.key_rights);
   current_.store(nullptr, std::memory_order_release);
+  lone_reader_.end_turn(thread);
   charge(thread);
   if (!thread.has_exited) return release(thread);
   if (is_dedicated) is_dismissed = true;

@@ -9,6 +9,7 @@
 
 #include "core/stack.h"
 #include "shim/status/status.h"
+#include "shim/threads/lone_reader.h"
 #include "shim/threads/thread.h"
 
 namespace coshim::threads {
@@ -83,6 +84,7 @@ class Worker : public CountedLoop {
   std::atomic<long> call_number_ = 0;
   std::atomic<unsigned> nudges_ = 0;
   uint32_t random_ = 0;
+  LoneReader lone_reader_;
   Stack signal_stack_;
   Nanoseconds cpu_time_charged_ = 0;  // the kernel's figure at cpu_time_read_at_, and the turns since
   Nanoseconds cpu_time_read_at_ = 0;
