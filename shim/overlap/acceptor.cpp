@@ -22,9 +22,6 @@ long Acceptor::open() {
   descriptor_ = io::DescriptorTable::learn(listener);
   if (!descriptor_) return -ENOMEM;
   if (const long error = descriptor_->watch(environment().poller(), Channel::kReadable)) return error;
-  has_default_options = descriptor_->timeout(io::Direction::kIn) == kNever &&
-                        descriptor_->timeout(io::Direction::kOut) == kNever &&
-                        !descriptor_->has_low_water_mark();
   sigevent event{};
   event.sigev_notify = SIGEV_SIGNAL;
   event.sigev_signo = kTimerSignal;
@@ -77,7 +74,7 @@ long Acceptor::take_client() {
 void Acceptor::introduce(int client) {
   io::DescriptorTable::add(client, descriptor_->kind, flags & SOCK_NONBLOCK);
   const io::DescriptorRef descriptor = io::DescriptorTable::find(client);
-  if (descriptor && has_default_options) descriptor->note_default_options();
+  if (descriptor && descriptor_->passes_on_default_options()) descriptor->note_default_options();
 }
 
 }  // namespace coshim::overlap

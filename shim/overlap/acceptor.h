@@ -32,7 +32,6 @@ class Acceptor : public Coroutine {
 
   const int listener;
   const int flags;
-  bool has_default_options = false;  // Clients inherit them, which spares asking about each.
   sockaddr_storage peer{};
   socklen_t peer_size = 0;
 

@@ -181,9 +181,7 @@ long transfer(Connection& self, const Call& call, int fd) {
     case SYS_ioctl:
     case SYS_getsockopt:
     case SYS_sendmmsg:
-      return io::dispatch_blocking(self, call);
     case SYS_setsockopt:
-      if (call.get<int>(0) == server->acceptor.listener) server->acceptor.has_default_options = false;
       return io::dispatch_blocking(self, call);
     case SYS_close:
     case SYS_close_range:

@@ -46,9 +46,15 @@ void leave_after_unseen_fork() {
   if (own_server()) leave_in_child();
 }
 
+// A program that the analysis could not follow, as an interpreter, may yet give its client to a thread.
+// Then the explanation would be untrue, so it waits for the second accept.
+constinit Line* held_explanation = nullptr;
+
 template <class... Parts>
 bool stay_serial(const Parts&... parts) {
-  explain_fallback(Line("serving one connection at a time: ", parts...));
+  const Line line("serving one connection at a time: ", parts...);
+  if (program_can_start_threads()) held_explanation = create<Line>(line);
+  if (!held_explanation) explain_fallback(line);
   return false;
 }
 
@@ -153,12 +159,14 @@ std::optional<long> accept(const AcceptCall& call, bool (*leads_to_libc)()) {
   if (server) return own_server() ? accept_again(call) : std::nullopt;
   wants_accepts = false;
   static constinit bool has_decided = false;
+  if (Line* line = std::exchange(held_explanation, nullptr); line && status.mode == Mode::kIdle)
+    explain_fallback(*line);
   if (std::exchange(has_decided, true)) return std::nullopt;
   const int error_number = errno;
   if (decide(call, leads_to_libc)) return -EINTR;
   errno = error_number;
+  wants_accepts = server || held_explanation;
   if (!server) return std::nullopt;
-  wants_accepts = true;
   return server->run();
 }
 

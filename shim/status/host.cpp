@@ -56,6 +56,19 @@ const char* find_obstacle_in_host() {
   return nullptr;
 }
 
+bool program_can_start_threads() {
+  const auto& program = *static_cast<link_map*>(dlopen(nullptr, RTLD_LAZY));
+  uintptr_t names = 0;
+  size_t size = 0;
+  for (const ElfW(Dyn)* entry = program.l_ld; entry && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_STRTAB) names = entry->d_un.d_ptr;
+    if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
+  }
+  // The loader relocates the entry unless the section is read-only.
+  if (names < program.l_addr) names += program.l_addr;
+  return memmem(reinterpret_cast<void*>(names), size, "pthread_create", sizeof "pthread_create") != nullptr;
+}
+
 void note_seccomp_filter() { is_filtered = true; }
 
 bool has_seccomp_filter() { return is_filtered; }

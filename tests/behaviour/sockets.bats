@@ -43,3 +43,4 @@ load oracle
 @test "sockets/wait_all_with_blocked_signal" { like_linux; }
 @test "sockets/whole_write" { like_linux; }
 @test "sockets/zero_length" { like_linux; }
+@test "sockets/lone_reader" { like_linux; }

@@ -324,7 +324,8 @@ def listener_timeout(shim):
 
 def children(shim, *words):
     ways = ["fork", "vfork", "spawn", "system", "popen"] * 2
-    with Server(shim, "spawning", *words) as server:
+    # Its shell commands are computed, so the analysis cannot vouch for them.
+    with Server(shim, "spawning", *words, overlap="always") as server:
         def start(number):
             client = server.client()
             equal(client.ask(f"{ways[number]} {number}\n"), "started\n")
