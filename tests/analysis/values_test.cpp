@@ -124,7 +124,7 @@ TEST_F(Analysis, VariantsOfFunctionsShareTheirEffects) {
   EXPECT_EQ(first_verb("__pread64_chk"), verb("at"));
   EXPECT_EQ(first_verb("fwrite_unlocked"), verb("out"));
   EXPECT_EQ(first_verb("_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9push_backEc"), verb("edit"));
-  for (const char* name : {"", "__", "__chk", "64", "longjmp", "readx"})
+  for (const char* name : {"", "__", "__chk", "64", "swapcontext", "readx"})
     EXPECT_FALSE(find_effect(name)) << name;
 }
 
