@@ -21,6 +21,9 @@ constexpr size_t kSignalStackBytes = (128 << 10) - 24;
 constexpr Nanoseconds kLongTurn = 200 * kMicrosecond;
 constexpr Nanoseconds kCpuTimeGoesStale = 10 * kMillisecond;
 
+// A thread that was handed off goes back to the loops once its calls have stopped sleeping.
+constexpr uint32_t kCallsBeforeRejoining = 1024;
+
 }  // namespace
 
 bool Worker::prepare() {
@@ -122,7 +125,12 @@ void Worker::begin_call(const void* caller, long number) {
 
 long Worker::make_call(Thread& self, const Call& call, Blocks blocks) {
   CallObserver observer(call.number, !is_dedicated && blocks == Blocks::kRarely, random_);
-  if (is_seated() && (blocks == Blocks::kProbably || observer.expects_sleep())) pool::hand_off(*this);
+  if (blocks == Blocks::kProbably || observer.expects_sleep()) {
+    quick_calls_ = 0;
+    if (is_seated()) pool::hand_off(*this);
+  } else if (!is_seated() && !is_dedicated && ++quick_calls_ % kCallsBeforeRejoining == 0) {
+    should_preempt = true;
+  }
   begin_call(&self, call.number);
   const long result = machine::stoppable_call(&call, self.interrupted, -kRestartAlways);
   end_call();

@@ -84,6 +84,7 @@ class Worker : public CountedLoop {
   std::atomic<long> call_number_ = 0;
   std::atomic<unsigned> nudges_ = 0;
   uint32_t random_ = 0;
+  uint32_t quick_calls_ = 0;
   LoneReader lone_reader_;
   Stack signal_stack_;
   Nanoseconds cpu_time_charged_ = 0;  // the kernel's figure at cpu_time_read_at_, and the turns since

@@ -153,7 +153,6 @@ void install_handlers() {
 
 void preempt(Thread& self) {
   self.worker().should_preempt = false;
-  if (!self.loop->is_seated()) return;
   ++status.preemptions;
   self.give_way();
 }
