@@ -19,7 +19,7 @@ constexpr Nanoseconds kSlow = 50 * kMicrosecond;
 constexpr uint32_t kSampleEvery = 16;
 constexpr long kNumbers = 512;
 
-std::atomic<int8_t> scores[kNumbers];
+std::atomic<uint8_t> scores[kNumbers];
 
 long voluntary_switches() {
   rusage usage{};

@@ -111,7 +111,7 @@ long open_name_file(pid_t id, int flags) {
   if (fd < 0) return fd;
   if ((flags & O_ACCMODE) == O_RDONLY) return fd;
   close_name_file(fd);
-  if (auto* file = create<NameFile>(Link<NameFile>{}, static_cast<int>(fd), inode_of(fd), id)) {
+  if (auto* file = create<NameFile>(NameFile{{}, static_cast<int>(fd), inode_of(fd), id})) {
     const Guard guard(lock);
     name_files.push_back(*file);
     ++open_name_files;

@@ -101,8 +101,8 @@ bool Registers::push_handler(const Handler& handler, const siginfo_t& info) {
   r[REG_RIP] = static_cast<greg_t>(handler.function);
   r[REG_RSP] = static_cast<greg_t>(address);
   r[REG_RDI] = info.si_signo;
-  r[REG_RSI] = static_cast<greg_t>(address + offsetof(SignalFrame, info));
-  r[REG_RDX] = static_cast<greg_t>(address + offsetof(SignalFrame, context));
+  r[REG_RSI] = r[REG_RSP] + greg_t{offsetof(SignalFrame, info)};
+  r[REG_RDX] = r[REG_RSP] + greg_t{offsetof(SignalFrame, context)};
   r[REG_RAX] = 0;
   r[REG_EFL] &= ~kTrapDirectionAndResumeFlags;
   reset_vector_state();

@@ -64,7 +64,7 @@ long post_signal(Thread& target, const siginfo_t& info, bool is_routed, Loop* fr
   if ((is_discarded(signal) && !(signals.mask & bit)) || merges(target, info, is_routed)) return 0;
   if (signal > kNudgeSignal && !is_routed && info.si_code != SI_TIMER && is_over_limit()) return -EAGAIN;
   // Short of memory, the signal still arrives, without its details. The kernel does the same.
-  if (auto* queued = create<QueuedSignal>(Link<QueuedSignal>{}, info, is_routed)) {
+  if (auto* queued = create<QueuedSignal>(QueuedSignal{{}, info, is_routed})) {
     signals.queue.push_back(*queued);
     ++queued_count;
     if (is_routed) signals.routed |= bit;

@@ -36,7 +36,7 @@ long sys_timer_create(Thread& self, const Call& program_call) {
   if (!copy_in(event, call.get<void*>(1)) || event.sigev_notify != SIGEV_THREAD_ID) return call.make();
   const Guard guard(table.lock);
   if (!table.find(event._sigev_un._tid) || !is_signal(event.sigev_signo)) return call.make();
-  auto* timer = create<ThreadTimer>(Link<ThreadTimer>{}, 0, event.sigev_signo, event._sigev_un._tid);
+  auto* timer = create<ThreadTimer>(ThreadTimer{{}, 0, event.sigev_signo, event._sigev_un._tid});
   if (!timer) return -EAGAIN;
   event.sigev_notify = SIGEV_SIGNAL;
   event.sigev_signo = kTimerCarrierSignal;
