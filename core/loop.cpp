@@ -11,6 +11,8 @@ namespace {
 constexpr Nanoseconds kPollInterval = 500 * kMicrosecond;
 // Waking another loop costs several microseconds, so a shorter wait than this is not worth it.
 constexpr Nanoseconds kWorthHelp = 50 * kMicrosecond;
+// Frames that were used more recently than this are still in the cache.
+constexpr Nanoseconds kCoolsAfter = 2 * kMillisecond;
 
 }  // namespace
 
@@ -89,7 +91,8 @@ Coroutine* Loop::pop() {
   const Guard guard(ready_.lock);
   Coroutine* coroutine = ready_.pop();
   // With many coroutines, the next one's frames have left the cache since it last ran.
-  if (const Coroutine* following = ready_.front()) {
+  if (const Coroutine* following = ready_.front();
+      following && turn_began() - following->last_ran() > kCoolsAfter) {
     const Context& context = following->context;
     const char* frames = context.is_copied_out() ? context.saved_frames() : context.stack_pointer();
     for (int offset = 0; offset < 1024; offset += 64) __builtin_prefetch(frames + offset);

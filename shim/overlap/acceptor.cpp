@@ -50,10 +50,17 @@ void Acceptor::note_picked() {
 }
 
 bool Acceptor::has_client() {
-  seen_ = descriptor_->channel.edges();
+  const bool has_new_edge =
+      std::exchange(seen_, descriptor_->channel.edges()) != descriptor_->channel.edges();
+  // A listener that has never lost a race is believed without a poll. The timer covers the first loss.
+  if (has_new_edge && was_empty_ && patience_ != kShortPatience) {
+    was_empty_ = false;
+    return true;
+  }
   pollfd question = {listener, POLLIN, 0};
   timespec at_once{};
   may_have_client_ = raw::call(SYS_ppoll, &question, 1, &at_once, nullptr, 0) != 0;
+  was_empty_ = !may_have_client_;
   return may_have_client_;
 }
 

@@ -41,6 +41,7 @@ class Acceptor : public Coroutine {
   io::DescriptorRef descriptor_;
   Waiter waiter_;
   bool is_watching_ = false;
+  bool was_empty_ = false;  // at the last poll, with no accept since
   bool may_have_client_ = true;
   uint32_t seen_ = 0;
   int timer_ = -1;
