@@ -137,7 +137,7 @@ void Loop::poll(int timeout_ms) {
   Environment& environment = environment_;
   long count = 0;
   if (timeout_ms == 0) {
-    count = environment.poller_.wait(events_, 0, nullptr);
+    count = environment.poller_.wait(events_, 0);
   } else {
     const Environment::Host& host = environment.host_;
     is_idle_.store(true, std::memory_order_relaxed);
@@ -145,8 +145,7 @@ void Loop::poll(int timeout_ms) {
     if (!environment.has_queued_work()) {
       if (last && host.fell_idle) host.fell_idle(turn_began());
       counts.sleeps.add(1);
-      count = environment.poller_.wait(events_, timeout_ms, sleep_mask);
-      was_interrupted_ = count < 0;
+      count = environment.poller_.wait(events_, timeout_ms);
     }
     is_idle_.store(false, std::memory_order_relaxed);
     --environment.idle_;
@@ -174,7 +173,6 @@ void Loop::dispatch(long count) {
 }
 
 Coroutine* Loop::next(int timeout_ms) {
-  was_interrupted_ = false;
   for (bool slept = false; is_seated();) {
     take_from(environment_.inbox_, SIZE_MAX);
     if (turns_before_poll_ == 0 && !ready_.empty() && turn_began() - polled_at_ > kPollInterval) poll(0);

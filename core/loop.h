@@ -38,9 +38,8 @@ class Loop {
   int seat() const { return seat_.load(); }
 
   // The next coroutine to run. Null when the loop has no seat, or when it slept, for at most
-  // `timeout_ms`, and woke to nothing; was_interrupted then says whether a signal handler ran.
+  // `timeout_ms`, and woke to nothing.
   Coroutine* next(int timeout_ms = -1);
-  bool was_interrupted() const { return was_interrupted_; }
   // For a loop without a seat: sleeps until the coroutine bound to it is ready, or until roused.
   Coroutine* next_bound();
   void rouse() { doorbell_.ring(); }
@@ -74,8 +73,7 @@ class Loop {
   size_t queued() const { return ready_.size(); }
   Nanoseconds turn_began() const { return clock_.load(std::memory_order_relaxed); }
 
-  Context root;                          // where the loop itself runs
-  const uint64_t* sleep_mask = nullptr;  // the signal mask while it sleeps, if not the thread's own
+  Context root;  // where the loop itself runs
   struct {
     Count turns, parks, polls, sleeps, steals;
   } counts;
@@ -104,7 +102,6 @@ class Loop {
   bool running_deferred_ = false;
   bool in_turn_ = false;
   std::atomic<bool> is_idle_ = false;
-  bool was_interrupted_ = false;
   std::atomic<Coroutine*> handed_ = nullptr;
   Doorbell doorbell_;
   epoll_event events_[256];

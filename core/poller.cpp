@@ -47,9 +47,9 @@ void Poller::unwatch(Channel& channel, int fd) {
   if (channel.registration_.exchange(0) != 0) control(EPOLL_CTL_DEL, fd, 0, 0);
 }
 
-long Poller::wait(std::span<epoll_event> events, int timeout_ms, const uint64_t* signal_mask) {
+long Poller::wait(std::span<epoll_event> events, int timeout_ms) {
   const long count = epoll_.use([&](int epoll) {
-    return raw::call(SYS_epoll_pwait, epoll, events.data(), events.size(), timeout_ms, signal_mask, 8);
+    return raw::call(SYS_epoll_pwait, epoll, events.data(), events.size(), timeout_ms, nullptr, 8);
   });
   if (count < 0 && count != -EINTR) fatal("the runtime's epoll descriptor was closed");
   return count;

@@ -28,8 +28,8 @@ class Poller {
   // Closing does this too, unless the file has another descriptor somewhere.
   void unwatch(Channel& channel, int fd);
 
-  // Returns the number of events, or -EINTR. The mask, if any, is in force while it waits.
-  long wait(std::span<epoll_event> events, int timeout_ms, const uint64_t* signal_mask);
+  // Returns the number of events, or -EINTR.
+  long wait(std::span<epoll_event> events, int timeout_ms);
   // Ends one wait, now or the next.
   void kick();
 
