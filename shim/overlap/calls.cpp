@@ -10,6 +10,7 @@
 #include "shim/io/dispatch.h"
 #include "shim/overlap/children.h"
 #include "shim/overlap/holdings.h"
+#include "shim/overlap/pointers.h"
 #include "shim/overlap/processes.h"
 #include "shim/overlap/server.h"
 #include "shim/overlap/signals.h"
@@ -80,6 +81,7 @@ bool gives_up_listener(int fd) {
   const int fd = call.get<int>(is_range || call.number == SYS_close ? 0 : 1);
   if (is_range && !signals::is_in_handler()) server->drain();
   if (!server || gives_up_listener(fd)) return self.kernel_call(call);
+  if (server->may_linger && holdings::may_wait_for(self, fd)) stop_lingering(fd);
   const long result = io::dispatch_blocking(self, call);
   if (server && call.number == SYS_close) holdings::note_closed(fd);
   return result;
@@ -101,9 +103,28 @@ long transfer(Connection& self, const Call& call, int fd) {
   return dispatch(self, call, may_wait);
 }
 
+// Linux would have served the older connections before this one's write ended the process.
+void die_if_signalled(Connection& self) {
+  if (!self.has_fatal_signal) [[likely]]
+    return;
+  if (server) server->drain();
+  signals::die_of_broken_pipe();
+}
+
+// Takes the mask out of a wait. One that only blocks more decides no more than which call is interrupted.
+long dispatch_with_mask(Connection& self, const Call& call, int index, const SignalSet* mask, bool may_wait) {
+  const bool unblocks = mask && (self.has_own_mask || (signals::shared_mask() & ~*mask));
+  if (!may_wait || unblocks || signals::is_in_handler()) return io::dispatch_blocking(self, call);
+  self.wait_mask = mask ? *mask : 0;
+  const long result = io::dispatch(self, call.with(index, nullptr));
+  self.wait_mask = 0;
+  return result;
+}
+
 [[gnu::noinline]] long write_bytes(Connection& self, const Call& call) {
   FILE* stream = streams::unlink_from_stack();
   const long result = transfer(self, call, call.get<int>(0));
+  die_if_signalled(self);
   if (stream) streams::link_again(*stream);
   return result;
 }
@@ -117,10 +138,7 @@ long transfer(Connection& self, const Call& call, int fd) {
     }
   }
   if (call.number == SYS_poll) return dispatch(self, call, may_wait);
-  // Blocking more for the length of a wait only decides which call a signal interrupts.
-  const auto* mask = call.get<SignalSet*>(3);
-  const bool unblocks = mask && (self.has_own_mask || (signals::shared_mask() & ~*mask));
-  return dispatch(self, may_wait && !unblocks ? call.with(3, nullptr) : call, may_wait);
+  return dispatch_with_mask(self, call, 3, call.get<SignalSet*>(3), may_wait);
 }
 
 [[gnu::noinline]] long select_descriptors(Connection& self, const Call& call) {
@@ -131,12 +149,21 @@ long transfer(Connection& self, const Call& call, int fd) {
     if (is_in(1) || is_in(2) || is_in(3)) holdings::may_wait_for(self, fd);
   }
   const auto* mask = call.number == SYS_pselect6 && call.arguments[5] ? *call.get<SignalSet**>(5) : nullptr;
-  const bool unblocks = mask && (self.has_own_mask || (signals::shared_mask() & ~*mask));
-  return dispatch(self, unblocks ? call : call.with(5, nullptr), true);
+  return dispatch_with_mask(self, call, 5, mask, true);
 }
 
 [[gnu::noinline]] long serve_rarer(Connection& self, const Call& call) {
+  if (!pointers::are_good(call)) return self.kernel_call(call);
   switch (call.number) {
+    case SYS_readv:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+    case SYS_writev:
+    case SYS_sendmsg:
+      return transfer(self, call, call.get<int>(0));
+    case SYS_epoll_pwait:
+      return dispatch_with_mask(self, call, 4, call.get<SignalSet*>(4),
+                                holdings::may_wait_for(self, call.get<int>(0)));
     case SYS_poll:
     case SYS_ppoll:
       return poll_descriptors(self, call);
@@ -181,7 +208,9 @@ long transfer(Connection& self, const Call& call, int fd) {
     case SYS_ioctl:
     case SYS_getsockopt:
     case SYS_sendmmsg:
+      return io::dispatch_blocking(self, call);
     case SYS_setsockopt:
+      server->may_linger |= call.get<int>(1) == SOL_SOCKET && call.get<int>(2) == SO_LINGER;
       return io::dispatch_blocking(self, call);
     case SYS_close:
     case SYS_close_range:
@@ -228,17 +257,11 @@ long transfer(Connection& self, const Call& call, int fd) {
 long serve_once(Connection& self, const Call& call) {
   switch (call.number) {
     case SYS_read:
-    case SYS_readv:
     case SYS_recvfrom:
-    case SYS_recvmsg:
-    case SYS_recvmmsg:
-    case SYS_writev:
     case SYS_sendto:
-    case SYS_sendmsg:
     case SYS_sendfile:
     case SYS_connect:
     case SYS_epoll_wait:
-    case SYS_epoll_pwait:
       return transfer(self, call, call.get<int>(0));
     case SYS_write:
       return write_bytes(self, call);
@@ -259,6 +282,7 @@ long serve_from_libc(Connection& self, const Call& call) {
       self.interrupted.store(false, std::memory_order_relaxed);
     }
     result = serve_once(self, call);
+    die_if_signalled(self);
     if (!is_restart(result)) [[likely]]
       break;
     const bool restarts = result == -kRestartIfAllowed && self.interruption == Interruption::kRestarts;
@@ -278,6 +302,7 @@ long Connection::serve(const Call& call) {
 long Connection::kernel_call(const Call& call, Blocks blocks) {
   if (blocks == Blocks::kProbably) {
     if (const std::optional<long> result = wait_before_reading(*this, call)) return *result;
+    if (const std::optional<long> result = retry_while_full(*this, call)) return *result;
   }
   signals::leave_runtime();
   const long result = call.make();

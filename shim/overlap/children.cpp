@@ -8,6 +8,7 @@
 #include "core/memory.h"
 #include "shim/io/operation.h"
 #include "shim/overlap/holdings.h"
+#include "shim/overlap/pointers.h"
 #include "shim/overlap/server.h"
 
 namespace coshim::overlap::children {
@@ -39,6 +40,11 @@ Child* find_pid(int pid) {
 void forget(Child& child) {
   all.remove(child);
   destroy(&child);
+}
+
+template <class T>
+bool deliver(void* to, const T& result) {
+  return !to || (pointers::is_writable(to, sizeof result) && copy_out(to, result));
 }
 
 bool has_ended(int status) { return WIFEXITED(status) || WIFSIGNALED(status); }
@@ -140,7 +146,7 @@ long sys_wait4(Connection* self, const Call& call) {
     rusage usage{};
     const long found = collect(self, call, status, usage);
     if (found > 0)
-      return report(call.get<int*>(1), status) || report(call.get<void*>(3), usage) ? -EFAULT : found;
+      return deliver(call.get<void*>(1), status) && deliver(call.get<void*>(3), usage) ? found : -EFAULT;
     if (found < 0) return found;
     int pid = wanted;
     if (wanted <= 0) {

@@ -42,8 +42,11 @@ class Connection final : public Task {
   Interruption interruption = Interruption::kNone;
   bool has_own_mask = false;
   bool has_children = false;
-  SignalSet own_mask = 0;  // while it is suspended
-  Scratch::Copy scratch;   // while it is copied out
+  bool runs_programs = false;     // See programs.h.
+  bool has_fatal_signal = false;  // A SIGPIPE that must wait for the older connections.
+  SignalSet wait_mask = 0;        // What its ppoll, pselect or epoll_pwait was told to block.
+  SignalSet own_mask = 0;         // while it is suspended
+  Scratch::Copy scratch;          // while it is copied out
   List<Holding> holdings;
 };
 

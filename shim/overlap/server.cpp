@@ -1,14 +1,19 @@
 #include "shim/overlap/server.h"
 
+#include <netdb.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 
 #include "core/memory.h"
 #include "shim/hooks/blocking.h"
 #include "shim/overlap/children.h"
 #include "shim/overlap/holdings.h"
+#include "shim/overlap/programs.h"
 #include "shim/overlap/signals.h"
 #include "shim/overlap/streams.h"
+#include "shim/overlap/thresholds.h"
 #include "shim/x86_64/machine.h"
 
 namespace coshim::overlap {
@@ -40,6 +45,8 @@ Server::Server(const analysis::AcceptSite& site, int flags, const analysis::Verd
       uses_select(verdict.uses_select),
       calls_daemons(verdict.calls_daemons),
       may_call_daemons(calls_daemons || verdict.outcome != analysis::Outcome::kOverlap),
+      runs_unknown_programs(verdict.runs_unknown_programs && settings().overlap != Overlap::kAlways),
+      may_linger(!has_gate || lingers(site.listener)),
       peer_(reinterpret_cast<sockaddr*>(site.peer_address)),
       peer_size_(reinterpret_cast<socklen_t*>(site.peer_length)) {}
 
@@ -53,7 +60,13 @@ long Server::open(const analysis::Verdict& verdict) {
   return acceptor.open();
 }
 
+void Server::pass_on_errors() {
+  last_errno_ = errno;
+  last_h_errno_ = h_errno;
+}
+
 long Server::run() {
+  pass_on_errors();
   loop.root.start_on(
       stack_.top, [](void* self) { static_cast<Server*>(self)->schedule(); }, this);
   stage.become_original(loop.root);
@@ -62,6 +75,8 @@ long Server::run() {
 
 // A connection that starts without a client is there to run signal handlers, or to wait for the first.
 long Server::return_from_accept(Connection& self) {
+  errno = last_errno_;
+  h_errno = last_h_errno_;
   if (self.accepted >= 0) {
     if (peer_) {
       std::memcpy(peer_, &acceptor.peer, std::min(*peer_size_, acceptor.peer_size));
@@ -170,6 +185,7 @@ void Server::run_turn(Connection& connection) {
 void Server::retire(Connection& connection) {
   if (connection.id != 0) ++status.coroutines_finished;
   holdings::release(connection);
+  programs::release(connection);
   if (connection.has_children) children::release(connection);
   stage.remove(connection);
   connections.remove(connection);
@@ -183,6 +199,7 @@ void Server::retire(Connection& connection) {
 }
 
 void Server::finish() {
+  pass_on_errors();
   signals::handler_frame = nullptr;
   has_finished_ = true;
   running->suspend();

@@ -42,13 +42,16 @@ class Server {
   const bool uses_select;
   const bool calls_daemons;
   const bool may_call_daemons;  // also if the loop is not proved
-  bool has_listener = true;     // until a signal handler closes it or shuts it down
+  const bool runs_unknown_programs;
+  bool may_linger;           // A socket may have SO_LINGER.
+  bool has_listener = true;  // until a signal handler closes it or shuts it down
 
  private:
   [[noreturn]] void schedule();
   bool clear_stage_for(Coroutine& next);
   Connection* make_connection();
   void admit();
+  void pass_on_errors();
   bool has_memory_to_spare();
   void run_turn(Connection& connection);
   void retire(Connection& connection);
@@ -62,6 +65,8 @@ class Server {
   Stack stack_;
   Connection* leaver_ = nullptr;
   List<Coroutine> short_of_memory_;  // ready, but the stage could not be cleared for them
+  int last_errno_ = 0;  // As the last connection to end left them, for messages that show a stale one.
+  int last_h_errno_ = 0;
   uint64_t last_id_ = 0;
   size_t live_ = 0;
   size_t live_with_headroom_ = 0;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "asm/x86_64/kernel_thread.h"
 #include "shim/overlap/children.h"
 #include "shim/overlap/processes.h"
 #include "shim/overlap/server.h"
@@ -40,8 +41,10 @@ void install(int signal, const Action& action) {
 
 void wrap(int signal) {
   Action action = kernel_action(signal);
-  if (!action.has_handler() || action.handler == on_signal) return;
+  const bool is_fatal_pipe = signal == SIGPIPE && action.is_default() && server->has_gate;
+  if ((!action.has_handler() && !is_fatal_pipe) || action.handler == on_signal) return;
   program_actions[signal] = action;
+  if (is_fatal_pipe) action = {nullptr, Action::kHasRestorer, coshim_signal_restorer, 0};
   action.handler = on_signal;
   action.flags = (action.flags | SA_SIGINFO) & ~SA_RESETHAND;
   install(signal, action);
@@ -70,7 +73,8 @@ Connection* target_of(const siginfo_t& info) {
 void interrupt_target(const siginfo_t& info, const Action& action) {
   enter_runtime();
   Connection* target = target_of(info);
-  if (target && (target == server->running || !(target->own_mask & bit_of(info.si_signo)))) {
+  if (target &&
+      (target == server->running || !((target->own_mask | target->wait_mask) & bit_of(info.si_signo)))) {
     const auto effect = action.flags & SA_RESTART ? Interruption::kRestarts : Interruption::kFails;
     target->interruption = std::max(target->interruption, effect);
     if (target != server->running) target->interrupt(&server->loop);
@@ -78,7 +82,18 @@ void interrupt_target(const siginfo_t& info, const Action& action) {
   leave_runtime();
 }
 
+// The kernel raises it in the name of the writer's own process.
+void on_fatal_pipe(const siginfo_t& info) {
+  Connection* writer = server && !is_in_vfork_child() && !is_in_handler() ? server->running : nullptr;
+  if (writer && writer != connections.front() && info.si_pid == raw::call(SYS_getpid)) {
+    writer->has_fatal_signal = true;
+  } else {
+    die_of_broken_pipe();
+  }
+}
+
 void on_signal(int signal, siginfo_t* info, void* context) {
+  if (program_actions[signal].is_default()) return on_fatal_pipe(*info);
   if (in_runtime) return hold(*info, *static_cast<ucontext_t*>(context));
   const Action action = program_actions[signal];
   if (action.flags & SA_RESETHAND) install(signal, {nullptr, action.flags, action.restorer, action.mask});
@@ -115,6 +130,11 @@ long sys_rt_sigaction(const Call& call) {
   wrap(signal);
   set_kernel_mask(mask);
   return result;
+}
+
+void die_of_broken_pipe() {
+  install(SIGPIPE, {});
+  raw::call(SYS_kill, raw::call(SYS_getpid), SIGPIPE);
 }
 
 void let_through() {

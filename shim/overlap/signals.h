@@ -23,6 +23,9 @@ void wrap_handlers(SignalSet mask);
 void unwrap_handlers();
 long sys_rt_sigaction(const Call& call);
 
+// A SIGPIPE that would end the process is wrapped too, so that older connections can finish first.
+void die_of_broken_pipe();
+
 void let_through();
 
 inline void enter_runtime() {

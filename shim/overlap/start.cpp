@@ -11,7 +11,9 @@
 #include "shim/hooks/blocking.h"
 #include "shim/overlap/calls.h"
 #include "shim/overlap/holdings.h"
+#include "shim/overlap/pointers.h"
 #include "shim/overlap/processes.h"
+#include "shim/overlap/programs.h"
 #include "shim/overlap/server.h"
 #include "shim/overlap/signals.h"
 #include "shim/overlap/streams.h"
@@ -38,6 +40,22 @@ void drain_at_exit() {
   std::atexit(drain_at_exit);  // A handler that runs meanwhile may call exit too.
   enter_from_program();
   signals::is_in_handler() ? server->drop_younger_and_stop() : server->drain();
+  signals::leave_runtime();
+}
+
+// A signal handler or a child may pass the same place.
+void drain_before_parting() {
+  if (!own_server() || signals::is_in_handler()) return;
+  enter_from_program();
+  server->drain();
+  signals::leave_runtime();
+}
+
+// Registered last, so that it runs before an allocator's handler has taken its locks.
+void take_turn_before_fork() {
+  if (!own_server()) return;
+  enter_from_program();
+  programs::take_turn(*server->running);
   signals::leave_runtime();
 }
 
@@ -91,9 +109,15 @@ bool start(const analysis::AcceptSite& site, int flags, const Verdict& verdict, 
   if (refusal && (verdict.forks || verdict.calls_daemons))
     return stay_serial("handlers start processes or look up names, and libc's code cannot be patched: ",
                        refusal);
+  // With a stop flag, every handler would take the same way out.
+  const bool sees_partings = !refusal && intercept(verdict.partings(), drain_before_parting);
+  if (!sees_partings && verdict.reads_signal_flag && !verdict.partings().empty())
+    return stay_serial("the program logs as it stops, and its code cannot be patched");
   hooks::find_direct_hooks();
   count_libc_frames_at_accept();
   streams::start(site.stack_end);
+  pointers::start(site.stack_end);
+  if (verdict.runs_unknown_programs) pthread_atfork(take_turn_before_fork, nullptr, nullptr);
   if (refusal) pthread_atfork(nullptr, nullptr, leave_after_unseen_fork);
   server = std::atexit(drain_at_exit) == 0 ? create<Server>(site, flags, verdict, !refusal) : nullptr;
   errno = error_number;
@@ -104,7 +128,8 @@ bool start(const analysis::AcceptSite& site, int flags, const Verdict& verdict, 
   if (refusal)
     explain_fallback(
         Line("stdio on a socket will hold up other connections: libc's code cannot be patched: ", refusal));
-  say_if_verbose("connections overlap");
+  say_if_verbose("connections overlap",
+                 server->runs_unknown_programs ? ", and take turns at running programs" : "");
   line_pointer = reinterpret_cast<void**>(verdict.line_pointer);
   status.mode = Mode::kOverlap;
   signals::wrap_handlers(mask);
@@ -130,6 +155,7 @@ bool start(const analysis::AcceptSite& site, int flags, const Verdict& verdict, 
 
   const int error_number = errno;
   const SignalSet mask = threads::set_kernel_mask(threads::kAllSignals);
+  site.blocked_signals = mask;
   Verdict verdict;
   const bool overlaps = judge(site, verdict) &&
                         (leads_to_libc() || stay_serial("another preloaded library defines accept")) &&

@@ -1,5 +1,6 @@
 #include "shim/overlap/thresholds.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -27,6 +28,21 @@ class Read {
   bool peeks_at_all() const {
     constexpr int kBoth = MSG_PEEK | MSG_WAITALL;
     return flags_index_ != 0 && (call_.get<int>(flags_index_) & kBoth) == kBoth;
+  }
+
+  // Whether it is for plain bytes, and for all of them.
+  bool takes_all() const {
+    constexpr int kHarmless = MSG_NOSIGNAL | MSG_CMSG_CLOEXEC;
+    return flags_index_ != 0 && (call_.get<int>(flags_index_) & ~kHarmless) == MSG_WAITALL &&
+           message_.msg_controllen == 0;
+  }
+
+  long take_more(int fd, size_t done) {
+    if (done == 0) return make_without_waiting();
+    const iovec* part = message_.msg_iov;
+    while (done >= part->iov_len) done -= part++->iov_len;
+    return raw::call(SYS_recvfrom, fd, static_cast<char*>(part->iov_base) + done, part->iov_len - done,
+                     MSG_DONTWAIT, nullptr, nullptr);
   }
 
   // Nothing for a list of buffers that the kernel will refuse.
@@ -61,6 +77,21 @@ bool is_ready(int fd, size_t size, bool needs_all) {
   return count != 0;
 }
 
+std::optional<long> read_all(io::Operation& operation, Read& read, int fd, size_t size) {
+  size_t done = 0;
+  while (done < size) {
+    operation.begin_attempt();
+    long count = read.take_more(fd, done);
+    if (count == -EAGAIN && (count = operation.wait(WaitReason::kRead)) == 0) continue;
+    if (count == -io::kCannotWait && done == 0) return std::nullopt;
+    if (count <= 0 && done == 0) return count;
+    operation.note_late_error(count);
+    if (count <= 0) break;
+    done += count;
+  }
+  return done;
+}
+
 }  // namespace
 
 std::optional<long> wait_before_reading(Connection& self, const Call& call) {
@@ -72,6 +103,7 @@ std::optional<long> wait_before_reading(Connection& self, const Call& call) {
   if (!io::is_stream(operation.kind()) || operation.descriptor->is_nonblocking()) return std::nullopt;
   Read read(call);
   const std::optional<size_t> size = read.size();
+  if (size.value_or(0) != 0 && read.takes_all()) return read_all(operation, read, fd, size.value_or(0));
   const bool needs_all = operation.kind() == io::Kind::kTcp && read.peeks_at_all();
   long outcome = 0;
   while (outcome == 0) {
@@ -83,6 +115,43 @@ std::optional<long> wait_before_reading(Connection& self, const Call& call) {
   // Linux returns the little that has come, in place of EAGAIN or EINTR.
   const long count = read.make_without_waiting();
   return count == -EAGAIN ? outcome : count;
+}
+
+std::optional<long> retry_while_full(Connection& self, const Call& call) {
+  const long number = call.number;
+  const bool sends =
+      number == SYS_write || number == SYS_writev || number == SYS_sendto || number == SYS_sendmsg;
+  const int fd = call.get<int>(0);
+  const io::DescriptorRef socket =
+      sends || number == SYS_connect ? io::DescriptorTable::find(fd) : io::DescriptorRef{};
+  if (!socket || socket->kind != (sends ? io::Kind::kDatagram : io::Kind::kUnixStream) ||
+      socket->is_nonblocking())
+    return std::nullopt;
+  const Deadline deadline = Deadline::after(socket->timeout(io::Direction::kOut));
+  const long flags = raw::call(SYS_fcntl, fd, F_GETFL);
+  for (Nanoseconds pause = kMillisecond;; pause = std::min(2 * pause, 32 * kMillisecond)) {
+    raw::call(SYS_fcntl, fd, F_SETFL, flags | O_NONBLOCK);
+    const long result = call.make();
+    raw::call(SYS_fcntl, fd, F_SETFL, flags);
+    if (result != -EAGAIN || (deadline.is_set() && deadline.remaining() == 0)) return result;
+    if (self.is_signalled(WaitReason::kWrite))
+      return deadline.is_set() ? -kRestartUnlessHandled : -kRestartIfAllowed;
+    self.arm();
+    self.park(sends ? WaitReason::kWrite : WaitReason::kConnect, fd, Deadline::after(pause));
+  }
+}
+
+// Lingering for no time is how a program asks for a reset.
+bool lingers(int fd) {
+  linger option{};
+  socklen_t size = sizeof option;
+  raw::call(SYS_getsockopt, fd, SOL_SOCKET, SO_LINGER, &option, &size);
+  return option.l_onoff != 0 && option.l_linger != 0;
+}
+
+void stop_lingering(int fd) {
+  const linger off = {0, 0};
+  if (lingers(fd)) raw::call(SYS_setsockopt, fd, SOL_SOCKET, SO_LINGER, &off, sizeof off);
 }
 
 }  // namespace coshim::overlap

@@ -27,6 +27,17 @@ reported() { sed -n "s/^$1 *//p" <<<"$output"; }
   timeout 200 "$BATS_TEST_DIRNAME/generate.py" --count 60 --reach 85
 }
 
+@test "handlers on either side of a rule get their verdicts" {
+  timeout 200 "$BATS_TEST_DIRNAME/fragments.py" --reach 100
+}
+
+@test "only programs that are not known to change nothing must take turns" {
+  probe serve_popen -O2
+  [ "$(reported notes)" = forks ]
+  probe serve_http_mmap_cgi -O2
+  [ "$(reported notes)" = "forks any-child unknown-programs" ]
+}
+
 @test "the reason names the variable, descriptor or file" {
   probe count_global -O2
   [[ $(reported reason) == "the variable 'visitors' carries over"* ]]
@@ -34,6 +45,8 @@ reported() { sed -n "s/^$1 *//p" <<<"$output"; }
   [[ $(reported reason) == "the variable at server+0x"* ]]
   probe relay_shared_backend -O2
   [[ $(reported reason) == "write uses descriptor "[0-9]* ]]
+  probe count_in_errno -O2
+  [[ $(reported reason) == "errno or h_errno is used where no call has failed"* ]]
   probe count_file -O2
   [[ $(reported reason) == *"the file 'counter'"* ]]
 }

@@ -227,6 +227,12 @@ def program(rng, carries_state):
             f"int listener = listen_on(argv[argc - 1]);\n{loop}\n{after}\n}}\n")
 
 
+def write(source, text):
+    """Leaves an unchanged file alone, so that its builds can be reused."""
+    if not source.exists() or source.read_text() != text:
+        source.write_text(text)
+
+
 def main():
     parser = survey.parser_for(__doc__)
     parser.add_argument("--seed", type=int, default=0, help="of the first program")
@@ -238,9 +244,7 @@ def main():
             rng = random.Random(seed)
             carries_state = seed % 3 != 0
             source = Path(options.keep or scratch) / f"{'keep' if carries_state else 'serve'}_{seed}.c"
-            text = program(rng, carries_state)
-            if not source.exists() or source.read_text() != text:
-                source.write_text(text)
+            write(source, program(rng, carries_state))
             cases.append((source, rng.choice(survey.BUILDS)))
         return 0 if survey.survey(cases, options.reach, options.verbose, options.keep) else 1
 

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -47,9 +48,11 @@ void print_verdict(const AcceptSite& site) {
   printf("\nverdict %s\nreason %s\nscratch", outcomes[static_cast<int>(verdict.outcome)], verdict.reason);
   for (const Range& range : verdict.scratch()) printf(" %zu", range.size);
   printf("\nstack %lu\n", verdict.stack_write_end - site.stack_pointer);
-  printf("notes%s%s%s%s%s\n", verdict.reads_signal_flag ? " signal-flag" : "", verdict.forks ? " forks" : "",
-         verdict.waits_for_any_child ? " any-child" : "", verdict.uses_select ? " select" : "",
-         verdict.calls_daemons ? " daemons" : "");
+  printf("notes%s%s%s%s%s%s\n", verdict.reads_signal_flag ? " signal-flag" : "",
+         verdict.forks ? " forks" : "", verdict.waits_for_any_child ? " any-child" : "",
+         verdict.uses_select ? " select" : "", verdict.calls_daemons ? " daemons" : "",
+         verdict.runs_unknown_programs ? " unknown-programs" : "");
+  printf("partings %zu\n", verdict.partings().size());
   printf("steps %u\nmilliseconds %.1f\n", verdict.steps, taken.count());
   fflush(stdout);
 }
@@ -120,6 +123,8 @@ extern "C" [[gnu::visibility("hidden")]] int probe_accept(int listener, sockaddr
                                                           const void* registers) {
   if (snapshots.empty()) {
     const auto* saved = static_cast<const SavedRegisters*>(registers);
+    sigset_t blocked;
+    sigprocmask(SIG_BLOCK, nullptr, &blocked);
     const AcceptSite site = {saved->return_address,
                              reinterpret_cast<uintptr_t>(saved + 1),
                              saved->rbx,
@@ -131,7 +136,8 @@ extern "C" [[gnu::visibility("hidden")]] int probe_accept(int listener, sockaddr
                              listener,
                              reinterpret_cast<uintptr_t>(address),
                              reinterpret_cast<uintptr_t>(length),
-                             reinterpret_cast<uintptr_t>(__libc_stack_end)};
+                             reinterpret_cast<uintptr_t>(__libc_stack_end),
+                             blocked.__val[0]};
     print_verdict(site);
     if (verdict.outcome == Outcome::kOverlap) {
       take_snapshots(site);

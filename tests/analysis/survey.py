@@ -75,6 +75,11 @@ def survey(cases, reach=0, verbose=False, keep=None):
     return faults == 0 and 100 * overlapped >= reach * stateless
 
 
+def sample_of(builds, number, count):
+    """Spreads the builds of successive programs over compilers, levels and styles."""
+    return [builds[(5 * number + 7 * turn) % len(builds)] for turn in range(count)]
+
+
 def parser_for(description):
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--reach", type=int, default=0, help="percentage of stateless builds to overlap")
@@ -90,10 +95,8 @@ def main():
     parser.add_argument("--sample", type=int, help="only this many builds of each server")
     options = parser.parse_args()
     builds = options.build or BUILDS
-    step = 7 if options.sample else 1  # Spreads a sample over compilers, levels and styles.
-    cases = [(source, builds[(5 * number + step * turn) % len(builds)])
-             for number, source in enumerate(options.sources)
-             for turn in range(options.sample or len(builds))]
+    cases = [(source, build) for number, source in enumerate(options.sources)
+             for build in (sample_of(builds, number, options.sample) if options.sample else builds)]
     return 0 if survey(cases, options.reach, options.verbose, options.keep) else 1
 
 

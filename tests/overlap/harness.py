@@ -32,6 +32,12 @@ def forbid_patching():
         sys.exit(SKIP)
 
 
+def run_scenario(scenarios):
+    """Runs the one that the command line names: natively, and then under the preload."""
+    for shim in (False, True):
+        scenarios[sys.argv[1]](shim, *sys.argv[2:])
+
+
 class Client:
     def __init__(self, port):
         self.socket = socket.create_connection(("127.0.0.1", port), PATIENCE)

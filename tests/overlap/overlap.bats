@@ -1,8 +1,11 @@
 # Iterative servers with real clients. Each scenario runs natively first, and then under the preload.
 load ../helpers
 
-scenario() {
-  run timeout 100 "$BATS_TEST_DIRNAME/scenarios.py" "$@"
+scenario() { play scenarios "$@"; }
+difference() { play differences "$@"; }
+
+play() {
+  run timeout 100 "$BATS_TEST_DIRNAME/$1.py" "${@:2}"
   ((status != 77)) || skip "the kernel lacks what it needs"
   ((status == 0)) || fail "$output"
 }
@@ -158,4 +161,42 @@ names() {
 
 @test "it works through the hooks alone when libc cannot be patched" {
   scenario unpatched
+}
+
+@test "a parting line comes once and last, after a stop flag or a client's command" {
+  difference parting parting note signal
+  difference parting parting buffered quit
+  difference parting parting write signal
+  difference parting parting system quit
+  difference parting parting_unoptimised buffered signal
+  difference parting parting_without_plt write quit
+}
+
+@test "a server with a parting line stays serial when its code cannot be patched" {
+  difference parting_unpatched
+}
+
+@test "bad pointers give EFAULT" {
+  difference bad_pointers
+  difference bad_place_for_address
+}
+
+@test "perror shows the errno that the connection before left" {
+  difference stale_message
+}
+
+@test "a long wait of a younger handler does not hold up an older one" {
+  difference long_wait record 0123 456789abcdef 0123456789abcdef
+  difference long_wait mask "" go 1
+  difference lingering_close
+  difference full_backlog
+}
+
+@test "SIGPIPE in a younger handler ends the process after the older ones" {
+  difference broken_pipe
+}
+
+@test "scripts run one at a time, and a stalled one does not hold up the oldest client" {
+  difference scripts_take_turns
+  difference stalled_script
 }

@@ -13,7 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 sys.dont_write_bytecode = True
-from harness import Server, equal, forbid_patching, until  # noqa: E402
+from harness import Server, equal, forbid_patching, run_scenario, until  # noqa: E402
 
 
 def converse(server, number, rounds):
@@ -401,5 +401,4 @@ def unpatched(shim):
 
 
 if __name__ == "__main__":
-    for under_shim in (False, True):
-        globals()[sys.argv[1]](under_shim, *sys.argv[2:])
+    run_scenario(globals())

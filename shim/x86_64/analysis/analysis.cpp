@@ -68,19 +68,34 @@ void decide(World& world, Explorer& explorer, Mode mode) {
   if (findings.exits && !world.report.has_obstacle()) explore_exit_handlers(world, explorer);
   find_scratch(world, object_to_carried_state(world), !is_guess);
   if (is_guess || !findings.returns_to_accept) verdict.stack_write_end = world.site.stack_end;
+  if (!world.report.has_obstacle()) explorer.find_partings();
   if (!world.report.has_obstacle()) verdict.outcome = Outcome::kOverlap;
 }
 
-void run_job() {
-  const Job& job = *current_job;
+// Returns whether errno is what is in the way.
+bool attempt(const Job& job, bool splits_on_errno) {
   const Arena arena(job.arena);
   Image image;
   Report report(job.verdict, image, job.site);
-  if (!image.load()) return report.object("/proc/self/maps cannot be read");
+  if (!image.load()) {
+    report.object("/proc/self/maps cannot be read");
+    return false;
+  }
   const Universe universe(image, job.site.stack_pointer);
   World world{job.site, {job.frames.data(), job.frame_count}, image, report};
+  world.splits_on_errno = splits_on_errno;
   Explorer explorer(world, job.decoder, job.mode);
   decide(world, explorer, job.mode);
+  return world.blames_errno && job.verdict.outcome == Outcome::kSerial;
+}
+
+// A failure that a function reports to its caller is lost where its paths meet. Keeping them apart costs
+// up to twice the work, so only loops that need it get a second attempt.
+void run_job() {
+  const Job& job = *current_job;
+  if (!attempt(job, false)) return;
+  job.verdict = {.stack_write_end = job.site.stack_end, .steps = job.verdict.steps};
+  attempt(job, true);
 }
 
 void analyse_blocking_loop(const AcceptSite& site, Mode mode, Verdict& verdict) {

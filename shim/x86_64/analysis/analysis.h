@@ -5,12 +5,12 @@
 // stack of its own and gives back all the memory that it took. The process must have one thread.
 //
 // What a kOverlap verdict assumes of the runtime:
-// - Handlers share one kernel thread. One is suspended only where it would block in a system call, and
-//   never in regular-file I/O or in a write to a descriptor that was open before the loop.
+// - Handlers share one kernel thread. One is suspended only where it would block in a system call or starts
+//   a process, and never in regular-file I/O or in a write to a descriptor that was open before the loop.
 // - Each connection starts from the registers, stack and scratch as they were at the first accept, and
 //   ends when it calls accept again. errno, h_errno and the C++ exception state are its own.
 // - wait() in a handler sees only that handler's children, and a forked child goes on alone.
-// - Suspended handlers finish before the program exits or closes its listener.
+// - Suspended handlers finish before the program exits, closes its listener or passes a parting.
 //
 // docs/overlap-analysis.md says what is checked, and what is assumed of the program.
 #pragma once
@@ -32,6 +32,7 @@ struct AcceptSite {
   uintptr_t peer_length = 0;
 
   uintptr_t stack_end = 0;  // Just past the highest frame; __libc_stack_end will do.
+  uint64_t blocked_signals = 0;
 };
 
 enum class Mode : uint8_t {
@@ -50,8 +51,20 @@ struct Range {
   size_t size = 0;
 };
 
+// A call or jump after which a handler serves nobody, and does something that natively happens once.
+struct Parting {
+  static constexpr size_t kShortest = 5;
+
+  uintptr_t address = 0;
+  uintptr_t target = 0;  // Or the slot that holds it.
+  uint8_t length = 0;
+  bool is_call = false;
+  bool is_through_slot = false;
+};
+
 struct Verdict {
   static constexpr size_t kMaxScratch = 64;
+  static constexpr size_t kMaxPartings = 128;
 
   Outcome outcome = Outcome::kSerial;
 
@@ -81,6 +94,13 @@ struct Verdict {
   // locks or shared buffers while they talk to a daemon, so it must not be suspended inside them.
   bool calls_daemons = false;
 
+  // A handler may run a program that could keep state of its own, and has never had to share it.
+  bool runs_unknown_programs = false;
+
+  // A handler that comes to one of these must wait for the others first, as if it called exit.
+  Parting parting_sites[kMaxPartings] = {};
+  size_t parting_count = 0;
+
   uint32_t steps = 0;  // Instructions interpreted: the cost of this verdict.
 
   // If not 0, the address of a pointer that is null at first and that only getline sets. Natively one buffer
@@ -88,9 +108,10 @@ struct Verdict {
   uintptr_t line_pointer = 0;
 
   [[nodiscard]] std::span<const Range> scratch() const { return {scratch_ranges, scratch_count}; }
+  [[nodiscard]] std::span<const Parting> partings() const { return {parting_sites, parting_count}; }
 };
 
-// A Verdict is over 1 KiB, so the caller chooses where it lives. Calls the program's malloc only through
+// A Verdict is over 4 KiB, so the caller chooses where it lives. Calls the program's malloc only through
 // the loader (dlopen of the decoder, and dlsym). Call it on the stack that accept was called on.
 void analyse(const AcceptSite& site, Mode mode, Verdict& verdict);
 

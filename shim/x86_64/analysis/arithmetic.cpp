@@ -198,12 +198,15 @@ Value compute(Operator op, const Value& left, const Value& right) {
     if (const auto address = result.exact(); address && result.first < 0)
       result = Value::of(*address, a.width);
   }
-  unsigned traits = (a.traits | b.traits) & ~(Value::kDirtyAbove | Value::kReceived | Value::kZeroExtended);
+  unsigned traits = (a.traits | b.traits) &
+                    ~(Value::kDirtyAbove | Value::kReceived | Value::kZeroExtended | Value::kOfResults);
   if (op != Operator::kAdd && op != Operator::kMultiply && op != Operator::kShiftLeft) {
     traits &= ~Value::kFromDescriptor;
   }
   if ((op == Operator::kAdd || op == Operator::kSubtract) && a.width >= 4)  // Counts add up.
     traits |= (a.traits | b.traits) & Value::kReceived;
+  if (op == Operator::kAdd && y == 1 && a.has(Value::kFailsBelowZero))  // A short way to test for -1.
+    traits |= Value::kFailsWithZero;
   result.traits = traits;
   result.id = result.origins = 0;
   return result;

@@ -4,6 +4,7 @@
 // a handler has surely filled a buffer from its first byte on, it is taken to read no more than it filled.
 // That is not granted to a string that lacks a terminator, nor to output of a fixed length.
 #include "shim/x86_64/analysis/arithmetic.h"
+#include "shim/x86_64/analysis/error_numbers.h"
 #include "shim/x86_64/analysis/memory.h"
 
 namespace coshim::analysis {
@@ -132,15 +133,27 @@ void Memory::read_on_from(Place place, bool needs_terminator) {
   }
 }
 
+// Numbers that lie beyond the start of a read of unknown length are other variables.
+bool Memory::holds_old_error(Span span, bool is_all_read) {
+  for (auto cell = state_.cell_from(span.begin); cell != state_.cells.end() && cell->begin < span.end;
+       ++cell) {
+    if (cell->value.has(Value::kOldError) && (is_all_read || cell->is(Cell::kBlob))) return true;
+  }
+  return false;
+}
+
 void Memory::read_string(const Value& pointer) {
   for (const Place& place : places_of(pointer, kFar)) {
+    world_.sees_old_error |= holds_old_error(place, false);
     if (is_mutable_inherited(place.begin)) read_on_from(place, true);
   }
 }
 
 void Memory::read_bytes(const Value& pointer, const Value& length, bool all_matter) {
   if (longest(length) == 0) return;
+  world_.sees_old_error |= (error_numbers_at(pointer) & state_.old_errors) != 0;
   for (const Place& place : places_of(pointer, longest(length))) {
+    world_.sees_old_error |= holds_old_error(place, is_fixed(length));
     if (!is_mutable_inherited(place.begin)) continue;
     if (!place.is_exact || !is_fixed(length)) {
       read_on_from(place, false);
@@ -191,7 +204,6 @@ void Memory::fill_if(uint32_t id, int needed, const Value& pointer, const Value&
   const Span head = {static_cast<uintptr_t>(*begin), static_cast<uintptr_t>(*begin) + 1};
   const Span all = {head.begin, head.begin + longest(length)};
   const bool was_written = state_.is_written(head.begin);
-  // A program that ignores the result of read is taken to expect success. scanf fails too easily for that.
   const bool presumed = needed == 0;
   fill(pointer, Value::between(length.lo, length.hi).with(length.traits),
        content == Content::kWhole ? Content::kBytes : content);

@@ -1,5 +1,7 @@
 #include "shim/x86_64/analysis/conditions.h"
 
+#include "shim/x86_64/analysis/error_numbers.h"
+
 namespace coshim::analysis {
 namespace {
 
@@ -185,6 +187,28 @@ bool narrow_operands(Comparison& flags, unsigned condition) {
   return constrain(test, a, b);
 }
 
+// Whether a test has sent a call's result down the path for failure. `was` is the result before the test.
+// Programs treat the end of input and a short count in the same way, so those count too.
+bool shows_failure(const Value& was, const Value& is, const Value& other, Relation relation) {
+  if (is.has(Value::kFailsUnlessZero))
+    return !is.may_be_zero() || (relation == Relation::kUnequal && other.is_zero());
+  const bool may_have_failed =
+      (is.has(Value::kFailsBelowZero) && is.lo < 0) || (is.has(Value::kFailsWithZero) && is.lo == 0);
+  const bool is_short = other.exact() ? is.hi < was.hi && is.hi == was.hi - 1
+                                      : relation == Relation::kUnequal || relation == Relation::kLess;
+  return may_have_failed && is.targets == 0 && (is.hi <= 0 || is_short);
+}
+
+void look_for_failure(State& state, const Comparison& before, unsigned condition) {
+  const Test test = test_for(before, condition);
+  const Relation reversed = test.relation == Relation::kLess ? Relation::kAny : test.relation;
+  const Comparison& after = state.flags;
+  if (shows_failure(before.left, after.left, before.right, test.swapped ? reversed : test.relation))
+    note_failure(state, after.left);
+  if (shows_failure(before.right, after.right, before.left, test.swapped ? test.relation : reversed))
+    note_failure(state, after.right);
+}
+
 }  // namespace
 
 bool can_hold(const Comparison& flags, unsigned condition) {
@@ -197,6 +221,8 @@ void assume(State& state, unsigned condition) {
   Comparison after = before;
   if (before.kind == Comparison::kUnknown || !narrow_operands(after, condition)) return;
   state.flags = after;
+  if (((before.left.traits | before.right.traits) & Value::kOfResults) != 0)
+    look_for_failure(state, before, condition);
   if (after.left != before.left) state.narrow(after.left);
   if (after.right != before.right) state.narrow(after.right);
   if (before.left.has(Value::kFromData)) return;

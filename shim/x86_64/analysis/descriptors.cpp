@@ -71,9 +71,8 @@ bool Descriptors::use(const Value& handle, Use use, const char* function) {
     state.lookup_is_stale = true;
     world_.findings.waits |= use == Use::kInput && state.phase == Phase::kServing;
   }
-  const auto record = [&](uintptr_t deed) { state.put({{deed, deed + 8}, Value::number(1)}); };
-  if (use == Use::kInput) record(kHasReadInput);
-  if ((use == Use::kInput || use == Use::kClose) && may_be_back_end(handle)) record(kHasUsedBackEnd);
+  if (use == Use::kInput) state.note(kHasReadInput);
+  if ((use == Use::kInput || use == Use::kClose) && may_be_back_end(handle)) state.note(kHasUsedBackEnd);
 
   const bool may_be_own = is_log || handle.may_point_to(kOwnDescriptor);
   bool is_traced = true;

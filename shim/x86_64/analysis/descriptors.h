@@ -49,6 +49,10 @@ inline bool may_be_back_end(const Value& handle) {
   return std::ranges::binary_search(handle.bases(), kBackEnd);
 }
 
+inline bool may_be_client(const Value& handle) {
+  return std::ranges::binary_search(handle.bases(), kOwnDescriptor);
+}
+
 // On the way out, or in a signal handler, a program may do as it likes with what it owns.
 inline bool is_leaving(Phase phase) {
   return phase == Phase::kListenerClosed || phase == Phase::kSignalHandler;

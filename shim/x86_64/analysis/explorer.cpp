@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "shim/x86_64/analysis/conditions.h"
-#include "shim/x86_64/code/landing_pads.h"
+#include "shim/x86_64/analysis/error_numbers.h"
 
 namespace coshim::analysis {
 namespace {
@@ -19,15 +19,10 @@ constexpr int kVisitsBeforeWidening = 2;
 constexpr int kVisitsWithLikelyBounds = 8;
 constexpr uint32_t kDeepestCalls = 64;
 
-std::optional<uintptr_t> landing_pad(Image& image, uintptr_t return_address) {
-  const code::Module* module = image.module_at(return_address - 1);
-  const auto function = module != nullptr ? module->function_at(return_address - 1) : std::nullopt;
-  std::optional<uintptr_t> found;
-  if (!function) return found;
-  code::for_each_landing_pad(*function, [&](Span calls, uintptr_t pad) {
-    if (calls.contains(return_address - 1)) found = pad;
-  });
-  return found;
+bool only_copies(const Operation& operation) {
+  constexpr std::array kCopies = {ZYDIS_MNEMONIC_MOV, ZYDIS_MNEMONIC_MOVSXD, ZYDIS_MNEMONIC_CDQE,
+                                  ZYDIS_MNEMONIC_PUSH, ZYDIS_MNEMONIC_POP};
+  return std::ranges::count(kCopies, operation.mnemonic) != 0;
 }
 
 }  // namespace
@@ -48,6 +43,7 @@ void Explorer::explore_loop() {
   const AcceptSite& site = world_.site;
   state_ = {};
   state_.pc = site.return_address;
+  state_.old_errors = kErrno | kHostErrno;
   state_.registers[kRsp] = Value::pointer(site.stack_pointer);
   const std::array bits = {site.rbx, site.rbp, site.r12, site.r13, site.r14, site.r15};
   for (size_t i = 0; i < bits.size(); ++i) {
@@ -57,7 +53,7 @@ void Explorer::explore_loop() {
   }
   at_first_accept_ = state_;
   learn_peer_size();
-  arrive_from_accept(join(Value::pointer(kOwnDescriptor), Value::number(-1)));
+  arrive_from_accept(join(Value::pointer(kOwnDescriptor), Value::number(-1)).with(Value::kFailsBelowZero));
   work_at_obstacle_ = world_.work;
   follow_first_steps();
   run();
@@ -108,12 +104,16 @@ void Explorer::schedule(uintptr_t pc) {
   if (state_.stack_pointer() == 0) return world_.report.object_to_code(state_.pc, "loses track of the stack");
   const uintptr_t from = std::exchange(state_.pc, pc);
   program_.at(pc).is_label = true;
+  const uint32_t node = state_.node;
+  partings_.pass();
   world_.work += 4 + state_.cells.size() / 8;
   const Point point = {-static_cast<int32_t>(frames_[state_.frame].depth), pc, state_.frame,
                        state_.stack_pointer(), state_.phase};
   Vector<Variant>& variants = points_[point];
-  auto variant = std::ranges::find_if(
-      variants, [&](const Variant& v) { return v.state.buffers_begun == state_.buffers_begun; });
+  auto variant = std::ranges::find_if(variants, [&](const Variant& v) {
+    return v.state.buffers_begun == state_.buffers_begun &&
+           (!world_.splits_on_errno || v.state.old_errors == state_.old_errors);
+  });
   if (variant == variants.end() && variants.size() < kMostVariants) {
     variants.push_back({state_});
     pending_.insert(point);
@@ -128,13 +128,16 @@ void Explorer::schedule(uintptr_t pc) {
     }
   }
   state_.pc = from;
+  state_.node = node;
 }
 
 // Returns whether the path goes on at state_.pc.
 bool Explorer::step(const Operation& operation) {
   switch (operation.flow) {
     case Operation::kNext:
+      world_.sees_old_error = false;
       machine_.execute(operation);
+      if (world_.sees_old_error && !only_copies(operation)) object_to_old_error(world_);
       break;
     case Operation::kSelects:
       select(operation);
@@ -143,11 +146,13 @@ bool Explorer::step(const Operation& operation) {
       if (!branch(operation)) return false;
       break;
     case Operation::kJump:
+      partings_.pass(is_tail_call(operation));
       if (operation.operands[0].kind != Operand::kImmediate)
         return transfer(machine_.read(operation.operands[0], 8), false);
       schedule(operation.operands[0].constant);
       return false;
     case Operation::kCall:
+      partings_.pass(true);
       return call(operation);
     case Operation::kReturn:
       if (!leave_function()) return false;
@@ -342,6 +347,7 @@ bool Explorer::call_library(const Callee& callee) {
   world_.work += 8;
   const Sequel sequel = library_.call(callee.name, *callee.effect, state_.frame);
   if (sequel.accepts) {
+    partings_.note_service();
     come_back_to_accept();
     return false;
   }
@@ -402,46 +408,6 @@ bool Explorer::leave_function() {
   state_.pc = *address;
   discard_stack_below(top + 8);
   return true;
-}
-
-// Goes on at the nearest landing pad, which may catch the exception or pass it on. Leaves state_ as it was.
-void Explorer::unwind() {
-  const auto land = [&](uintptr_t return_address, uintptr_t stack_pointer, uint32_t frame, auto restore) {
-    const auto pad = landing_pad(world_.image, return_address);
-    if (!pad) return false;
-    State thrower = state_;
-    machine_.clobber_for_call();
-    for (size_t i = 0; i < kCalleeSaved.size(); ++i) {
-      state_.registers[kCalleeSaved[i]] = restore(i);
-      state_.registers[kCalleeSaved[i]].id = 0;
-    }
-    state_.registers[kRax] = Value::pointer(kOpaque);
-    state_.frame = frame;
-    state_.is_unwinding = true;
-    discard_stack_below(stack_pointer);
-    schedule(*pad);
-    state_ = std::move(thrower);
-    return true;
-  };
-  uintptr_t outermost = state_.stack_pointer();
-  for (uint32_t number = state_.frame; number != 0; number = frames_[number].parent) {
-    const Frame& frame = frames_[number];
-    if (land(frame.return_address, frame.stack_pointer, frame.parent,
-             [&](size_t i) { return frame.saved[i]; }))
-      return;
-    outermost = frame.stack_pointer;
-  }
-  if (state_.phase == Phase::kSignalHandler) return;
-  if (world_.frames.empty()) world_.report.object("an exception may leave frames that cannot be unwound");
-  for (const InheritedFrame& frame : world_.frames) {
-    if (frame.stack_pointer <= std::max(outermost, world_.site.stack_pointer)) continue;
-    // Where each register was saved is not known, so any place that holds its value may have been read.
-    const auto restore = [&](size_t i) {
-      world_.findings.restored_by_unwinding.insert(frame.saved[i]);
-      return memory_.inherited_value(frame.saved[i], 8);
-    };
-    if (land(frame.return_address, frame.stack_pointer, 0, restore)) return;
-  }
 }
 
 }  // namespace coshim::analysis

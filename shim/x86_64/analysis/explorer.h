@@ -24,6 +24,7 @@ class Explorer {
 
   // Whether every path was followed to its end.
   bool is_complete() const { return is_complete_; }
+  void find_partings() { partings_.find(program_); }
   Program& program() { return program_; }
 
  private:
@@ -84,9 +85,10 @@ class Explorer {
   bool return_with(const Value& result);
   bool leave_function();
   void discard_stack_below(uintptr_t stack_pointer);
-  void unwind();
 
   // In jumps.cpp.
+  bool is_tail_call(const Operation& jump);
+  void unwind();
   void set_jump(const Value& buffer);
   bool long_jump(const Value& buffer, const Value& result);
 
@@ -108,7 +110,8 @@ class Explorer {
   Program program_;
   Memory memory_{world_};
   Machine machine_{world_, memory_};
-  Library library_{world_, memory_, program_};
+  Partings partings_{world_};
+  Library library_{world_, memory_, program_, partings_};
 
   Vector<Frame> frames_{1};  // The first stands for all that were there at accept.
   Map<std::array<uintptr_t, 4>, uint32_t> frame_numbers_;

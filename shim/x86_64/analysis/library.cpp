@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 
 #include "shim/x86_64/analysis/arithmetic.h"
+#include "shim/x86_64/analysis/error_numbers.h"
 
 namespace coshim::analysis {
 namespace {
@@ -20,13 +21,21 @@ Value up_to(int64_t lo, const Value& most) {
 // A cell in front of an allocation shows that it has not been freed.
 Span liveness_of(uintptr_t block) { return {block - kFar - 8, block - kFar}; }
 
+bool can_fail(uint32_t word) {
+  constexpr std::array kWords = {
+      verb("status"), verb("heap"),      verb("realloc"), verb("recv"),        verb("buffer_or_new"),
+      verb("give"),   verb("waits"),     verb("spawns"),  verb("wait"),        verb("lookup"),
+      verb("exec"),   verb("exec_list"), verb("logs"),    verb("filebuf_open")};
+  return std::ranges::count(kWords, word) != 0;
+}
+
 }  // namespace
 
 Value Library::argument(int position) {
   const State& state = world_.state;
   const int on_stack = position - static_cast<int>(kArguments.size());
   if (on_stack >= 0) return memory_.load(Value::of(state.stack_pointer() + 8 + 8 * on_stack), 8);
-  const Value value = memory_.use(state.registers[kArguments[position]]);
+  const Value value = memory_.use(memory_.look_at(state.registers[kArguments[position]]));
   return value.is_nothing() ? Value::data() : value;
 }
 
@@ -62,6 +71,13 @@ void Library::scan(const Value& pointer, const Value& most) { memory_.read_bytes
 void Library::update(const Value& pointer, const Value& length) {
   memory_.read_bytes(pointer, length);
   memory_.fill(pointer, length, Content::kWhole);
+}
+
+// A logger makes its line in a buffer first.
+void Library::put_text(const Value& pointer, const Value& length) {
+  facts_.confines_old_error = std::ranges::none_of(pointer.bases(), is_library_memory);
+  const unsigned traits = world_.sees_old_error ? Value::kOldError | Value::kSurelyOld : 0;
+  memory_.fill(pointer, length, Content::kText, Value::data().with(traits));
 }
 
 void Library::set_result(const Value& value) {
@@ -138,6 +154,29 @@ void Library::require_own(const Value& object) {
   }
 }
 
+// A handler that never looks at what a read of its client returned cannot tell that nothing came.
+bool Library::is_result_dropped() {
+  constexpr int kInstructionsSearched = 16;
+  const Cell* return_address = world_.state.cell_at(world_.state.stack_pointer());
+  uintptr_t pc =
+      facts_.reads_client && return_address != nullptr ? return_address->value.exact().value_or(0) : 0;
+  for (int i = 0; pc != 0 && i < kInstructionsSearched; ++i, pc = program_.at(pc).next) {
+    const Operation& operation = program_.at(pc);
+    const Operand& first = operation.operands[0];
+    const Operand& second = operation.operands[1];
+    const auto names_result = [](const Operand& operand) {
+      return operand.kind != Operand::kVector && (operand.base == kRax || operand.index == kRax);
+    };
+    const auto mentions = std::ranges::count_if(operation.operands, names_result);
+    const bool is_target = first.kind == Operand::kRegister && first.base == kRax;
+    const bool clears =
+        operation.mnemonic == ZYDIS_MNEMONIC_XOR && second.kind == Operand::kRegister && mentions == 2;
+    if (mentions != 0) return is_target && (clears || (mentions == 1 && !first.is_read));
+    if (operation.flow != Operation::kNext) return operation.flow == Operation::kCall;
+  }
+  return false;
+}
+
 bool Library::access_memory(uint32_t word, const Parameters& p) {
   const auto at = [&](int i) { return value_of(p[i]); };
   const auto address_size = [&] { return Value::number(integer(p[0]).exact() == AF_INET ? 4 : 16); };
@@ -164,7 +203,7 @@ bool Library::access_memory(uint32_t word, const Parameters& p) {
       memory_.fill(at(0), at(1), Content::kBytes);
       break;
     case verb("text"):
-      memory_.fill(at(0), at(1), Content::kText);
+      put_text(at(0), at(1));
       break;
     case verb("copy"):
       memory_.copy(at(0), at(1), at(2));
@@ -185,23 +224,22 @@ bool Library::access_memory(uint32_t word, const Parameters& p) {
       release(at(0));
       break;
     case verb("recv"):
-      memory_.fill_if(result_id_, 0, at(0), at(1), Content::kReceived);
-      set_result(up_to(-1, at(1)).with(Value::kReceived));
+      memory_.fill_if(result_id_, is_result_dropped() ? 1 : 0, at(0), at(1), Content::kReceived);
+      set_result(up_to(-1, at(1)).with(Value::kReceived | (facts_.reads_back_end ? Value::kFromBackEnd : 0)));
       break;
     case verb("line"):
-      memory_.fill_if(result_id_, 0, at(0), integer(p[1]), Content::kText);
+      memory_.fill_if(result_id_, is_result_dropped() ? 1 : 0, at(0), integer(p[1]), Content::kText);
       set_result(or_null(at(0)));
       break;
     case verb("append"):
       memory_.read_string(at(0));
-      memory_.fill(at(0).onwards(), Memory::any_length(), Content::kText);
+      put_text(at(0).onwards(), Memory::any_length());
       break;
     case verb("strcpy"): {
       const auto strings = memory_.constant_strings(at(1));
       const bool is_known = strings && strings->size() == 1;
       if (!strings) memory_.read_string(at(1));
-      memory_.fill(at(0), is_known ? Value::number(strings->front().size() + 1) : Memory::any_length(),
-                   Content::kText);
+      put_text(at(0), is_known ? Value::number(strings->front().size() + 1) : Memory::any_length());
       break;
     }
     case verb("address"):  // A socket address or option, and a pointer to its length.
@@ -258,6 +296,13 @@ bool Library::give_result(uint32_t word, const Parameters& p) {
     case verb("status"):
       set_result(Value::between(-1, 0));
       break;
+    case verb("fails"):
+      facts_.can_fail = true;
+      break;
+    case verb("error_code"):
+      facts_.can_fail = true;
+      set_result(Value::data().with(Value::kFailsUnlessZero));
+      break;
     case verb("character"):
       set_result(Value::between(-1, UINT8_MAX).with(Value::kFromData));
       break;
@@ -271,6 +316,7 @@ bool Library::give_result(uint32_t word, const Parameters& p) {
       set_result(Value::between(-1, kFar));
       break;
     case verb("size"):
+      facts_.confines_old_error = true;
       set_result(Memory::any_length());
       break;
     case verb("arg"):
@@ -310,22 +356,41 @@ bool Library::give_result(uint32_t word, const Parameters& p) {
   return true;
 }
 
+// A forked child may have made the client its standard output.
+void Library::logs() {
+  (world_.state.phase == Phase::kForkedChild ? facts_.writes_peer : facts_.only_logs) = true;
+  partings_.note_deed();
+}
+
+// Where what a call makes of an inherited errno cannot be followed, no reply may come after it.
+void Library::check_old_errors() {
+  State& state = world_.state;
+  if (world_.sees_old_error && (!(facts_.only_logs || facts_.confines_old_error) || facts_.writes_peer))
+    state.note(kHoldsOldError);
+  if (facts_.writes_peer && state.cell_at(kHoldsOldError) != nullptr) object_to_old_error(world_);
+}
+
 Sequel Library::call(const char* function, const Effect& effect, uint32_t site) {
   function_ = function;
   site_ = site;
   result_id_ = Universe::current().new_id();
-  writes_log_ = asks_again_ = false;
+  facts_ = {};
+  world_.sees_old_error = false;
   sequel_ = {};
   set_result(Value::data());
   for (const auto& [word, p] : effect) {
-    if (!access_memory(word, p) && !give_result(word, p) && !use_descriptor(word, p) &&
-        !use_process(word, p) && !use_libc_buffer(word, p) && !use_cpp(word, p)) {
+    const bool is_of_descriptors = use_descriptor(word, p);
+    facts_.can_fail |= is_of_descriptors || can_fail(word);
+    if (!is_of_descriptors && !access_memory(word, p) && !give_result(word, p) && !use_process(word, p) &&
+        !use_libc_buffer(word, p) && !use_cpp(word, p)) {
       world_.report.object("the effects of %s are misspelt in coshim's table", function);
     }
   }
   // Another handler's request could come between the two, as between a read of a counter and its update.
-  if (asks_again_)
+  if (facts_.asks_again)
     world_.report.object("%s sends a back end a second request, which may rest on the first", function);
+  check_old_errors();
+  if (facts_.can_fail) sequel_.result = note_fallible_call(world_, sequel_.result);
   return sequel_;
 }
 

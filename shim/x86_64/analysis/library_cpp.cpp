@@ -65,12 +65,12 @@ void Library::use_stream(const Value& stream) {
   const auto address = stream.exact();
   if (address && is_inherited(*address) && !world_.state.is_written(*address) &&
       is_log_stream(world_.image, *address))
-    return;
+    return logs();
   if (!address &&
       std::ranges::all_of(stream.bases(),
                           [&](uintptr_t base) { return is_log_stream(world_.image, base); }) &&
       stream.targets != 0)
-    return;
+    return logs();
   require_own(stream);
   check_stream_buffers();
   for (int64_t offset = 8; offset < kBufferEnd; offset += 8) {

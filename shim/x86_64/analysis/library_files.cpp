@@ -36,11 +36,44 @@ std::optional<int64_t> flags_of_mode(const std::optional<Vector<std::string_view
 
 }  // namespace
 
+void Library::receive_from(const Value& handle) {
+  descriptors_.use(handle, Use::kInput, function_);
+  facts_.reads_back_end = may_be_back_end(handle) && !may_be_client(handle);
+  facts_.reads_client = may_be_client(handle);
+  if (facts_.reads_client) partings_.note_service();
+  check_open_line();
+}
+
+void Library::send_to(const Value& handle) {
+  State& state = world_.state;
+  facts_.writes_log = descriptors_.use(handle, Use::kOutput, function_);
+  facts_.writes_own_stream = handle.width == 8 && handle.may_point_to(kLogDescriptor);
+  facts_.writes_peer = handle.may_point_to(kOwnDescriptor);
+  facts_.writes_back_end = may_be_back_end(handle) && !may_be_client(handle);
+  facts_.asks_again =
+      may_be_back_end(handle) && state.cell_at(kHasUsedBackEnd) != nullptr && !is_leaving(state.phase);
+  if (facts_.writes_log) state.erase({kHasOpenLine, kHasOpenLine + 8});
+  may_be_client(handle) ? partings_.note_service() : logs();
+}
+
+// `last` is what the call writes last, or 0 if that is not known.
+void Library::note_line_end(char last) {
+  if (facts_.writes_log && !facts_.writes_own_stream && last != '\0' && last != '\n')
+    world_.state.note(kHasOpenLine);
+}
+
+void Library::check_open_line() {
+  if (world_.state.phase == Phase::kServing && world_.state.cell_at(kHasOpenLine) != nullptr)
+    world_.report.object("%s may wait while half of a line has been appended to a file", function_);
+}
+
 void Library::send(const Value& pointer, const Value& length) {
   memory_.read_bytes(pointer, length, true);
-  asks_again_ &= !length.has(Value::kReceived);  // A proxy only passes on what came.
+  // A proxy only passes on what came from its client.
+  facts_.asks_again &=
+      !length.has(Value::kReceived) || (length.has(Value::kFromBackEnd) && facts_.writes_back_end);
   // Pieces of two uploads would interleave, unlike whole lines.
-  if (writes_log_ && length.hi > 0 && load(pointer, 1).has(Value::kReceived)) {
+  if (facts_.writes_log && length.hi > 0 && load(pointer, 1).has(Value::kReceived)) {
     world_.report.object("%s copies what clients send into one file", function_);
   }
 }
@@ -97,15 +130,21 @@ bool Library::use_descriptor(uint32_t word, const Parameters& p) {
   const Value null = Value::number(0);
   switch (word) {
     case verb("in"):
-      use(Use::kInput);
+      receive_from(handle(p[0]));
       break;
     case verb("out"):
-      writes_log_ = use(Use::kOutput);
-      asks_again_ = may_be_back_end(handle(p[0])) && world_.state.cell_at(kHasUsedBackEnd) != nullptr &&
-                    !is_leaving(world_.state.phase);
+      send_to(handle(p[0]));
+      break;
+    case verb("ends_with"):
+      note_line_end(at(0).resized(1).exact().value_or(0));
+      break;
+    case verb("ends_as"):
+      if (const auto texts = facts_.writes_log ? memory_.constant_strings(at(0)) : std::nullopt) {
+        for (const std::string_view text : *texts) note_line_end(text.empty() ? '\0' : text.back());
+      }
       break;
     case verb("forwards"):
-      asks_again_ = false;
+      facts_.asks_again = false;
       break;
     case verb("control"):
       use(Use::kControl);

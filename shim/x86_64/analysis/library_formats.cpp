@@ -2,6 +2,7 @@
 #include <charconv>
 
 #include "shim/x86_64/analysis/arithmetic.h"
+#include "shim/x86_64/analysis/error_numbers.h"
 #include "shim/x86_64/analysis/library.h"
 
 namespace coshim::analysis {
@@ -78,11 +79,14 @@ void Library::print_one(Text format, Variadic variadic) {
         world_.report.object("%s is given floating-point numbers on the stack", function_);
       return;
     }
+    world_.sees_old_error |= letter == 'm' && (world_.state.old_errors & kErrno) != 0;
     if (letter == '%' || letter == 'm' || is_among(letter, kFloats)) continue;
     const Value value = next_variadic(variadic);
     if (letter == 's') precision ? scan(value, *precision) : memory_.read_string(value);
     if (letter == 'n') store(value, Value::data(size_of_number(modifier, letter)));
+    if (format.empty() && letter != 's' && letter != 'c') note_line_end(letter);
   }
+  if (!format.empty()) note_line_end(format.back());
 }
 
 void Library::print(const Value& format, Variadic variadic) {

@@ -1,13 +1,16 @@
 // The steps that deal in processes, signals and libc's own buffers.
 #include <dlfcn.h>
+#include <netdb.h>
 #include <sys/wait.h>
 
 #include <cctype>
 #include <csignal>
 #include <cstdlib>
 #include <ctime>
+#include <utility>
 
 #include "shim/x86_64/analysis/arithmetic.h"
+#include "shim/x86_64/analysis/error_numbers.h"
 #include "shim/x86_64/analysis/library.h"
 
 namespace coshim::analysis {
@@ -23,6 +26,34 @@ bool writes_file(std::string_view command) {
   return false;
 }
 
+std::string_view without_system_folder(std::string_view path) {
+  for (const std::string_view folder : {"/bin/", "/usr/bin/"}) {
+    if (path.starts_with(folder)) path.remove_prefix(folder.size());
+  }
+  return path;
+}
+
+// Whether the program is one of the standard tools that can change nothing.
+bool only_reads(std::string_view path) {
+  constexpr std::string_view kTools[] = {
+      "cal",  "cat",  "cut",      "date",  "df",     "du",     "echo", "exit", "false", "free",
+      "grep", "head", "hostname", "id",    "ls",     "printf", "ps",   "pwd",  "sleep", "tail",
+      "test", "tr",   "true",     "uname", "uptime", "w",      "wc",   "who",  "whoami"};
+  return std::ranges::count(kTools, without_system_folder(path)) != 0;
+}
+
+bool is_made_of_readers(std::string_view command) {
+  constexpr size_t kNone = std::string_view::npos;
+  if (command.find_first_of("`(") != kNone) return false;
+  for (size_t at = 0; (at = command.find_first_not_of(" \t;|&\n", at)) != kNone;) {
+    const size_t end = std::min(command.find_first_of(" \t;|&\n", at), command.size());
+    const bool names_descriptor = at >= 2 && command[at - 2] == '>' && command[at - 1] == '&';
+    if (!names_descriptor && !only_reads({&command[at], end - at})) return false;
+    at = command.find_first_of(";|&\n", end);
+  }
+  return true;
+}
+
 }  // namespace
 
 void Library::changes_process() {
@@ -30,11 +61,37 @@ void Library::changes_process() {
     world_.report.object("the loop calls %s, which affects the whole process", function_);
 }
 
+void Library::lets_others_run() {
+  world_.state.lookup_is_stale = true;
+  check_open_line();
+}
+
 void Library::check_command(const Value& command) {
   memory_.read_string(command);
   const auto texts = memory_.constant_strings(command);
   if (!is_leaving(world_.state.phase) && (!texts || std::ranges::any_of(*texts, writes_file)))
     world_.report.object("%s runs a command that may write a file", function_);
+  facts_.has_command = true;
+  if (!is_leaving(world_.state.phase) && (!texts || !std::ranges::all_of(*texts, is_made_of_readers)))
+    world_.report.verdict.runs_unknown_programs = true;
+}
+
+void Library::check_program(const Value& path) {
+  const auto is_known = [&](std::string_view name) {
+    const bool is_shell = without_system_folder(name) == "sh" || without_system_folder(name) == "bash";
+    return is_shell ? facts_.has_command : only_reads(name);
+  };
+  const auto names = memory_.constant_strings(path);
+  if (!is_leaving(world_.state.phase) && (!names || !std::ranges::all_of(*names, is_known)))
+    world_.report.verdict.runs_unknown_programs = true;
+}
+
+// The process has one mask, so a wait that lets a signal in can only be made in the kernel.
+void Library::check_wait_mask(const Value& mask) {
+  if (mask.is_zero()) return;
+  const uint64_t kept = load(mask).exact().value_or(0);
+  if ((world_.site.blocked_signals & ~kept) != 0 && world_.state.phase == Phase::kServing)
+    world_.report.object("%s unblocks a signal while it waits", function_);
 }
 
 // Returns whether the next argument is a shell's command.
@@ -59,7 +116,7 @@ bool Library::use_process(uint32_t word, const Parameters& p) {
   const bool is_serving = world_.state.phase == Phase::kServing;
   const auto waits = [&] {
     findings.waits |= is_serving;
-    world_.state.lookup_is_stale = true;
+    lets_others_run();
   };
   switch (word) {
     case verb("accept"):
@@ -75,6 +132,15 @@ bool Library::use_process(uint32_t word, const Parameters& p) {
       break;
     case verb("waits"):
       waits();
+      break;
+    case verb("wait_mask"):
+      check_wait_mask(value_of(p[0]));
+      break;
+    case verb("logs"):
+      logs();
+      break;
+    case verb("program"):
+      check_program(value_of(p[0]));
       break;
     case verb("daemon"):
       verdict.calls_daemons |= is_serving;
@@ -100,8 +166,10 @@ bool Library::use_process(uint32_t word, const Parameters& p) {
       findings.exits = true;
       sequel_.returns = integer(p[0]).may_be_zero();
       break;
-    case verb("spawns"):
+    case verb("spawns"):  // It may have to wait for its turn.
+      lets_others_run();
       verdict.forks |= is_serving;
+      partings_.note_deed();
       break;
     case verb("fork"):  // A process id is positive, like a pointer, which keeps 0 out of the parent's result.
       sequel_.forks = true;
@@ -146,13 +214,41 @@ bool Library::use_process(uint32_t word, const Parameters& p) {
   return true;
 }
 
+uintptr_t Library::libc_function(const char* function) {
+  const auto first = reinterpret_cast<uintptr_t>(dlsym(RTLD_DEFAULT, function));
+  return world_.image.is_libc(first) ? first : reinterpret_cast<uintptr_t>(dlsym(RTLD_NEXT, function));
+}
+
+// A program may still point at the result of a look-up from before the loop, which this one overwrites:
+// a static structure that the function names, and a block from malloc that it keeps a pointer to.
+void Library::note_lookup_buffers() {
+  constexpr uintptr_t kSmallestResult = sizeof(protoent);
+  Image& image = world_.image;
+  const uintptr_t entry = libc_function(function_);
+  const code::Module* libc = image.module_at(entry);
+  const auto function = libc != nullptr ? libc->function_at(entry) : std::nullopt;
+  if (!function || world_.state.phase != Phase::kServing) return;
+  for (uintptr_t pc = entry; function->contains(pc); pc = program_.at(pc).next) {
+    const Operand& source = program_.at(pc).operands[1];
+    const uintptr_t address = source.constant;
+    if (source.kind != Operand::kMemory || source.base != Operand::kNone || !image.is_libc(address) ||
+        image.mapping_at(address) == nullptr || !image.mapping_at(address)->writable)
+      continue;
+    if (program_.at(pc).mnemonic == ZYDIS_MNEMONIC_LEA) {
+      world_.findings.changed.add({address, address + kSmallestResult});
+    } else if (const uintptr_t block = image.read(address, 8).value_or(0);
+               image.mapping_at(block) != nullptr && image.mapping_at(block)->is_heap) {
+      world_.findings.changed.add(image.object_at(block).value_or(Span{}));
+    }
+  }
+}
+
 // The first static or thread-local buffer that a function of libc names. Calling the function to ask would
 // overwrite what the program may still hold there.
 Value Library::libc_buffer(const char* function) {
   constexpr int kInstructionsSearched = 24;
   constexpr int64_t kThreadLocalReach = 1 << 20;
-  auto pc = reinterpret_cast<uintptr_t>(dlsym(RTLD_DEFAULT, function));
-  if (!world_.image.is_libc(pc)) pc = reinterpret_cast<uintptr_t>(dlsym(RTLD_NEXT, function));
+  uintptr_t pc = libc_function(function);
   for (int i = 0; i < kInstructionsSearched && program_.at(pc).flow == Operation::kNext;
        ++i, pc = program_.at(pc).next) {
     const Operand& source = program_.at(pc).operands[1];
@@ -214,11 +310,19 @@ bool Library::use_libc_buffer(uint32_t word, const Parameters& p) {
       break;
     case verb("message_text"):  // A translation may be the argument itself.
       set_result(join(argument(0).resized(8).pointer_part(), Value::pointer(kOpaque)));
+      if (std::exchange(world_.sees_old_error, false)) set_result(Value::pointer(kOldErrorText));
+      break;
+    case verb("number"):
+      value_of(p[0]);
+      break;
+    case verb("error_location"):
+      set_result(Value::pointer(address_of(p[0].number == 0 ? kErrno : kHostErrno)));
       break;
     case verb("lookup"):  // These buffers come from malloc and move, so they cannot be swapped.
       world_.report.verdict.calls_daemons = true;
       world_.state.lookup_is_stale = false;
-      set_result(join(Value::pointer(kLookupResult), Value::number(0)));
+      set_result(join(Value::pointer(kLookupResult), Value::number(0)).with(Value::kIsLookup));
+      note_lookup_buffers();
       break;
     case verb("ctype"): {
       const void* table = p[0].number == 0   ? static_cast<void*>(__ctype_b_loc())

@@ -1,6 +1,7 @@
 // Loads: from cells, from the image, and from tables at an index.
 #include <cstring>
 
+#include "shim/x86_64/analysis/error_numbers.h"
 #include "shim/x86_64/analysis/memory.h"
 
 namespace coshim::analysis {
@@ -193,6 +194,8 @@ Value Memory::load(const Value& pointer, int size) {
     const Cell* cell = place.is_only ? nullptr : state_.cell_at(place.begin);
     if (cell != nullptr && cell->is(Cell::kReturnAddress)) continue;
     value = join(value, place.is_exact ? load_exact(place) : load_indexed(place, pointer, size));
+    if (!place.is_exact && holds_old_error(place, false))
+      value.traits |= Value::kOldError | Value::kSurelyOld;
     // A doubtful index may have picked the wrong entry of a table.
     if (place.is_exact && pointer.has(Value::kUnsure) && is_inherited(place.begin))
       value.traits |= Value::kUnsure;
@@ -201,7 +204,9 @@ Value Memory::load(const Value& pointer, int size) {
     const Value inner = Value::pointer(pointer.may_point_to(kLookupResult) ? kLookupResult : kOpaque);
     value = join(value, size == 8 ? join(inner, pointers_in({kOpaque, kOpaque + 8})) : Value::data(size));
   }
-  return use(value.is_nothing() ? Value::data(size) : value);
+  if (const unsigned numbers = error_numbers_at(pointer))
+    value = join(value, Value::data(size).with((numbers & state_.old_errors) != 0 ? Value::kOldError : 0));
+  return use(look_at(value.is_nothing() ? Value::data(size) : value));
 }
 
 Value Memory::pop(uintptr_t address) {

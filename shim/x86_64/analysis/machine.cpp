@@ -24,7 +24,7 @@ Value Machine::read_register(int number, int width) {
   Value& value = state_.registers[number];
   if (value.is_nothing()) value = Value::data();
   value = named(value);
-  return memory_.use(value).resized(width).sign_extended(width);
+  return memory_.use(memory_.look_at(value)).resized(width).sign_extended(width);
 }
 
 Value Machine::sum(const Value& a, const Value& b) {
@@ -172,7 +172,7 @@ void Machine::divide(const Operation& operation) {
   const int width = operation.operands[0].size;
   const Value divisor = read(operation.operands[0]);
   const Value dividend = read_register(kRax, width);
-  const unsigned traits = (dividend.traits | divisor.traits) & ~Value::kFromDescriptor;
+  const unsigned traits = (dividend.traits | divisor.traits) & ~(Value::kFromDescriptor | Value::kOfResults);
   Value quotient = Value::data(width);
   Value remainder = Value::data(width);
   if (divisor.targets == 0 && divisor.lo > 0 && read_register(kRdx, width).is_zero()) {

@@ -6,6 +6,8 @@
 
 #include <cstring>
 
+#include "shim/x86_64/analysis/error_numbers.h"
+
 namespace coshim::analysis {
 namespace {
 
@@ -144,7 +146,10 @@ Vector<Memory::Place> Memory::places_of(const Value& pointer, int64_t size) {
       world_.report.object(
           "the result of gethostbyname, getpwnam or their like is kept while the handler waits");
     }
-    if (is_library_memory(base)) continue;
+    world_.sees_old_error |= base == kOldErrorText;
+    if (is_library_memory(base) ||
+        (pointer.first == pointer.last && error_numbers_at(base + pointer.first) != 0))
+      continue;
     const Place place = place_at(base, pointer, size);
     if (place.is_exact && size <= 8 && static_cast<int64_t>(place.size()) < size) continue;
     places.push_back(place);

@@ -27,6 +27,10 @@ struct World {
   State state = {};        // The path being followed...
   bool path_ends = false;  // ...which goes no further.
   uint64_t work = 0;       // In instructions, with everything else at its rough equivalent.
+
+  bool sees_old_error = false;   // The instruction or call in hand does.
+  bool blames_errno = false;     // The obstacle is an inherited errno.
+  bool splits_on_errno = false;  // Paths that have set errno are kept apart from those that have not.
 };
 
 constexpr uintptr_t kShortestBuffer = 16;
@@ -50,6 +54,11 @@ class Memory {
   Value pop(uintptr_t address);
   // Marks the inherited registers behind a value as used.
   Value use(Value value);
+  // Notes whether the value is an inherited errno.
+  const Value& look_at(const Value& value) {
+    world_.sees_old_error |= value.has(Value::kOldError);
+    return value;
+  }
   // Bits from the image or the registers at accept.
   Value inherited_value(uint64_t bits, int size);
   Value with_origin(Value value, uintptr_t location);
@@ -67,6 +76,7 @@ class Memory {
   void read_bytes(const Value& pointer, const Value& length, bool all_matter = false);
   void fill(const Value& pointer, const Value& length, Content content, const Value& element = Value::data());
   // Like fill, but it has happened only if the result numbered `id` proves to be at least `needed`.
+  // With 0, it is presumed until the program finds otherwise.
   void fill_if(uint32_t id, int needed, const Value& pointer, const Value& length, Content content);
   void copy(const Value& to, const Value& from, const Value& length);
   // The strings that a pointer may name, if none of them can have been written.
@@ -108,6 +118,7 @@ class Memory {
   void note_sequential_store(const Place& place, const Value& pointer, const Value& value);
   void read_on_from(Place place, bool needs_terminator);
   void read_unwritten(Span span);
+  bool holds_old_error(Span span, bool is_all_read);
 
   World& world_;
   State& state_;

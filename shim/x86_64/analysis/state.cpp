@@ -229,6 +229,8 @@ bool State::absorb(const State& other, bool widens) {
   });
   joiner.changed |= other.lookup_is_stale > lookup_is_stale || other.accept_failed < accept_failed;
   joiner.changed |= other.is_unwinding < is_unwinding || other.freed_in_unwinding > freed_in_unwinding;
+  joiner.changed |= (other.old_errors & ~old_errors) != 0;
+  old_errors |= other.old_errors;
   is_unwinding &= other.is_unwinding;
   freed_in_unwinding = std::max(freed_in_unwinding, other.freed_in_unwinding);
   accept_failed &= other.accept_failed;

@@ -94,6 +94,8 @@ constexpr uint32_t kAcceptedId = 1;  // Of accept's result.
 struct State {
   uintptr_t pc = 0;
   uint32_t frame = 0;
+  uint32_t node = 0;       // See partings.h.
+  uint8_t old_errors = 0;  // Those of errno and h_errno that are inherited, on any path.
   Phase phase = Phase::kServing;
   bool lookup_is_stale = false;  // Another handler may have run since the last gethostbyname.
   bool accept_failed = false;    // On every path that leads here.
@@ -116,6 +118,7 @@ struct State {
   Cell* cell_at(uintptr_t address);
   bool is_written(uintptr_t address);
   void put(const Cell& cell);
+  void note(uintptr_t deed) { put({{deed, deed + 8}, Value::number(1)}); }
   void erase(Span span);
   // Splits cells so that none lies partly in `span`, and returns those inside.
   std::span<Cell> isolate(Span span);

@@ -1,4 +1,5 @@
 // Stores: to one place, to one of several, and of unknown extent.
+#include "shim/x86_64/analysis/error_numbers.h"
 #include "shim/x86_64/analysis/memory.h"
 
 namespace coshim::analysis {
@@ -99,6 +100,11 @@ void Memory::store(const Value& pointer, const Value& value, unsigned marks, boo
   const Vector<Place> places = places_of(pointer, value.width);
   world_.path_ends |= pointer.targets == 0 && places.empty() && !world_.report.has_obstacle();
   if (value.targets != 0 && pointer.may_point_to(kOpaque)) blend(Cell::blob({kOpaque, kOpaque + 8}, value));
+  if (value.has(Value::kOldError)) {
+    state_.old_errors |= error_numbers_at(pointer);
+  } else if (pointer.bases().size() == 1) {
+    state_.old_errors &= ~error_numbers_at(pointer);
+  }
   for (const Place& place : places) {
     if (!admits_write(place)) continue;
     if (!place.is_exact) {

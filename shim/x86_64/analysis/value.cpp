@@ -175,7 +175,8 @@ Value widen(const Value& old, const Value& next, std::optional<int64_t> likely_b
 }
 
 Value scramble(const Value& a, const Value& b, int width) {
-  Value value = Value::data(width).with((a.traits | b.traits) & ~(Value::kDirtyAbove | Value::kUnsure));
+  Value value = Value::data(width).with((a.traits | b.traits) &
+                                        ~(Value::kDirtyAbove | Value::kUnsure | Value::kOfResults));
   if (width >= 4) value = join(value, join(a.pointer_part(), b.pointer_part()).sign_extended(width));
   value.origins = a.origins | b.origins;
   return value;

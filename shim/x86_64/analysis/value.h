@@ -33,6 +33,8 @@ constexpr uintptr_t kBackEnd = kOwnDescriptor + (1 << 20);  // Any socket that t
 constexpr uintptr_t kHasReadInput = kException + 16;
 constexpr uintptr_t kHasUsedBackEnd = kException + 24;  // It has had an answer, or hung up.
 constexpr uintptr_t kTemporaryName = kException + 32;   // Points to what mkstemp was given.
+constexpr uintptr_t kHoldsOldError = kException + 40;   // It has made something of an inherited errno.
+constexpr uintptr_t kHasOpenLine = kException + 48;     // It has appended part of a line to a file.
 
 constexpr bool is_descriptor(uintptr_t base) {
   return region_of(base) == kOwnDescriptor || region_of(base) == kLogDescriptor;
@@ -50,16 +52,25 @@ constexpr int64_t sign_extend(uint64_t bits, int width) {
 }
 
 struct Value {
-  enum Trait : uint8_t {
-    kFromData = 1,        // Depends on input, unlike a loop counter or a length.
-    kUnsure = 2,          // A write of unknown length may have reached it, so it decides no branch.
-    kFromDescriptor = 4,  // A multiple of the number of one of the handler's descriptors.
-    kMaybeInherited = 8,  // May be the number of a descriptor opened before the loop...
-    kMaybeListener = 16,  // ...or be computed from the listener's.
-    kReceived = 32,       // Bytes just as a peer sent them, or their count.
-    kZeroExtended = 128,  // Its id is that of its low four bytes.
-    kDirtyAbove = 64,     // The register's bytes above `width` are unknown, rather than zero.
+  enum Trait : uint16_t {
+    kFromData = 1,         // Depends on input, unlike a loop counter or a length.
+    kUnsure = 2,           // A write of unknown length may have reached it, so it decides no branch.
+    kFromDescriptor = 4,   // A multiple of the number of one of the handler's descriptors.
+    kMaybeInherited = 8,   // May be the number of a descriptor opened before the loop...
+    kMaybeListener = 16,   // ...or be computed from the listener's.
+    kReceived = 32,        // Bytes just as a peer sent them, or their count.
+    kZeroExtended = 128,   // Its id is that of its low four bytes.
+    kDirtyAbove = 64,      // The register's bytes above `width` are unknown, rather than zero.
+    kFromBackEnd = 16384,  // With kReceived: from a back end, and surely not from the client.
+    // The rest are for error_numbers.h.
+    kOldError = 256,   // May be an errno that the connection before left...
+    kSurelyOld = 512,  // ...even if the last call turns out to have failed.
+    kFailsBelowZero = 1024,
+    kFailsWithZero = 2048,
+    kFailsUnlessZero = 4096,
+    kIsLookup = 8192,  // Its failure sets h_errno too.
   };
+  static constexpr unsigned kOfResults = kFailsBelowZero | kFailsWithZero | kFailsUnlessZero | kIsLookup;
 
   int64_t lo = 1, hi = 0;       // The number, signed at `width`. None if lo > hi.
   int32_t first = 0, last = 0;  // The pointer's offset.
@@ -68,7 +79,7 @@ struct Value {
   uint16_t targets = 0;         // The pointer's bases, as numbered by Universe. None if 0.
   uint16_t stride = 0;          // Between the possible offsets, or else numbers. 0 if there is one.
   uint8_t width = 8;
-  uint8_t traits = 0;
+  uint16_t traits = 0;
 
   static Value between(int64_t lo, int64_t hi, int width = 8);
   static Value number(int64_t n, int width = 8) { return between(n, n, width); }
