@@ -199,14 +199,20 @@ bool shows_failure(const Value& was, const Value& is, const Value& other, Relati
   return may_have_failed && is.targets == 0 && (is.hi <= 0 || is_short);
 }
 
+bool is_certain(const Value& failure) {
+  if (failure.has(Value::kEndLooksAlike)) return false;
+  return failure.has(Value::kFailsUnlessZero) || failure.hi < 0 ||
+         (failure.has(Value::kFailsWithZero) && failure.is_zero());
+}
+
 void look_for_failure(State& state, const Comparison& before, unsigned condition) {
   const Test test = test_for(before, condition);
   const Relation reversed = test.relation == Relation::kLess ? Relation::kAny : test.relation;
   const Comparison& after = state.flags;
   if (shows_failure(before.left, after.left, before.right, test.swapped ? reversed : test.relation))
-    note_failure(state, after.left);
+    note_failure(state, after.left, is_certain(after.left));
   if (shows_failure(before.right, after.right, before.left, test.swapped ? test.relation : reversed))
-    note_failure(state, after.right);
+    note_failure(state, after.right, is_certain(after.right));
 }
 
 }  // namespace

@@ -35,18 +35,34 @@ unsigned error_numbers_at(const Value& pointer) {
 
 Value note_fallible_call(World& world, const Value& result) {
   for_each_old_error(world.state, [](Value& value) { value.traits |= Value::kSurelyOld; });
-  if (result.exact() == -1) note_failure(world.state, result);
+  if (result.exact() == -1) note_failure(world.state, result, true);
   if (result.has(Value::kFailsUnlessZero)) return result;
-  return result.with((result.lo < 0 ? Value::kFailsBelowZero : 0) |
-                     (result.lo == 0 || result.targets != 0 ? Value::kFailsWithZero : 0));
+  return result.with((result.lo < 0 ? Value::kFailsBelowZero : 0U) |
+                     (result.lo == 0 || result.targets != 0 ? Value::kFailsWithZero : 0U));
 }
 
 // Careful code saves errno first, and looks at the result afterwards.
-void note_failure(State& state, const Value& result) {
-  state.old_errors &= result.has(Value::kIsLookup) ? 0 : kHostErrno;
-  for_each_old_error(state, [](Value& value) {
-    if (!value.has(Value::kSurelyOld)) value.traits &= ~Value::kOldError;
+void note_failure(State& state, const Value& result, bool is_certain) {
+  state.old_errors &=
+      ~(kUnpromptedErrno | (is_certain ? kErrno : 0) | (result.has(Value::kIsLookup) ? kHostErrno : 0));
+  for_each_old_error(state, [&](Value& value) {
+    if (!value.has(Value::kSurelyOld))
+      value.traits &= ~(Value::kUnprompted | (is_certain ? Value::kOldError : 0U));
   });
+}
+
+unsigned traits_of_errors(const State& state, unsigned numbers) {
+  const unsigned old = numbers & state.old_errors;
+  if (old == 0) return 0;
+  const bool is_prompted = old == kErrno && (state.old_errors & kUnpromptedErrno) == 0;
+  return Value::kOldError | (is_prompted ? 0U : Value::kUnprompted);
+}
+
+void store_errors(State& state, const Value& pointer, const Value& value) {
+  const unsigned numbers = error_numbers_at(pointer);
+  const unsigned prompt = (numbers & kErrno) != 0 ? kUnpromptedErrno : 0;
+  if (pointer.bases().size() == 1) state.old_errors &= ~(numbers | prompt);
+  if (value.has(Value::kOldError)) state.old_errors |= numbers | (value.has(Value::kUnprompted) ? prompt : 0);
 }
 
 void object_to_old_error(World& world) {

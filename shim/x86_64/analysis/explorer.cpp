@@ -43,7 +43,7 @@ void Explorer::explore_loop() {
   const AcceptSite& site = world_.site;
   state_ = {};
   state_.pc = site.return_address;
-  state_.old_errors = kErrno | kHostErrno;
+  state_.old_errors = kErrno | kHostErrno | kUnpromptedErrno;
   state_.registers[kRsp] = Value::pointer(site.stack_pointer);
   const std::array bits = {site.rbx, site.rbp, site.r12, site.r13, site.r14, site.r15};
   for (size_t i = 0; i < bits.size(); ++i) {
@@ -135,9 +135,9 @@ void Explorer::schedule(uintptr_t pc) {
 bool Explorer::step(const Operation& operation) {
   switch (operation.flow) {
     case Operation::kNext:
-      world_.sees_old_error = false;
+      world_.sees_unprompted_error = false;
       machine_.execute(operation);
-      if (world_.sees_old_error && !only_copies(operation)) object_to_old_error(world_);
+      if (world_.sees_unprompted_error && !only_copies(operation)) object_to_old_error(world_);
       break;
     case Operation::kSelects:
       select(operation);

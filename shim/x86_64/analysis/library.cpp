@@ -76,7 +76,7 @@ void Library::update(const Value& pointer, const Value& length) {
 // A logger makes its line in a buffer first.
 void Library::put_text(const Value& pointer, const Value& length) {
   facts_.confines_old_error = std::ranges::none_of(pointer.bases(), is_library_memory);
-  const unsigned traits = world_.sees_old_error ? Value::kOldError | Value::kSurelyOld : 0;
+  const unsigned traits = world_.sees_old_error ? Value::kOldError | Value::kSurelyOld : 0U;
   memory_.fill(pointer, length, Content::kText, Value::data().with(traits));
 }
 
@@ -225,7 +225,8 @@ bool Library::access_memory(uint32_t word, const Parameters& p) {
       break;
     case verb("recv"):
       memory_.fill_if(result_id_, is_result_dropped() ? 1 : 0, at(0), at(1), Content::kReceived);
-      set_result(up_to(-1, at(1)).with(Value::kReceived | (facts_.reads_back_end ? Value::kFromBackEnd : 0)));
+      set_result(
+          up_to(-1, at(1)).with(Value::kReceived | (facts_.reads_back_end ? Value::kFromBackEnd : 0U)));
       break;
     case verb("line"):
       memory_.fill_if(result_id_, is_result_dropped() ? 1 : 0, at(0), integer(p[1]), Content::kText);
@@ -390,6 +391,7 @@ Sequel Library::call(const char* function, const Effect& effect, uint32_t site) 
   if (facts_.asks_again)
     world_.report.object("%s sends a back end a second request, which may rest on the first", function);
   check_old_errors();
+  if (facts_.reads_stream && !sequel_.result.exact()) sequel_.result.traits |= Value::kEndLooksAlike;
   if (facts_.can_fail) sequel_.result = note_fallible_call(world_, sequel_.result);
   return sequel_;
 }

@@ -120,6 +120,7 @@ class Library {
     bool writes_own_stream = false;   // Which keeps the pieces of a line together.
     bool writes_peer = false;
     bool writes_back_end = false;
+    bool reads_stream = false;
     bool reads_client = false;
     bool reads_back_end = false;
     bool asks_again = false;   // It sends a back end a further request, which the handler composed.

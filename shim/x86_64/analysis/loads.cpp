@@ -205,7 +205,7 @@ Value Memory::load(const Value& pointer, int size) {
     value = join(value, size == 8 ? join(inner, pointers_in({kOpaque, kOpaque + 8})) : Value::data(size));
   }
   if (const unsigned numbers = error_numbers_at(pointer))
-    value = join(value, Value::data(size).with((numbers & state_.old_errors) != 0 ? Value::kOldError : 0));
+    value = join(value, Value::data(size).with(traits_of_errors(state_, numbers)));
   return use(look_at(value.is_nothing() ? Value::data(size) : value));
 }
 

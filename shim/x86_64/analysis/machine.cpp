@@ -203,7 +203,7 @@ void Machine::execute_string(const Operation& operation) {
     memory_.fill(read_register(kRdi, 8), length, Content::kWhole, read_register(kRax, size));
   } else if (!uses(kRdi)) {
     state_.registers[kRax] =
-        memory_.load(read_register(kRsi, 8), size).with(size < 4 ? Value::kDirtyAbove : 0);
+        memory_.load(read_register(kRsi, 8), size).with(size < 4 ? Value::kDirtyAbove : 0U);
   }
   for (const Register number : {kRsi, kRdi}) {
     if (!uses(number)) continue;

@@ -28,7 +28,8 @@ struct World {
   bool path_ends = false;  // ...which goes no further.
   uint64_t work = 0;       // In instructions, with everything else at its rough equivalent.
 
-  bool sees_old_error = false;   // The instruction or call in hand does.
+  bool sees_old_error = false;  // The instruction or call in hand does.
+  bool sees_unprompted_error = false;
   bool blames_errno = false;     // The obstacle is an inherited errno.
   bool splits_on_errno = false;  // Paths that have set errno are kept apart from those that have not.
 };
@@ -57,6 +58,7 @@ class Memory {
   // Notes whether the value is an inherited errno.
   const Value& look_at(const Value& value) {
     world_.sees_old_error |= value.has(Value::kOldError);
+    world_.sees_unprompted_error |= value.has(Value::kUnprompted);
     return value;
   }
   // Bits from the image or the registers at accept.

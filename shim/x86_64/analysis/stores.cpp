@@ -100,11 +100,7 @@ void Memory::store(const Value& pointer, const Value& value, unsigned marks, boo
   const Vector<Place> places = places_of(pointer, value.width);
   world_.path_ends |= pointer.targets == 0 && places.empty() && !world_.report.has_obstacle();
   if (value.targets != 0 && pointer.may_point_to(kOpaque)) blend(Cell::blob({kOpaque, kOpaque + 8}, value));
-  if (value.has(Value::kOldError)) {
-    state_.old_errors |= error_numbers_at(pointer);
-  } else if (pointer.bases().size() == 1) {
-    state_.old_errors &= ~error_numbers_at(pointer);
-  }
+  store_errors(state_, pointer, value);
   for (const Place& place : places) {
     if (!admits_write(place)) continue;
     if (!place.is_exact) {

@@ -52,25 +52,28 @@ constexpr int64_t sign_extend(uint64_t bits, int width) {
 }
 
 struct Value {
-  enum Trait : uint16_t {
-    kFromData = 1,         // Depends on input, unlike a loop counter or a length.
-    kUnsure = 2,           // A write of unknown length may have reached it, so it decides no branch.
-    kFromDescriptor = 4,   // A multiple of the number of one of the handler's descriptors.
-    kMaybeInherited = 8,   // May be the number of a descriptor opened before the loop...
-    kMaybeListener = 16,   // ...or be computed from the listener's.
-    kReceived = 32,        // Bytes just as a peer sent them, or their count.
-    kZeroExtended = 128,   // Its id is that of its low four bytes.
-    kDirtyAbove = 64,      // The register's bytes above `width` are unknown, rather than zero.
-    kFromBackEnd = 16384,  // With kReceived: from a back end, and surely not from the client.
+  enum Trait : uint32_t {
+    kFromData = 1,          // Depends on input, unlike a loop counter or a length.
+    kUnsure = 2,            // A write of unknown length may have reached it, so it decides no branch.
+    kFromDescriptor = 4,    // A multiple of the number of one of the handler's descriptors.
+    kMaybeInherited = 8,    // May be the number of a descriptor opened before the loop...
+    kMaybeListener = 16,    // ...or be computed from the listener's.
+    kReceived = 32,         // Bytes just as a peer sent them, or their count.
+    kZeroExtended = 128,    // Its id is that of its low four bytes.
+    kDirtyAbove = 64,       // The register's bytes above `width` are unknown, rather than zero.
+    kFromBackEnd = 1 << 8,  // With kReceived: from a back end, and surely not from the client.
     // The rest are for error_numbers.h.
-    kOldError = 256,   // May be an errno that the connection before left...
-    kSurelyOld = 512,  // ...even if the last call turns out to have failed.
-    kFailsBelowZero = 1024,
-    kFailsWithZero = 2048,
-    kFailsUnlessZero = 4096,
-    kIsLookup = 8192,  // Its failure sets h_errno too.
+    kOldError = 1 << 9,     // May be an errno that the connection before left...
+    kSurelyOld = 1 << 10,   // ...even if the last call turns out to have failed...
+    kUnprompted = 1 << 11,  // ...and no call has so much as fallen short.
+    kFailsBelowZero = 1 << 12,
+    kFailsWithZero = 1 << 13,
+    kFailsUnlessZero = 1 << 14,
+    kEndLooksAlike = 1 << 15,  // The end of input gives the same result as a failure.
+    kIsLookup = 1 << 16,       // Its failure sets h_errno too.
   };
-  static constexpr unsigned kOfResults = kFailsBelowZero | kFailsWithZero | kFailsUnlessZero | kIsLookup;
+  static constexpr unsigned kOfResults =
+      kFailsBelowZero | kFailsWithZero | kFailsUnlessZero | kEndLooksAlike | kIsLookup;
 
   int64_t lo = 1, hi = 0;       // The number, signed at `width`. None if lo > hi.
   int32_t first = 0, last = 0;  // The pointer's offset.
@@ -79,7 +82,7 @@ struct Value {
   uint16_t targets = 0;         // The pointer's bases, as numbered by Universe. None if 0.
   uint16_t stride = 0;          // Between the possible offsets, or else numbers. 0 if there is one.
   uint8_t width = 8;
-  uint16_t traits = 0;
+  uint32_t traits : 24 = 0;
 
   static Value between(int64_t lo, int64_t hi, int width = 8);
   static Value number(int64_t n, int width = 8) { return between(n, n, width); }
