@@ -6,6 +6,10 @@
 #include <cstddef>
 #include <type_traits>
 
+#ifdef __x86_64__
+#include "asm/x86_64/instructions.h"
+#endif
+
 extern "C" [[gnu::visibility("hidden")]] long coshim_syscall(long, long, long, long, long, long, long number);
 
 namespace coshim::raw {
@@ -26,6 +30,17 @@ template <class... Arguments>
 long call(long number, Arguments... arguments) {
   const long words[6] = {word(arguments)...};
   return coshim_syscall(words[0], words[1], words[2], words[3], words[4], words[5], number);
+}
+
+// The same, for reads and writes. The kernel leaves the processor unable to predict returns, so each frame
+// that is spared counts. A seccomp filter takes such a call for the program's own.
+template <class... Arguments>
+long call_in_line(long number, Arguments... arguments) {
+#ifdef __x86_64__
+  return x86_64::system_call(number, {word(arguments)...});
+#else
+  return call(number, arguments...);
+#endif
 }
 
 // For calls whose good results may look negative, such as addresses.

@@ -4,17 +4,6 @@
 
 namespace coshim {
 
-Wake Channel::wait(Coroutine& self, Waiter& waiter, uint32_t events, uint32_t seen, WaitReason reason, int fd,
-                   Deadline deadline) {
-  {
-    const Guard guard(queue_.lock);
-    if (edges() != seen) return Wake::kEvent;
-    self.arm();
-    queue_.join(waiter, self, events);
-  }
-  return queue_.wait(waiter, reason, fd, deadline);
-}
-
 void Channel::join(Coroutine& self, Waiter& waiter, uint32_t events, uint32_t seen) {
   const Guard guard(queue_.lock);
   queue_.join(waiter, self, events);

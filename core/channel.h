@@ -27,8 +27,16 @@ class Channel {
   void mark_irregular() { irregular_.store(true, std::memory_order_relaxed); }
 
   // Returns at once if there has been an edge since `seen`.
-  Wake wait(Coroutine& self, Waiter& waiter, uint32_t events, uint32_t seen, WaitReason reason, int fd,
-            Deadline deadline);
+  [[gnu::always_inline]] Wake wait(Coroutine& self, Waiter& waiter, uint32_t events, uint32_t seen,
+                                   WaitReason reason, int fd, Deadline deadline) {
+    {
+      const Guard guard(queue_.lock);
+      if (edges() != seen) return Wake::kEvent;
+      self.arm();
+      queue_.join(waiter, self, events);
+    }
+    return queue_.wait(waiter, reason, fd, deadline);
+  }
 
   // For waiting on several at once, between arm and park. Wakes `self` if there has been an edge.
   void join(Coroutine& self, Waiter& waiter, uint32_t events, uint32_t seen);

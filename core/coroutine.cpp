@@ -15,18 +15,14 @@ void Coroutine::give_way() {
   leave();
 }
 
-Wake Coroutine::park(WaitReason reason, uintptr_t object, Deadline deadline) {
-  wait_reason_ = reason;
-  wait_object_ = object;
-  if (interrupted.load()) wake(Wake::kInterrupt, loop);
-  if (deadline.is_set()) environment_->timers(deadline.clock).add(*this, deadline.time);
+void Coroutine::begin_parking(Deadline deadline) {
   loop->counts.parks.add(1);
-  leave();
-  const Wake cause = wake_.load(std::memory_order_relaxed);
-  if (deadline.is_set() && cause != Wake::kTimeout) environment_->timers(deadline.clock).cancel(*this);
-  wait_reason_ = WaitReason::kNone;
-  return cause;
+  if (interrupted.load()) [[unlikely]]
+    wake(Wake::kInterrupt, loop);
+  if (deadline.is_set()) environment_->timers(deadline.clock).add(*this, deadline.time);
 }
+
+void Coroutine::cancel_alarm(clockid_t clock) { environment_->timers(clock).cancel(*this); }
 
 bool Coroutine::wake(Wake cause, Loop* from) {
   Wake expected = Wake::kWaiting;

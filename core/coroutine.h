@@ -50,7 +50,17 @@ class Coroutine {
 
   void arm() { wake_.store(Wake::kWaiting); }
   // `object` is what it waits for, for inspection: a descriptor or an address.
-  Wake park(WaitReason reason, uintptr_t object, Deadline deadline = {});
+  // Waits are in line, since each frame that is left after a switch costs a mispredicted return.
+  [[gnu::always_inline]] Wake park(WaitReason reason, uintptr_t object, Deadline deadline = {}) {
+    wait_reason_ = reason;
+    wait_object_ = object;
+    begin_parking(deadline);
+    leave();
+    const Wake cause = wake_.load(std::memory_order_relaxed);
+    if (deadline.is_set() && cause != Wake::kTimeout) cancel_alarm(deadline.clock);
+    wait_reason_ = WaitReason::kNone;
+    return cause;
+  }
 
   // `from` is the loop that the caller runs on, if any. False if the coroutine was not waiting.
   bool wake(Wake cause, Loop* from);
@@ -81,7 +91,9 @@ class Coroutine {
     Coroutine* owner = nullptr;
   };
 
-  void leave() { context.switch_to(*resumer_); }
+  void begin_parking(Deadline deadline);
+  void cancel_alarm(clockid_t clock);
+  void leave() { context.jump_to(*resumer_); }
 
   std::atomic<Wake> wake_ = Wake::kEvent;
   std::atomic<bool> on_cpu_ = false;

@@ -18,16 +18,18 @@ class Lock {
  public:
   void lock() {
     uint32_t expected = kFree;
-    if (!state_.compare_exchange_strong(expected, kHeld)) lock_contended();
+    if (!state_.compare_exchange_strong(expected, kHeld)) [[unlikely]]
+      lock_contended();
   }
   void unlock() {
-    if (state_.exchange(kFree) == kContended) wake_one();
+    if (state_.exchange(kFree) == kContended) [[unlikely]]
+      wake_one();
   }
 
  private:
   enum : uint32_t { kFree, kHeld, kContended };
-  void lock_contended();
-  void wake_one();
+  [[gnu::cold]] void lock_contended();
+  [[gnu::cold]] void wake_one();
 
   std::atomic<uint32_t> state_ = kFree;
 };

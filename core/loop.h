@@ -60,7 +60,7 @@ class Loop {
 
   void enter(Coroutine& coroutine, Context& caller) {
     coroutine.resumer_ = &caller;
-    caller.switch_to(coroutine.context);
+    caller.jump_to(coroutine.context);
   }
   void run(Coroutine& coroutine) {
     begin_turn(coroutine);

@@ -43,7 +43,7 @@ class WaitQueue {
 
   // Parks a coroutine that is armed and has joined this queue only. A wake-up that was spent on it is
   // reported as one, even if its time ran out at the same moment.
-  Wake wait(Waiter& waiter, WaitReason reason, uintptr_t object, Deadline deadline) {
+  [[gnu::always_inline]] Wake wait(Waiter& waiter, WaitReason reason, uintptr_t object, Deadline deadline) {
     const Wake cause = waiter.coroutine->park(reason, object, deadline);
     return cause != Wake::kEvent && leave(waiter) ? cause : Wake::kEvent;
   }

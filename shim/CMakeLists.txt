@@ -25,7 +25,7 @@ add_library(coshim_preload SHARED
   threads/futex/shared_mutex.cpp
   threads/process/clone.cpp threads/process/credentials.cpp threads/process/dedication.cpp
   threads/process/exec.cpp threads/process/seccomp.cpp threads/process/tracing.cpp
-  threads/signals/actions.cpp threads/signals/calls.cpp threads/signals/delivery.cpp
+  threads/signals/actions.cpp threads/signals/aftermath.cpp threads/signals/calls.cpp threads/signals/delivery.cpp
   threads/signals/pending.cpp threads/signals/routing.cpp threads/signals/terminal.cpp
   threads/signals/timers.cpp
   x86_64/entry.cpp x86_64/machine.cpp x86_64/registers.cpp x86_64/trap.cpp)

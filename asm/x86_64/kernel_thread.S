@@ -83,30 +83,6 @@ FUNCTION coshim_syscall32
   ret
 END coshim_syscall32
 
-FUNCTION coshim_thread_pointer
-  rdfsbase %rax
-  ret
-END coshim_thread_pointer
-
-FUNCTION coshim_set_thread_pointer
-  wrfsbase %rdi
-  ret
-END coshim_set_thread_pointer
-
-FUNCTION coshim_read_key_rights
-  xor %ecx, %ecx
-  rdpkru
-  ret
-END coshim_read_key_rights
-
-FUNCTION coshim_write_key_rights
-  mov %edi, %eax
-  xor %ecx, %ecx
-  xor %edx, %edx
-  wrpkru
-  ret
-END coshim_write_key_rights
-
 FUNCTION coshim_load_context
   .cfi_undefined %rip
   mov %rdi, %rsp

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <cstdint>
 
 #pragma GCC visibility push(hidden)
 extern "C" {
@@ -20,13 +19,6 @@ extern const char coshim_stoppable_syscall[], coshim_stoppable_return[];
 
 // A call of the 32-bit interface, by `int $0x80`.
 long coshim_syscall32(const void* call);
-
-void* coshim_thread_pointer();
-void coshim_set_thread_pointer(void* pointer);
-
-// Protection keys. Only where the kernel has enabled them.
-uint32_t coshim_read_key_rights();
-void coshim_write_key_rights(uint32_t rights);
 
 [[noreturn]] void coshim_run_on_stack(void* top, void (*entry)(void*), void* argument);
 // rt_sigreturn: with the frame that the kernel left, and with one at this ucontext.

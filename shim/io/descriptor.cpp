@@ -13,40 +13,12 @@
 namespace coshim::io {
 namespace {
 
-// A slot holds a Descriptor's address, or else 0 or an odd stamp. Each close leaves a new stamp, so
-// what was learnt about a number cannot be stored once that number has been closed.
-using Slot = std::atomic<uintptr_t>;
-constexpr unsigned kLeafSlots = 1 << 16;
-
-struct Table {
-  std::atomic<Slot*> leaves[(1U << 31) / kLeafSlots];
-};
-
-Table* table = nullptr;
 std::atomic<unsigned> table_end = 0;
 std::atomic<uintptr_t> stamps = 1;
 
 // Records are never released: a lookup, or the poller, may still hold an address.
 constinit Lock free_lock;
 Descriptor* free_descriptors = nullptr;
-
-Descriptor* held_in(uintptr_t value) {
-  return value % 2 == 0 ? reinterpret_cast<Descriptor*>(value) : nullptr;
-}
-
-Slot* find_slot(int fd) {
-  Slot* leaf = fd < 0 ? nullptr : table->leaves[fd / kLeafSlots].load(std::memory_order_acquire);
-  return leaf ? &leaf[fd % kLeafSlots] : nullptr;
-}
-
-Slot* make_slot(int fd) {
-  if (fd >= 0 && !find_slot(fd)) {
-    const Guard guard(free_lock);
-    auto& leaf = table->leaves[fd / kLeafSlots];
-    if (!leaf) leaf = static_cast<Slot*>(map_pages(kLeafSlots * sizeof(Slot)));
-  }
-  return find_slot(fd);
-}
 
 void extend_table_to(unsigned fd) {
   for (unsigned end = table_end; end <= fd && !table_end.compare_exchange_weak(end, fd + 1);) {
@@ -98,17 +70,15 @@ Kind socket_kind(int domain, int type, int protocol) {
   return protocol == 0 || protocol == IPPROTO_TCP ? Kind::kTcp : Kind::kOther;
 }
 
-bool Descriptor::is_nonblocking() {
-  if (is_exclusive()) return nonblocking_.load(std::memory_order_relaxed);
+bool Descriptor::ask_if_nonblocking() {
   const long flags = use([](int fd) { return raw::call(SYS_fcntl, fd, F_GETFL); });
   return flags > 0 && (flags & O_NONBLOCK);
 }
 
-Nanoseconds Descriptor::timeout(Direction direction) {
+Nanoseconds Descriptor::ask_for_timeout(Direction direction) {
   if (!is_socket(kind)) return kNever;
   auto& known = timeouts_[static_cast<int>(direction)];
-  Nanoseconds span = known.load(std::memory_order_relaxed);
-  if (span != kUnknown && is_exclusive()) return span;
+  Nanoseconds span = 0;
   use([&](int fd) {
     const auto time = socket_option<timeval>(fd, direction == Direction::kIn ? SO_RCVTIMEO : SO_SNDTIMEO);
     span = to_nanoseconds(time.tv_sec, time.tv_usec * kMicrosecond);
@@ -138,9 +108,9 @@ bool Descriptor::passes_on_default_options() {
   return false;
 }
 
-bool Descriptor::has_low_water_mark() {
+bool Descriptor::ask_for_low_water_mark() {
   const uint32_t epoch = options_epoch.load(std::memory_order_relaxed);
-  if (no_low_water_at_.load(std::memory_order_relaxed) == epoch) return false;
+
   if (use([](int fd) { return socket_option<int>(fd, SO_RCVLOWAT); }) > 1) return true;
   no_low_water_at_.store(epoch, std::memory_order_relaxed);
   return false;
@@ -175,11 +145,25 @@ bool DescriptorTable::start() {
   new (&free_lock) Lock;
   free_descriptors = nullptr;
   table_end = 0;
-  table = static_cast<Table*>(map_pages(sizeof(Table)));
-  return table != nullptr;
+  leaves = static_cast<Leaves*>(map_pages(sizeof(Leaves)));
+  return leaves != nullptr;
 }
 
 unsigned DescriptorTable::end() { return table_end; }
+
+DescriptorTable::Slot* DescriptorTable::find_high_slot(int fd) {
+  Slot* leaf = fd < 0 ? nullptr : leaves->others[fd / kLeafSlots].load(std::memory_order_acquire);
+  return leaf ? &leaf[fd % kLeafSlots] : nullptr;
+}
+
+DescriptorTable::Slot* DescriptorTable::make_slot(int fd) {
+  if (fd >= 0 && !find_slot(fd)) {
+    const Guard guard(free_lock);
+    auto& leaf = leaves->others[fd / kLeafSlots];
+    if (!leaf) leaf = static_cast<Slot*>(map_pages(kLeafSlots * sizeof(Slot)));
+  }
+  return find_slot(fd);
+}
 
 Descriptor* DescriptorTable::make(int fd, Kind kind) {
   constexpr auto kRelaxed = std::memory_order_relaxed;
@@ -209,18 +193,7 @@ Descriptor* DescriptorTable::make(int fd, Kind kind) {
   return descriptor;
 }
 
-DescriptorRef DescriptorTable::find(int fd) {
-  const Slot* slot = find_slot(fd);
-  while (Descriptor* descriptor = slot ? held_in(slot->load()) : nullptr) {
-    uint32_t count = descriptor->references_.load(std::memory_order_relaxed);
-    if (count == 0 || !descriptor->references_.compare_exchange_weak(count, count + 1)) continue;
-    DescriptorRef reference(descriptor);
-    if (held_in(slot->load()) == descriptor) return reference;
-  }
-  return {};
-}
-
-DescriptorRef DescriptorTable::learn(int fd) {
+DescriptorRef DescriptorTable::learn_from_kernel(int fd) {
   for (;;) {
     if (DescriptorRef known = find(fd)) return known;
     Slot* slot = PrivateFd::is_private(fd) ? nullptr : make_slot(fd);

@@ -36,12 +36,21 @@ class Descriptor {
   // For fork, and for sending descriptors away.
   static void share_all() { ++sharing_epoch; }
 
-  bool is_nonblocking();
+  bool is_nonblocking() {
+    return is_exclusive() ? nonblocking_.load(std::memory_order_relaxed) : ask_if_nonblocking();
+  }
   void note_nonblocking(bool nonblocking) { nonblocking_ = nonblocking; }
-  Nanoseconds timeout(Direction direction);
+  Nanoseconds timeout(Direction direction) {
+    const Nanoseconds span = timeouts_[static_cast<int>(direction)].load(std::memory_order_relaxed);
+    return span != kUnknown && is_exclusive() ? span : ask_for_timeout(direction);
+  }
   void forget_timeouts();
   // SO_RCVLOWAT, with which a read that does not wait returns too little.
-  bool has_low_water_mark();
+  bool has_low_water_mark() {
+    return no_low_water_at_.load(std::memory_order_relaxed) !=
+               options_epoch.load(std::memory_order_relaxed) &&
+           ask_for_low_water_mark();
+  }
   // For a socket that is known to have neither timeouts nor a low-water mark.
   void note_default_options();
   // For a listener: whether that goes for the sockets that it accepts. It asks the kernel only after a
@@ -60,7 +69,7 @@ class Descriptor {
 
   // Makes call(number) on this open file, even if the program has closed the number meanwhile.
   template <class Function>
-  long use(Function call) {
+  [[gnu::always_inline]] long use(Function call) {
     ++calls_in_progress_;
     const PrivateFd* stand_in = stand_in_.load();
     const long result = call(stand_in ? stand_in->number() : number_.load());
@@ -69,7 +78,8 @@ class Descriptor {
   }
 
   long watch(Poller& poller, uint32_t events) {
-    if (poller.is_watching(channel, events)) return 0;
+    if (poller.is_watching(channel, events)) [[likely]]
+      return 0;
     return use([&](int fd) { return poller.watch(channel, fd, events); });
   }
 
@@ -99,6 +109,10 @@ class Descriptor {
   static std::atomic<uint32_t> sharing_epoch;
   static std::atomic<uint32_t> options_epoch;
 
+  [[gnu::cold]] bool ask_if_nonblocking();
+  [[gnu::cold]] Nanoseconds ask_for_timeout(Direction direction);
+  [[gnu::cold]] bool ask_for_low_water_mark();
+
   std::atomic<bool> nonblocking_ = false;
   std::atomic<int16_t> kept_error_ = 0;
   std::atomic<int> number_ = -1;
@@ -124,7 +138,8 @@ class DescriptorRef {
     return *this;
   }
   ~DescriptorRef() {
-    if (descriptor_ && --descriptor_->references_ == 0) recycle(*descriptor_);
+    if (descriptor_ && --descriptor_->references_ == 0) [[unlikely]]
+      recycle(*descriptor_);
   }
 
   explicit operator bool() const { return descriptor_ != nullptr; }
@@ -145,9 +160,24 @@ class DescriptorTable {
   static bool start();
 
   // Empty if nothing is known.
-  static DescriptorRef find(int fd);
+  [[gnu::always_inline]] static DescriptorRef find(int fd) {
+    const Slot* slot = find_slot(fd);
+    while (Descriptor* descriptor = slot ? held_in(slot->load()) : nullptr) {
+      uint32_t count = descriptor->references_.load(std::memory_order_relaxed);
+      if (count == 0 || !descriptor->references_.compare_exchange_weak(count, count + 1)) [[unlikely]]
+        continue;
+      DescriptorRef reference(descriptor);
+      if (held_in(slot->load()) == descriptor) [[likely]]
+        return reference;
+    }
+    return {};
+  }
   // Asks the kernel if nothing is known. Empty if the descriptor is not open, or memory has run out.
-  static DescriptorRef learn(int fd);
+  [[gnu::always_inline]] static DescriptorRef learn(int fd) {
+    if (DescriptorRef known = find(fd)) [[likely]]
+      return known;
+    return learn_from_kernel(fd);
+  }
   // For a socket that has just been made.
   static void add(int fd, Kind kind, bool nonblocking);
 
@@ -159,7 +189,27 @@ class DescriptorTable {
   static unsigned end();
 
  private:
+  // A slot holds a Descriptor's address, or else 0 or an odd stamp. Each close leaves a new stamp, so
+  // what was learnt about a number cannot be stored once that number has been closed.
+  using Slot = std::atomic<uintptr_t>;
+  static constexpr unsigned kLeafSlots = 1 << 16;
+  struct Leaves {
+    Slot first[kLeafSlots];
+    std::atomic<Slot*> others[(1U << 31) / kLeafSlots];
+  };
+
+  static Descriptor* held_in(uintptr_t value) {
+    return value % 2 == 0 ? reinterpret_cast<Descriptor*>(value) : nullptr;
+  }
+  static Slot* find_slot(int fd) {
+    return static_cast<unsigned>(fd) < kLeafSlots ? &leaves->first[fd] : find_high_slot(fd);
+  }
+  [[gnu::cold]] static Slot* find_high_slot(int fd);
+  static Slot* make_slot(int fd);
   static Descriptor* make(int fd, Kind kind);
+  [[gnu::cold]] static DescriptorRef learn_from_kernel(int fd);
+
+  static inline constinit Leaves* leaves = nullptr;
 };
 
 }  // namespace coshim::io

@@ -1,4 +1,4 @@
-// One handler for each kernel operation on descriptors and time. Only dispatch.cpp calls them.
+// One handler for each kernel operation on descriptors and time.
 #pragma once
 
 #include "shim/io/task.h"

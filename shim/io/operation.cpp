@@ -4,8 +4,6 @@
 #include <sys/socket.h>
 #include <algorithm>
 
-#include "core/environment.h"
-
 namespace coshim::io {
 namespace {
 
@@ -25,36 +23,29 @@ int events_of(int fd, int events) {
 
 }  // namespace
 
-long Operation::wait(WaitReason reason, uint32_t extra_events) {
+// A timeout or a signal counts only after one more attempt: data may have come that no loop has seen.
+long Operation::outcome_of_last_wait(WaitReason reason) {
+  if (ended_by_ == Wake::kTimeout && !wakes_early_) return -EAGAIN;
   const bool may_be_signalfd = kind() == Kind::kEventFile;
-  // A timeout or a signal counts only after one more attempt: data may have come that no loop has seen.
-  if (ended_by_ == Wake::kTimeout) return -EAGAIN;
   if (ended_by_ == Wake::kInterrupt && self_.is_signalled(may_be_signalfd ? reason : WaitReason::kNone)) {
     // signal(7): a socket with a timeout fails even under SA_RESTART.
     return deadline_ == kNever ? -kRestartIfAllowed : -kRestartUnlessHandled;
   }
-  if (!has_waited_) {
-    if (descriptor->is_nonblocking()) return -EAGAIN;
-    deadline_ = Deadline::after(descriptor->timeout(direction_)).time;
-    has_waited_ = true;
-  }
+  retries_ += ended_by_ == Wake::kTimeout && retries_ < kMostRetryDoublings;
+  wakes_early_ = false;
+  return 0;
+}
+
+bool Operation::allow_for_missing_events(Deadline& until) {
   const bool in = direction_ == Direction::kIn;
-  // After shutdown, a datagram socket ends a blocking read and still fails any other with EAGAIN.
-  if (in && kind() == Kind::kDatagram && descriptor->channel.is_irregular() &&
-      (use([](int fd) { return events_of(fd, POLLRDHUP); }) & POLLRDHUP)) {
-    return -kCannotWait;
-  }
-  const uint32_t events = in ? Channel::kReadable : Channel::kWritable;
-  if (descriptor->watch(self_.environment().poller(), events) != 0) return -kCannotWait;
   // A half-close ends a blocked write on a full Unix socket without any event, so that is tried again.
-  Deadline until = {deadline_};
-  if (!in && kind() == Kind::kUnixStream) until.time = std::min(deadline_, now() + (kFirstRetry << retries_));
-  ended_by_ = descriptor->channel.wait(self_, self_.waiter, events | extra_events, seen_, reason, fd_, until);
-  if (ended_by_ == Wake::kTimeout && until.time != deadline_) {
-    ended_by_ = Wake::kEvent;
-    retries_ += retries_ < kMostRetryDoublings;
+  if (!in && kind() == Kind::kUnixStream) {
+    until.time = std::min(deadline_, now() + (kFirstRetry << retries_));
+    wakes_early_ = until.time != deadline_;
   }
-  return self_.is_recalled ? -kRestartAlways : 0;
+  // After shutdown, a datagram socket ends a blocking read and still fails any other with EAGAIN.
+  return !(in && kind() == Kind::kDatagram && descriptor->channel.is_irregular() &&
+           (use([](int fd) { return events_of(fd, POLLRDHUP); }) & POLLRDHUP));
 }
 
 bool Operation::is_ready() {

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "core/environment.h"
 #include "shim/io/descriptor.h"
 #include "shim/io/task.h"
 
@@ -13,7 +14,7 @@ inline constexpr long kCannotWait = 600;
 
 class Operation {
  public:
-  Operation(Task& self, int fd, Direction direction)
+  [[gnu::always_inline]] Operation(Task& self, int fd, Direction direction)
       : descriptor(DescriptorTable::learn(fd)), self_(self), fd_(fd), direction_(direction) {}
 
   Kind kind() const { return descriptor ? descriptor->kind : Kind::kOther; }
@@ -23,13 +24,30 @@ class Operation {
 
   // Makes call(number) on the file that this operation began with.
   template <class Function>
-  long use(Function call) {
+  [[gnu::always_inline]] long use(Function call) {
     return has_waited_ ? descriptor->use(call) : call(fd_);
   }
 
   // Parks until another attempt is worth making, and returns 0. Otherwise returns what the call should:
   // -EAGAIN without blocking or after the socket's timeout, a restart code, or -kCannotWait.
-  long wait(WaitReason reason, uint32_t extra_events = 0);
+  [[gnu::always_inline]] long wait(WaitReason reason, uint32_t extra_events = 0) {
+    if (has_waited_) [[unlikely]] {
+      if (const long outcome = outcome_of_last_wait(reason)) return outcome;
+    } else {
+      if (descriptor->is_nonblocking()) return -EAGAIN;
+      deadline_ = Deadline::after(descriptor->timeout(direction_)).time;
+      has_waited_ = true;
+    }
+    Deadline until = {deadline_};
+    if (descriptor->kind != Kind::kTcp && !allow_for_missing_events(until)) [[unlikely]]
+      return -kCannotWait;
+    const uint32_t events = direction_ == Direction::kIn ? Channel::kReadable : Channel::kWritable;
+    if (descriptor->watch(self_.environment().poller(), events) != 0) [[unlikely]]
+      return -kCannotWait;
+    ended_by_ =
+        descriptor->channel.wait(self_, self_.waiter, events | extra_events, seen_, reason, fd_, until);
+    return self_.is_recalled ? -kRestartAlways : 0;
+  }
 
   // Whether poll says that a call would not block. It begins an attempt.
   bool is_ready();
@@ -39,7 +57,7 @@ class Operation {
   long wait_until_ready(WaitReason reason);
 
   // Leaves the call, whose descriptor is argument `index`, to the kernel.
-  long in_kernel(const Call& call, Blocks blocks, int index = 0);
+  [[gnu::cold]] long in_kernel(const Call& call, Blocks blocks, int index = 0);
 
   // For a write or read that has moved some bytes and then failed, and so returns the count.
   void note_late_error(long error);
@@ -47,11 +65,16 @@ class Operation {
   DescriptorRef descriptor;
 
  private:
+  long outcome_of_last_wait(WaitReason reason);
+  // Brings `until` forward if the wait may end unreported. False if it cannot be made at all.
+  bool allow_for_missing_events(Deadline& until);
+
   Task& self_;
   int fd_;
   uint32_t seen_ = 0;
   Direction direction_;
   bool has_waited_ = false;
+  bool wakes_early_ = false;  // the last wait was to end before the deadline
   uint8_t retries_ = 0;
   Wake ended_by_ = Wake::kEvent;
   Nanoseconds deadline_ = kNever;

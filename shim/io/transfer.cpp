@@ -31,7 +31,7 @@ class Buffers {
   }
 
   // Moves more, from `done` bytes on, and never blocks.
-  long move(int fd, Kind kind, Direction direction, size_t done, int flags) const {
+  [[gnu::noinline]] long move(int fd, Kind kind, Direction direction, size_t done, int flags) const {
     const iovec* part = parts_;
     size_t skip = done;
     while (skip != 0 && skip >= part->iov_len) skip -= part++->iov_len;
@@ -77,8 +77,8 @@ bool is_at_urgent_mark(Operation& operation) {
 }
 
 // Carries on with a blocking write, or a MSG_WAITALL read, that has moved only `done` bytes.
-[[gnu::noinline]] long finish(Operation& operation, const Buffers& buffers, Direction direction, size_t done,
-                              int flags) {
+[[gnu::noinline, gnu::cold]] long finish(Operation& operation, const Buffers& buffers, Direction direction,
+                                         size_t done, int flags) {
   const bool in = direction == Direction::kIn;
   const Kind kind = operation.kind();
   if (operation.descriptor->is_nonblocking()) return done;
@@ -102,7 +102,8 @@ bool is_at_urgent_mark(Operation& operation) {
 
 // `attempt(fd, kind)` makes the program's own call without blocking.
 template <class Attempt>
-long receive(Task& self, const Call& call, const Buffers& buffers, int flags, Attempt attempt) {
+[[gnu::always_inline]] inline long receive(Task& self, const Call& call, const Buffers& buffers, int flags,
+                                           Attempt attempt) {
   constexpr int kKnownFlags =
       MSG_PEEK | MSG_WAITALL | MSG_DONTWAIT | MSG_TRUNC | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC;
   Operation operation(self, call.get<int>(0), Direction::kIn);
@@ -155,7 +156,8 @@ long receive(Task& self, const Call& call, const Buffers& buffers, int flags, At
 }
 
 template <class Attempt>
-long send(Task& self, const Call& call, const Buffers& buffers, int flags, Attempt attempt) {
+[[gnu::always_inline]] inline long send(Task& self, const Call& call, const Buffers& buffers, int flags,
+                                        Attempt attempt) {
   constexpr int kKnownFlags = MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE | MSG_EOR | MSG_DONTROUTE | MSG_CONFIRM;
   Operation operation(self, call.get<int>(0), Direction::kOut);
   const Kind kind = operation.kind();
@@ -183,7 +185,8 @@ long send(Task& self, const Call& call, const Buffers& buffers, int flags, Attem
 // The program's own call, which has its flags at `index`, made not to wait.
 auto without_waiting(const Call& call, int index) {
   return [&call, index](int fd, Kind) {
-    return call.with(0, fd).with(index, call.arguments[index] | MSG_DONTWAIT).make();
+    const auto word = [&](int i) { return call.arguments[i] | (i == index ? MSG_DONTWAIT : 0); };
+    return raw::call_in_line(call.number, fd, word(1), word(2), word(3), word(4), word(5));
   };
 }
 
@@ -204,7 +207,7 @@ long sys_read(Task& self, const Call& call) {
   const Buffers buffers(&part, 1);
   return receive(self, call, buffers, 0, [&](int fd, Kind kind) {
     if (!is_socket(kind)) return buffers.move(fd, kind, Direction::kIn, 0, 0);
-    return raw::call(SYS_recvfrom, fd, part.iov_base, part.iov_len, MSG_DONTWAIT);
+    return raw::call_in_line(SYS_recvfrom, fd, part.iov_base, part.iov_len, MSG_DONTWAIT);
   });
 }
 
@@ -233,7 +236,7 @@ long sys_write(Task& self, const Call& call) {
   const Buffers buffers(&part, 1);
   return send(self, call, buffers, 0, [&](int fd, Kind kind) {
     if (!is_socket(kind)) return buffers.move(fd, kind, Direction::kOut, 0, 0);
-    return raw::call(SYS_sendto, fd, part.iov_base, part.iov_len, MSG_DONTWAIT);
+    return raw::call_in_line(SYS_sendto, fd, part.iov_base, part.iov_len, MSG_DONTWAIT);
   });
 }
 

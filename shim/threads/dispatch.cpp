@@ -57,18 +57,11 @@ long serve_reading(Thread& self, const Call& call) {
   return was_nudged_to_look ? -kRestartUnlessHandled : result;
 }
 
-// The kernel sends SIGPIPE and SIGXFSZ to the kernel thread that wrote, even if some bytes got through.
-long serve_writing(Thread& self, const Call& call) {
+long serve_write(Thread& self, const Call& call) {
   long result = 0;
-  if (call.number == SYS_write && open_name_files.load(std::memory_order_relaxed) != 0 &&
-      write_name_file(call, result))
-    return result;
-  result = serve_io(self, call);
-  const bool was_cut_short = std::exchange(self.met_broken_pipe, false) || !self.loop->is_seated();
-  if (result > 0 && was_cut_short && (call.number != SYS_write || result < call.get<long>(2))) {
-    collect_from_kernel(self, bit_of(SIGPIPE));
-  }
-  return result;
+  const bool names_thread =
+      open_name_files.load(std::memory_order_relaxed) != 0 && write_name_file(call, result);
+  return names_thread ? result : serve_io(self, call);
 }
 
 // The kernel cannot aim SIGIO at a coroutine, so it goes to the process.
@@ -100,10 +93,10 @@ long serve_arch_prctl(Thread& self, const Call& call) {
   return result;
 }
 
+}  // namespace
+
 long serve(Thread& self, const Call& call) {
   switch (call.number) {
-    case SYS_futex:
-      return sys_futex(self, call);
     case SYS_futex_waitv:
     case kSysFutexWake ... kSysFutexRequeue:
       leave_futexes_to_kernel(self.loop);
@@ -132,11 +125,7 @@ long serve(Thread& self, const Call& call) {
     case SYS_io_pgetevents:
       return with_call_mask(self, call, serve_reading);
     case SYS_write:
-    case SYS_writev:
-    case SYS_sendfile:
-    case SYS_splice:
-    case SYS_vmsplice:
-      return serve_writing(self, call);
+      return serve_write(self, call);
     case SYS_close:
       if (open_name_files.load(std::memory_order_relaxed) != 0) close_name_file(call.get<int>(0));
       return serve_io(self, call);
@@ -235,7 +224,13 @@ long serve(Thread& self, const Call& call) {
     case SYS_timer_create:
       return sys_timer_create(self, call);
     case SYS_timer_delete:
-      return sys_timer_delete(self, call);
+      return then_route_signals(self, sys_timer_delete(self, call));
+    case SYS_alarm:
+    case SYS_setitimer:
+    case SYS_timer_settime:
+    case SYS_wait4:
+    case SYS_waitid:
+      return then_route_signals(self, serve_io(self, call));
 
     case SYS_setuid:
     case SYS_setgid:
@@ -297,57 +292,6 @@ long serve(Thread& self, const Call& call) {
     default:
       return serve_io(self, call);
   }
-}
-
-// Natively a signal for the process is handled before any call that the program can tell came later has
-// returned, but the monitor takes a moment. The calls that matter are those that stop a timer, and those
-// by which the main thread, which gets most signals, hears from another process.
-bool must_follow_signals(const Thread& self, const Call& call, bool has_waited) {
-  const bool is_main = self.id == table.process_id();
-  switch (call.number) {
-    case SYS_alarm:
-    case SYS_setitimer:
-    case SYS_timer_settime:
-    case SYS_timer_delete:
-    case SYS_wait4:
-    case SYS_waitid:
-      return true;
-    case SYS_read:
-    case SYS_readv:
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-      if (is_main && !has_waited && table.size() > 1) {
-        const io::DescriptorRef file = io::DescriptorTable::find(call.get<int>(0));
-        return file && file->kind != io::Kind::kTcp && file->kind != io::Kind::kOther;
-      }
-      return is_main;
-    case SYS_poll:
-    case SYS_ppoll:
-    case SYS_select:
-    case SYS_pselect6:
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait:
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
-      return is_main;
-    default:
-      return false;
-  }
-}
-
-}  // namespace
-
-long dispatch(Thread& self, const Call& call) {
-  if (self.must_move()) [[unlikely]]
-    self.yield();
-  const Nanoseconds last_ran = self.last_ran();
-  const long result = serve(self, call);
-  if (handled_signals.load(std::memory_order_relaxed) != 0 &&
-      must_follow_signals(self, call, self.last_ran() != last_ran))
-    route_signals(self.loop);
-  if (result == -EPIPE || result == -EFBIG) [[unlikely]]
-    collect_from_kernel(self, bit_of(SIGPIPE) | bit_of(SIGXFSZ));
-  return result;
 }
 
 }  // namespace coshim::threads

@@ -26,8 +26,6 @@ bool Thread::is_signalled(WaitReason reason) {
   return true;
 }
 
-Worker& Thread::worker() const { return static_cast<Worker&>(*loop); }
-
 Worker* Thread::dedicated_worker() const {
   return static_cast<Worker*>(bound_to.load(std::memory_order_acquire));
 }

@@ -53,7 +53,7 @@ class Thread final : public Task {
   long kernel_call(const Call& call, Blocks blocks = Blocks::kRarely) override;
   bool is_signalled(WaitReason reason) override;
 
-  Worker& worker() const;
+  inline Worker& worker() const;  // in worker.h
   // The kernel thread that it has to itself, if any.
   Worker* dedicated_worker() const;
   // Whether it has one, and is still running elsewhere.

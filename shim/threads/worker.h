@@ -75,8 +75,8 @@ class Worker : public CountedLoop {
 
  private:
   void begin_call(const void* caller, long number);
-  void run(Thread& thread);
-  void charge(Thread& thread);
+  [[gnu::always_inline]] inline void run(Thread& thread);
+  inline void charge(Thread& thread);
 
   std::atomic<Thread*> current_ = nullptr;
   std::atomic<pid_t> current_id_ = 0;
@@ -90,5 +90,7 @@ class Worker : public CountedLoop {
   Nanoseconds cpu_time_charged_ = 0;  // the kernel's figure at cpu_time_read_at_, and the turns since
   Nanoseconds cpu_time_read_at_ = 0;
 };
+
+inline Worker& Thread::worker() const { return static_cast<Worker&>(*loop); }
 
 }  // namespace coshim::threads

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "asm/x86_64/gate.h"
+#include "asm/x86_64/instructions.h"
 #include "asm/x86_64/kernel_thread.h"
 
 namespace coshim::machine {
@@ -32,7 +33,7 @@ bool is_runtime_code(uintptr_t address);
 // The addresses after the instructions that make the runtime's own calls, as opposed to the program's.
 std::array<uintptr_t, 3> runtime_call_sites();
 
-inline void* thread_pointer() { return coshim_thread_pointer(); }
+inline void* thread_pointer() { return x86_64::thread_pointer(); }
 
 inline void* gate_caller() { return coshim_gate_caller; }
 inline void set_gate_caller(void* caller) { coshim_gate_caller = caller; }
@@ -43,12 +44,12 @@ void set_gate_caller(void* caller, void* thread_pointer);
 inline constinit bool has_protection_keys = false;
 
 inline void load_thread_state(void* thread_pointer, uint32_t key_rights) {
-  coshim_set_thread_pointer(thread_pointer);
-  if (has_protection_keys && coshim_read_key_rights() != key_rights) coshim_write_key_rights(key_rights);
+  x86_64::set_thread_pointer(thread_pointer);
+  if (has_protection_keys && x86_64::key_rights() != key_rights) x86_64::set_key_rights(key_rights);
 }
 
 inline void save_thread_state(uint32_t& key_rights) {
-  if (has_protection_keys) key_rights = coshim_read_key_rights();
+  if (has_protection_keys) key_rights = x86_64::key_rights();
 }
 
 inline long clone(const void* call, void (*entry)(void*), void* argument) {

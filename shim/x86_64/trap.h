@@ -7,7 +7,7 @@ namespace coshim::threads {
 
 // A nudge that finds a thread in the runtime does nothing, and relies on this look at the flags.
 inline bool try_to_leave_runtime(Thread& self) {
-  const Worker& worker = static_cast<Worker&>(*self.loop);
+  const Worker& worker = self.worker();
   self.in_runtime.store(false, std::memory_order_relaxed);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   if (!self.interrupted.load(std::memory_order_relaxed) &&

@@ -18,13 +18,30 @@ struct FutexWaiter : Waiter {
   std::atomic<WaitQueue*> bucket = nullptr;  // a requeue changes both, holding both buckets' locks
 
   // For a caller that holds the bucket's lock.
-  void join(WaitQueue& queue, Thread& self, const FutexWord* word, uint32_t bits);
+  void join(WaitQueue& queue, Thread& self, const FutexWord* word, uint32_t bits) {
+    address = word;
+    bucket.store(&queue, std::memory_order_relaxed);
+    self.arm();
+    queue.join(*this, self, bits);
+  }
   // Parks after join. As WaitQueue::wait, but it follows requeues.
-  Wake wait(Deadline deadline);
+  [[gnu::always_inline]] Wake wait(Deadline deadline) {
+    const Wake cause = coroutine->park(WaitReason::kFutex, reinterpret_cast<uintptr_t>(address), deadline);
+    return cause != Wake::kEvent && leave() ? cause : Wake::kEvent;
+  }
+
+ private:
+  // False if a waker had taken it out already.
+  bool leave();
 };
 
+inline constexpr int kBucketBits = 14;
+inline constinit WaitQueue* futex_buckets = nullptr;
+
 bool start_buckets();
-WaitQueue& bucket_of(const FutexWord* address);
+inline WaitQueue& bucket_of(const FutexWord* address) {
+  return futex_buckets[reinterpret_cast<uintptr_t>(address) * 0x9e3779b97f4a7c15 >> (64 - kBucketBits)];
+}
 std::span<WaitQueue> all_buckets();
 
 // Visits the waiters at one address in order, until the visitor returns false. Needs the bucket's lock.

@@ -65,7 +65,7 @@ long wake(const FutexWord* address, int most, uint32_t bits, Loop* from) {
   return wake_locked(bucket, address, most, bits, from);
 }
 
-long requeue(Thread& self, const Call& call, bool compares) {
+[[gnu::noinline]] long requeue(Thread& self, const Call& call, bool compares) {
   const auto* from = call.get<FutexWord*>(0);
   const auto* to = call.get<FutexWord*>(4);
   const long to_wake = call.get<int>(2);
@@ -92,7 +92,7 @@ long requeue(Thread& self, const Call& call, bool compares) {
   return count;
 }
 
-long wake_with_operation(Thread& self, const Call& call) {
+[[gnu::noinline]] long wake_with_operation(Thread& self, const Call& call) {
   auto* second = call.get<FutexWord*>(4);
   const auto encoded = call.get<uint32_t>(5);
   const unsigned operation = encoded >> 28 & 7;
@@ -126,7 +126,9 @@ long emulate(Thread& self, const Call& call, int command, clockid_t clock) {
     case FUTEX_WAIT:
     case FUTEX_WAIT_BITSET: {
       Deadline deadline;
-      if (const long error = read_deadline(call.get<void*>(3), has_bits, clock, deadline)) return error;
+      if (const void* timeout = call.get<void*>(3)) {
+        if (const long error = read_deadline(timeout, has_bits, clock, deadline)) return error;
+      }
       return wait(self, address, call.get<uint32_t>(2), bits, deadline);
     }
     case FUTEX_WAKE:
