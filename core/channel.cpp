@@ -10,10 +10,11 @@ void Channel::join(Coroutine& self, Waiter& waiter, uint32_t events, uint32_t se
   if (edges() != seen) queue_.wake(waiter, self.loop);
 }
 
-void Channel::notify(uint32_t events, Loop* from) {
+void Channel::notify(uint32_t events, Loop* from, Nanoseconds harvest) {
   if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) mark_irregular();
   const bool for_everyone = events & (EPOLLHUP | EPOLLERR);
   const Guard guard(queue_.lock);
+  readable_after_.store(events & EPOLLIN ? harvest : 0, std::memory_order_relaxed);
   edges_.store(edges() + 1, std::memory_order_release);
   uint32_t passed_over = 0;
   queue_.waiters.visit([&](Waiter& waiter) {
@@ -28,6 +29,7 @@ void Channel::notify(uint32_t events, Loop* from) {
 }
 
 void Channel::reset() {
+  generation_.store(generation_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   irregular_.store(false, std::memory_order_relaxed);
   registration_.store(0, std::memory_order_relaxed);
 }

@@ -26,6 +26,11 @@ class Channel {
   bool is_irregular() const { return irregular_.load(std::memory_order_relaxed); }
   void mark_irregular() { irregular_.store(true, std::memory_order_relaxed); }
 
+  // Whether the latest edge is the kernel's word that there were bytes to read, at some moment after `time`.
+  bool was_readable_after(Nanoseconds time) const {
+    return readable_after_.load(std::memory_order_relaxed) > time;
+  }
+
   // Returns at once if there has been an edge since `seen`.
   [[gnu::always_inline]] Wake wait(Coroutine& self, Waiter& waiter, uint32_t events, uint32_t seen,
                                    WaitReason reason, int fd, Deadline deadline) {
@@ -42,7 +47,8 @@ class Channel {
   void join(Coroutine& self, Waiter& waiter, uint32_t events, uint32_t seen);
   void leave(Waiter& waiter) { queue_.leave(waiter); }
 
-  void notify(uint32_t events, Loop* from);
+  // `harvest` is a time before the kernel was asked, or 0 if these events are not its word on this file.
+  void notify(uint32_t events, Loop* from, Nanoseconds harvest = 0);
   void pass_on(Loop* from) { notify(EPOLLIN, from); }
 
   // Has the next wait register the descriptor again, since its number may name another file by now.
@@ -56,6 +62,8 @@ class Channel {
   WaitQueue queue_;
   std::atomic<uint32_t> edges_ = 0;
   std::atomic<bool> irregular_ = false;
+  std::atomic<uint16_t> generation_ = 0;  // tells its descriptor's events from those of earlier ones
+  std::atomic<Nanoseconds> readable_after_ = 0;
   std::atomic<uint64_t> registration_ = 0;  // the poller's id, above the events that it watches
 };
 

@@ -26,6 +26,8 @@ class Environment {
     void (*fell_idle)(Nanoseconds time) = nullptr;
     // A loop has polled, and is about to run what it found.
     void (*polled)(Nanoseconds time) = nullptr;
+    // This one runs next but one, and has not run for a while. Called with a lock held.
+    void (*prefetch)(const Coroutine& coroutine) = nullptr;
   };
 
   Environment() = default;  // one seat
@@ -51,6 +53,10 @@ class Environment {
   unsigned idle_loops() const { return idle_.load(); }
   // Whether a coroutine is ready and not yet running.
   bool has_queued_work() const;
+  // Whether every event from before `time` has reached its channel, and none since has overtaken another.
+  bool has_reported_all_until(Nanoseconds time) const {
+    return harvesting_.load() == 0 && caught_up_after_.load(std::memory_order_relaxed) > time;
+  }
 
  private:
   friend class Loop;
@@ -64,6 +70,8 @@ class Environment {
   Poller poller_;
   std::atomic<unsigned> seated_ = 0;
   std::atomic<unsigned> idle_ = 0;
+  std::atomic<unsigned> harvesting_ = 0;  // loops that may hold events which they have not passed on
+  std::atomic<Nanoseconds> caught_up_after_ = 0;
   std::atomic<bool> kicked_ = false;
   std::atomic<unsigned> posting_ = 0;
   RunQueue inbox_;     // from callers without a seat

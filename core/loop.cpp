@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "asm/syscall.h"
+#include "core/memory.h"
 
 namespace coshim {
 namespace {
@@ -13,6 +14,8 @@ constexpr Nanoseconds kPollInterval = 500 * kMicrosecond;
 constexpr Nanoseconds kWorthHelp = 50 * kMicrosecond;
 // Frames that were used more recently than this are still in the cache.
 constexpr Nanoseconds kCoolsAfter = 2 * kMillisecond;
+
+constexpr int kMostRounds = 32;
 
 }  // namespace
 
@@ -90,14 +93,18 @@ Coroutine* Loop::pop() {
   }
   const Guard guard(ready_.lock);
   Coroutine* coroutine = ready_.pop();
-  // With many coroutines, the next one's frames have left the cache since it last ran.
   if (const Coroutine* following = ready_.front();
-      following && turn_began() - following->last_ran() > kCoolsAfter) {
-    const Context& context = following->context;
-    const char* frames = context.is_copied_out() ? context.saved_frames() : context.stack_pointer();
-    for (int offset = 0; offset < 1024; offset += 64) __builtin_prefetch(frames + offset);
-  }
+      following && turn_began() - following->last_ran() > kCoolsAfter)
+    prefetch(*following);
   return coroutine;
+}
+
+// With many coroutines, what the next one uses has left the cache since it last ran.
+void Loop::prefetch(const Coroutine& coroutine) const {
+  const Context& context = coroutine.context;
+  prefetch_bytes(context.is_copied_out() ? context.saved_frames() : context.stack_pointer(), 1024);
+  prefetch_bytes(coroutine.link.next, sizeof(Coroutine));
+  if (environment_.host_.prefetch) environment_.host_.prefetch(coroutine);
 }
 
 Coroutine* Loop::pop_deferred() {
@@ -135,7 +142,8 @@ bool Loop::steal() {
 
 void Loop::poll(int timeout_ms) {
   Environment& environment = environment_;
-  long count = 0;
+  long count = -1;
+  ++environment.harvesting_;
   if (timeout_ms == 0) {
     count = environment.poller_.wait(events_, 0);
   } else {
@@ -152,6 +160,12 @@ void Loop::poll(int timeout_ms) {
   }
   counts.polls.add(1);
   dispatch(count);
+  // A poll on several sockets can be answered from its edges only if none has been left behind.
+  for (int round = 1; count == std::ssize(events_) && round < kMostRounds; ++round)
+    dispatch(count = environment.poller_.wait(events_, 0));
+  if (count >= 0 && count < std::ssize(events_))
+    environment.caught_up_after_.store(turn_began(), std::memory_order_relaxed);
+  --environment.harvesting_;
   polled_at_ = now();
   clock_.store(polled_at_, std::memory_order_relaxed);
   turns_before_poll_ = ready_.size();
@@ -159,11 +173,11 @@ void Loop::poll(int timeout_ms) {
 }
 
 void Loop::dispatch(long count) {
-  for (long i = 0; i < count; ++i) __builtin_prefetch(reinterpret_cast<void*>(events_[i].data.u64));
+  for (long i = 0; i < count; ++i) __builtin_prefetch(Poller::channel_in(events_[i].data.u64));
   for (long i = 0; i < count; ++i) {
     const uint64_t data = events_[i].data.u64;
     if (data >= Poller::kTags) {
-      reinterpret_cast<Channel*>(data)->notify(events_[i].events, this);
+      Poller::channel_in(data)->notify(events_[i].events, this, Poller::is_current(data) ? turn_began() : 0);
     } else if (data == Poller::kKickTag) {
       environment_.kicked_ = false;
     } else {

@@ -84,6 +84,7 @@ class Loop {
   bool push(Coroutine& coroutine);
   void hand(Coroutine& coroutine);
   Coroutine* pop();
+  void prefetch(const Coroutine& coroutine) const;
   Coroutine* pop_deferred();
   bool take_from(RunQueue& queue, size_t most);
   bool steal();

@@ -28,6 +28,12 @@ void abandon_allocations();
 void lock_allocator();
 void unlock_allocator();
 
+// Starts to load the cache. Any address will do.
+inline void prefetch_bytes(const void* start, size_t bytes) {
+  for (size_t offset = 0; offset < bytes; offset += 64)
+    __builtin_prefetch(static_cast<const char*>(start) + offset);
+}
+
 template <class T, class... Arguments>
 T* create(Arguments&&... arguments) {
   void* block = allocate(sizeof(T));

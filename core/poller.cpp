@@ -33,7 +33,7 @@ long Poller::watch(Channel& channel, int fd, uint32_t events) {
   // Writability is watched only once somebody has needed it: most sockets never fill up.
   const uint64_t registered = channel.registration_;
   events |= Channel::kReadable | (registered & kEventBits);
-  const auto data = reinterpret_cast<uintptr_t>(&channel);
+  const uint64_t data = data_for(channel);
   const bool known = (registered & ~kEventBits) == id_;
   long result = control(known ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, fd, events, data);
   if (result == -EEXIST || result == -ENOENT)

@@ -13,9 +13,12 @@ namespace coshim {
 
 class Poller {
  public:
-  // An event's data is a Channel's address, or a tag, which is below kTags.
+  // An event's data is a Channel's address and generation, or a tag, which is below kTags.
   static constexpr uint64_t kKickTag = 0;
   static constexpr uint64_t kTags = 16;
+
+  static Channel* channel_in(uint64_t data) { return reinterpret_cast<Channel*>(data & kAddressBits); }
+  static bool is_current(uint64_t data) { return data == data_for(*channel_in(data)); }
 
   // These three return 0 or -errno.
   long open();
@@ -37,7 +40,13 @@ class Poller {
 
  private:
   static constexpr uint64_t kEventBits = UINT32_MAX;
+  static constexpr int kGenerationShift = 48;
+  static constexpr uint64_t kAddressBits = (uint64_t{1} << kGenerationShift) - 1;
 
+  static uint64_t data_for(const Channel& channel) {
+    return reinterpret_cast<uintptr_t>(&channel) |
+           uint64_t{channel.generation_.load(std::memory_order_relaxed)} << kGenerationShift;
+  }
   long control(int operation, int fd, uint32_t events, uint64_t data);
 
   uint64_t id_ = 0;

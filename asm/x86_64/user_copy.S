@@ -1,4 +1,4 @@
-// Most copies are of 4, 8 or 16 bytes, for which `rep movsb` is slow to start. A futex word is one load.
+// Most copies are of 2, 4, 8 or 16 bytes, for which `rep movsb` is slow to start. A futex word is one load.
 #include "asm/function.inc"
 
 FUNCTION coshim_user_copy
@@ -15,9 +15,15 @@ FUNCTION coshim_user_copy
   jb 1b
   cmp $4, %rdx
   je 3f
+  cmp $2, %rdx
+  je 5f
   mov %rdx, %rcx
   jrcxz 4f
   rep movsb
+  jmp 4f
+5:
+  movzwl (%rsi), %eax
+  mov %ax, (%rdi)
   jmp 4f
 3:
   mov (%rsi), %eax

@@ -107,13 +107,17 @@ void find_direct_hooks() {
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and lists.
-#define COSHIM_DEFINE(result, name, parameters, arguments, direct)   \
-  COSHIM_EXPORT result name parameters {                             \
-    if (hooked_task && name##_hook.is_direct) {                      \
-      Task& task = *hooked_task;                                     \
-      return static_cast<result>(direct);                            \
-    }                                                                \
-    return name##_hook.next.get<result parameters>(#name) arguments; \
+#define COSHIM_DEFINE(result, name, parameters, arguments, direct)                     \
+  [[gnu::noinline]] static result name##_or_task parameters {                          \
+    if (hooked_task && name##_hook.is_direct) {                                        \
+      Task& task = *hooked_task;                                                       \
+      return static_cast<result>(direct);                                              \
+    }                                                                                  \
+    return name##_hook.next.get<result parameters>(#name) arguments;                   \
+  }                                                                                    \
+  COSHIM_EXPORT result name parameters {                                               \
+    auto* next = name##_hook.next.known<result parameters>();                          \
+    return next && !name##_hook.is_direct ? next arguments : name##_or_task arguments; \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 COSHIM_BLOCKING_HOOKS(COSHIM_DEFINE)

@@ -9,22 +9,22 @@ namespace {
 constinit Next next_lock, next_trylock, next_unlock, next_timedlock, next_clocklock, next_wait,
     next_timedwait, next_clockwait;
 
-template <class Function, class... Arguments>
-[[gnu::noinline]] int call_with_kernel_id(Function* function, pthread_mutex_t* mutex, bool is_held,
-                                          Arguments... arguments) {
+template <Next& next, bool is_held, class... Arguments>
+[[gnu::noinline]] int forward_with_care(pthread_mutex_t* mutex, Arguments... arguments) {
+  if (!next.known<void>()) look_up_mutex_hooks();
+  auto* function = next.known<int(Arguments...)>();
+  if (!(mutex->__data.__kind & threads::owner_tracking_kinds)) return function(arguments...);
   const threads::KernelIdScope scope(mutex, is_held);
   return function(arguments...);
 }
 
-template <class... Arguments>
-int forward(Next& next, const char* name, pthread_mutex_t* mutex, bool is_held, Arguments... arguments) {
-  if (!next.is_known()) [[unlikely]]
-    look_up_mutex_hooks();
-  auto* function = next.get<int(Arguments...)>(name);
-  if (mutex->__data.__kind & threads::owner_tracking_kinds) [[unlikely]] {
-    return call_with_kernel_id(function, mutex, is_held, arguments...);
-  }
-  return function(arguments...);
+// Programs lock millions of times a second, so the usual case is a test and a jump.
+template <Next& next, bool is_held, class... Arguments>
+[[gnu::always_inline]] inline int forward(pthread_mutex_t* mutex, Arguments... arguments) {
+  auto* function = next.known<int(Arguments...)>();
+  if (function && !(mutex->__data.__kind & threads::owner_tracking_kinds)) [[likely]]
+    return function(arguments...);
+  return forward_with_care<next, is_held>(mutex, arguments...);
 }
 
 }  // namespace
@@ -41,36 +41,36 @@ void look_up_mutex_hooks() {
 }
 
 COSHIM_EXPORT int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
-  return forward(next_lock, __func__, mutex, false, mutex);
+  return forward<next_lock, false>(mutex, mutex);
 }
 COSHIM_EXPORT int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
-  return forward(next_trylock, __func__, mutex, false, mutex);
+  return forward<next_trylock, false>(mutex, mutex);
 }
 COSHIM_EXPORT int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
-  return forward(next_unlock, __func__, mutex, true, mutex);
+  return forward<next_unlock, true>(mutex, mutex);
 }
 
 COSHIM_EXPORT int pthread_mutex_timedlock(pthread_mutex_t* mutex, const timespec* time) noexcept {
-  return forward(next_timedlock, __func__, mutex, false, mutex, time);
+  return forward<next_timedlock, false>(mutex, mutex, time);
 }
 
 COSHIM_EXPORT int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock,
                                           const timespec* time) noexcept {
-  return forward(next_clocklock, __func__, mutex, false, mutex, clock, time);
+  return forward<next_clocklock, false>(mutex, mutex, clock, time);
 }
 
 COSHIM_EXPORT int pthread_cond_wait(pthread_cond_t* condition, pthread_mutex_t* mutex) {
-  return forward(next_wait, __func__, mutex, true, condition, mutex);
+  return forward<next_wait, true>(mutex, condition, mutex);
 }
 
 COSHIM_EXPORT int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex,
                                          const timespec* time) {
-  return forward(next_timedwait, __func__, mutex, true, condition, mutex, time);
+  return forward<next_timedwait, true>(mutex, condition, mutex, time);
 }
 
 COSHIM_EXPORT int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock,
                                          const timespec* time) {
-  return forward(next_clockwait, __func__, mutex, true, condition, mutex, clock, time);
+  return forward<next_clockwait, true>(mutex, condition, mutex, clock, time);
 }
 
 }  // namespace coshim::hooks

@@ -27,7 +27,11 @@ class Next {
   }
   // Before glibc 2.36, dlsym finds the oldest version of a symbol and not the default one.
   void look_up(const char* name, const char* version) { function_ = dlvsym(RTLD_NEXT, name, version); }
-  bool is_known() const { return function_.load(std::memory_order_relaxed) != nullptr; }
+  // Null until it has been looked up.
+  template <class Function>
+  Function* known() const {
+    return reinterpret_cast<Function*>(function_.load(std::memory_order_relaxed));
+  }
 
  private:
   std::atomic<void*> function_ = nullptr;

@@ -67,6 +67,13 @@ class Descriptor {
            !channel.is_irregular() && is_exclusive();
   }
 
+  // Whether a poll that began at `time`, with the socket drained, may answer POLLIN without asking.
+  bool became_readable_after(Nanoseconds time) const {
+    return channel.was_readable_after(time) && !channel.is_irregular() && is_exclusive();
+  }
+  // False once the program has closed it.
+  bool is_open() const { return number_ >= 0; }
+
   // Makes call(number) on this open file, even if the program has closed the number meanwhile.
   template <class Function>
   [[gnu::always_inline]] long use(Function call) {

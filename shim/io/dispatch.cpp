@@ -42,7 +42,7 @@ long dispatch_blocking(Task& self, const Call& call) {
 long dispatch(Task& self, const Call& call) {
   if (--self.calls_left < 0) [[unlikely]] {
     self.calls_left = Task::kCallsPerTurn;
-    if (self.loop->is_seated()) self.yield();
+    if (self.loop->is_seated() && now() - self.loop->turn_began() > Task::kBusyTurn) self.yield();
   }
   switch (call.number) {
     case SYS_read:

@@ -1,5 +1,5 @@
-// poll, select and epoll_wait. The kernel gives every answer, asked with a zero timeout; the runtime
-// only decides when to ask again.
+// poll, select and epoll_wait. The kernel gives the answers, asked with a zero timeout, and the runtime
+// decides when to ask again. A poll for input on TCP sockets can take its answer from the poller.
 #include <poll.h>
 #include <sys/select.h>
 
@@ -9,6 +9,7 @@
 #include "core/environment.h"
 #include "core/memory.h"
 #include "shim/io/handlers.h"
+#include "shim/io/interests.h"
 #include "shim/io/operation.h"
 
 namespace coshim::io {
@@ -17,93 +18,28 @@ namespace {
 // A thread that waits on more is an event loop already, and is cheapest on a kernel thread.
 constexpr size_t kMostInterests = 64;
 
-struct Interest {
-  Waiter waiter;
-  DescriptorRef descriptor;
-  int fd = -1;
-  uint32_t events = 0;
-  uint32_t seen = 0;
-};
-
-// The descriptors of one call. They are on the heap, since a shared stack moves while its owner waits.
-class Interests {
- public:
-  Interests(Task& self, size_t most) : self_(self), all_(most) {}
-
-  // False when the kernel should have the call.
-  bool add(int fd, uint32_t events) {
-    if (!all_) return false;
-    Interest& interest = all_[count_++];
-    interest.descriptor = DescriptorTable::learn(fd);
-    interest.fd = fd;
-    interest.events = events;
-    // Some files under /proc report an event to one poll only, which must not be the poller's.
-    if (!interest.descriptor || (interest.descriptor->kind == Kind::kOther && self_.can_block_alone())) {
-      is_watchable_ = false;
-      --count_;
-    }
-    return true;
-  }
-
-  // Returns what `ask` does once that is not 0, or when the time is up.
-  template <class Ask>
-  long wait(Deadline deadline, Ask ask) {
-    Wake cause = Wake::kEvent;
-    for (bool first = true;; first = false) {
-      if (const bool drained = note_edges(); !(first && drained)) {
-        const long ready = ask();
-        if (ready != 0 && ready != -EINTR) return ready;
-        if (ready == 0 && cause == Wake::kTimeout) return 0;
-      }
-      if (cause == Wake::kInterrupt && self_.is_signalled(WaitReason::kPoll)) return -kRestartUnlessHandled;
-      if (!watch()) return -kCannotWait;
-      cause = park(deadline);
-      if (self_.is_recalled) return -kRestartAlways;
-    }
-  }
-
-  void pass_on() { all_[0].descriptor->channel.pass_on(self_.loop); }
-
- private:
-  std::span<Interest> used() const { return {all_.begin(), count_}; }
-
-  // True if there is no point in asking.
-  bool note_edges() {
-    bool drained = count_ != 0 && is_watchable_;
-    for (Interest& interest : used()) {
-      interest.seen = interest.descriptor->channel.edges();
-      drained &= !(interest.events & Channel::kWritable) && interest.descriptor->is_drained(interest.seen);
-    }
-    return drained;
-  }
-
-  bool watch() {
-    if (!is_watchable_) return false;
-    for (Interest& interest : used()) {
-      const uint32_t events = interest.events & ~Channel::kOneAtATime;
-      if (interest.descriptor->watch(self_.environment().poller(), events | EPOLLIN) != 0) return false;
-    }
-    return true;
-  }
-
-  Wake park(Deadline deadline) {
-    self_.arm();
-    for (Interest& each : used()) each.descriptor->channel.join(self_, each.waiter, each.events, each.seen);
-    const Wake cause = self_.park(WaitReason::kPoll, count_ != 0 ? all_[0].fd : -1, deadline);
-    for (Interest& each : used()) each.descriptor->channel.leave(each.waiter);
-    return cause;
-  }
-
-  Task& self_;
-  Array<Interest> all_;
-  size_t count_ = 0;
-  bool is_watchable_ = true;
-};
-
 uint32_t edges_for(int poll_events) {
   constexpr int kWriting = POLLOUT | POLLWRNORM | POLLWRBAND;
   return (poll_events & kWriting ? Channel::kWritable : 0) |
          (poll_events & ~kWriting ? Channel::kReadable : 0);
+}
+
+// Fills in what the kernel would. Returns how many are ready, or 0 to leave it to the kernel after all.
+long report_readable(std::span<pollfd> entries, std::span<const Interest> interests) {
+  long ready = 0;
+  for (pollfd& place : entries) {
+    pollfd entry{};
+    if (!copy_in(entry, &place)) return 0;
+    short found = 0;
+    if (entry.fd >= 0) {
+      if (interests.empty() || interests.front().fd != entry.fd) return 0;
+      if (interests.front().is_readable) found = entry.events & (POLLIN | POLLRDNORM);
+      interests = interests.subspan(1);
+    }
+    if (!copy_out(&place.revents, found)) return 0;
+    ready += found != 0;
+  }
+  return ready;
 }
 
 long wait_poll(Task& self, const Call& call, Deadline deadline) {
@@ -124,7 +60,7 @@ long wait_poll(Task& self, const Call& call, Deadline deadline) {
     if (!copy_in(entry, fds + i)) return -EFAULT;
     if (entry.fd >= 0 && !interests.add(entry.fd, edges_for(entry.events))) return -kCannotWait;
   }
-  return interests.wait(deadline, ask);
+  return interests.wait(now(), deadline, ask, [&] { return report_readable({fds, count}, interests.all()); });
 }
 
 long wait_select(Task& self, const Call& call, Deadline deadline) {

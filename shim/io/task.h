@@ -23,7 +23,8 @@ class Task : public Coroutine {
   // Whether other coroutines go on while this one blocks in kernel_call.
   virtual bool can_block_alone() const { return true; }
 
-  // An always-ready socket must not keep the loop to itself.
+  // An always-ready socket must not keep the loop to itself. Shorter turns would make event loops dearer.
+static constexpr Nanoseconds kBusyTurn = kMillisecond;
   static constexpr int kCallsPerTurn = 64;
   int16_t calls_left = kCallsPerTurn;
   // How many of its next reads of a TCP socket should wait in the kernel instead of parking.

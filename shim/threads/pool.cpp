@@ -66,6 +66,13 @@ long start_loop() {
   return 0;
 }
 
+// Its record, and the ends of its thread-local storage and of glibc's control block that meet.
+void prefetch(const Coroutine& coroutine) {
+  const auto& thread = static_cast<const Thread&>(coroutine);
+  prefetch_bytes(&thread, sizeof thread);
+  prefetch_bytes(static_cast<char*>(thread.thread_pointer) - 256, 1088);
+}
+
 bool seat_spare() {
   Worker* worker = nullptr;
   {
@@ -84,7 +91,7 @@ bool seat_spare() {
 long start(unsigned seats) {
   new (&pool) Pool;
   auto* memory = static_cast<Environment::Seat*>(map_pages(seats * sizeof(Environment::Seat)));
-  const Environment::Host host = {fill_seat, monitor::note_idle, monitor::note_busy};
+  const Environment::Host host = {fill_seat, monitor::note_idle, monitor::note_busy, prefetch};
   pool.environment = memory ? create<Environment>(std::span(memory, seats), host) : nullptr;
   if (!pool.environment) return -ENOMEM;
   long result = pool.environment->open();
