@@ -8,15 +8,13 @@ extern "C" {
 // The entry must not return. What is laid out holds no pointer into itself, so it can be moved.
 void* coshim_make_context(void* top, void (*entry)(void*), void* argument);
 
-// Both suspend the caller into *save and continue `target`; either may continue what the other saved.
-// `switch` leaves by a return, which keeps the processor's return predictions in step for deep callers.
-// `jump` leaves by a jump, which is faster when the caller does not return before the next switch.
+// Suspends the caller into *save and continues `target`. On x86 it leaves by a jump, since a return to
+// another stack is always mispredicted.
 void coshim_switch_context(void** save, void* target);
-void coshim_jump_context(void** save, void* target);
 
-// As `jump`, and calls after(a, b) once the caller has been continued. A return after a jump is
+// The same, and calls after(a, b) once the caller has been continued. A return after a jump is
 // mispredicted, so a function with work left to do saves that by ending in this.
-void coshim_jump_context_then(void** save, void* target, void (*after)(void*, void*), void* a, void* b);
+void coshim_switch_context_then(void** save, void* target, void (*after)(void*, void*), void* a, void* b);
 }
 #pragma GCC visibility pop
 

@@ -25,7 +25,7 @@ void SharedStack::relay(void* stack) {
   auto& self = *static_cast<SharedStack*>(stack);
   self.admit(*self.incoming_);
   void* abandoned = nullptr;
-  coshim_jump_context(&abandoned, self.incoming_->stack_pointer_);
+  coshim_switch_context(&abandoned, self.incoming_->stack_pointer_);
   __builtin_unreachable();
 }
 
@@ -101,10 +101,12 @@ inline void* Context::make_room_for(Context& target) {
   return coshim_make_context(std::end(stack.relay_stack_), SharedStack::relay, &stack);
 }
 
-void Context::swap_stack_for(Context& target) { coshim_jump_context(&stack_pointer_, make_room_for(target)); }
+void Context::swap_stack_for(Context& target) {
+  coshim_switch_context(&stack_pointer_, make_room_for(target));
+}
 
 void Context::swap_stack_for(Context& target, After after, void* a, void* b) {
-  coshim_jump_context_then(&stack_pointer_, make_room_for(target), after, a, b);
+  coshim_switch_context_then(&stack_pointer_, make_room_for(target), after, a, b);
 }
 
 }  // namespace coshim

@@ -56,23 +56,18 @@ class Context {
   // Forgets the frames, which will never run again.
   void discard();
 
-  // Suspends the caller, which must be this context. See asm/context.h for which to use.
+  // Suspends the caller, which must be this context.
   void switch_to(Context& target) {
     if (target.is_copied_out()) [[unlikely]]
       return swap_stack_for(target);
     coshim_switch_context(&stack_pointer_, target.stack_pointer_);
   }
-  void jump_to(Context& target) {
-    if (target.is_copied_out()) [[unlikely]]
-      return swap_stack_for(target);
-    coshim_jump_context(&stack_pointer_, target.stack_pointer_);
-  }
-  // As jump_to, and then calls after(a, b). It is fastest as the caller's last statement.
+  // As switch_to, and then calls after(a, b). It is fastest as the caller's last statement.
   using After = void (*)(void*, void*);
-  void jump_to(Context& target, After after, void* a, void* b) {
+  void switch_to(Context& target, After after, void* a, void* b) {
     if (target.is_copied_out()) [[unlikely]]
       return swap_stack_for(target, after, a, b);
-    coshim_jump_context_then(&stack_pointer_, target.stack_pointer_, after, a, b);
+    coshim_switch_context_then(&stack_pointer_, target.stack_pointer_, after, a, b);
   }
 
   char* stack_pointer() const { return static_cast<char*>(stack_pointer_); }

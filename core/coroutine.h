@@ -33,15 +33,15 @@ class Coroutine {
   // Runs this coroutine until it suspends. `caller` is the context running now.
   void resume(Context& caller) {
     resumer_ = &caller;
-    caller.jump_to(context);
+    caller.switch_to(context);
   }
   // The same, and then calls after(a, b).
   void resume(Context& caller, Context::After after, void* a, void* b) {
     resumer_ = &caller;
-    caller.jump_to(context, after, a, b);
+    caller.switch_to(context, after, a, b);
   }
   // Returns to whoever resumed it, without arranging to run again.
-  void suspend() { context.jump_to(*resumer_); }
+  void suspend() { context.switch_to(*resumer_); }
 
   // Goes to the back of the run queue.
   void yield();
@@ -93,7 +93,7 @@ class Coroutine {
 
   void begin_parking(Deadline deadline);
   void cancel_alarm(clockid_t clock);
-  void leave() { context.jump_to(*resumer_); }
+  void leave() { context.switch_to(*resumer_); }
 
   std::atomic<Wake> wake_ = Wake::kEvent;
   std::atomic<bool> on_cpu_ = false;

@@ -142,6 +142,7 @@ bool Loop::steal() {
 
 void Loop::poll(int timeout_ms) {
   Environment& environment = environment_;
+  const Nanoseconds began = now();
   long count = -1;
   ++environment.harvesting_;
   if (timeout_ms == 0) {
@@ -159,25 +160,25 @@ void Loop::poll(int timeout_ms) {
     --environment.idle_;
   }
   counts.polls.add(1);
-  dispatch(count);
+  dispatch(count, began);
   // A poll on several sockets can be answered from its edges only if none has been left behind.
   for (int round = 1; count == std::ssize(events_) && round < kMostRounds; ++round)
-    dispatch(count = environment.poller_.wait(events_, 0));
+    dispatch(count = environment.poller_.wait(events_, 0), began);
   if (count >= 0 && count < std::ssize(events_))
-    environment.caught_up_after_.store(turn_began(), std::memory_order_relaxed);
+    environment.caught_up_after_.store(began, std::memory_order_relaxed);
   --environment.harvesting_;
-  polled_at_ = now();
+  polled_at_ = stopwatch_.read_exactly();
   clock_.store(polled_at_, std::memory_order_relaxed);
   turns_before_poll_ = ready_.size();
   if (environment.host_.polled) environment.host_.polled(polled_at_);
 }
 
-void Loop::dispatch(long count) {
+void Loop::dispatch(long count, Nanoseconds harvest) {
   for (long i = 0; i < count; ++i) __builtin_prefetch(Poller::channel_in(events_[i].data.u64));
   for (long i = 0; i < count; ++i) {
     const uint64_t data = events_[i].data.u64;
     if (data >= Poller::kTags) {
-      Poller::channel_in(data)->notify(events_[i].events, this, Poller::is_current(data) ? turn_began() : 0);
+      Poller::channel_in(data)->notify(events_[i].events, this, Poller::is_current(data) ? harvest : 0);
     } else if (data == Poller::kKickTag) {
       environment_.kicked_ = false;
     } else {
@@ -221,7 +222,7 @@ void Loop::begin_turn(Coroutine& coroutine) {
 }
 
 Nanoseconds Loop::end_turn(Coroutine& coroutine) {
-  const Nanoseconds time = now();
+  const Nanoseconds time = std::max(stopwatch_.read(), turn_began());
   const Nanoseconds length = time - turn_began();
   clock_.store(time, std::memory_order_relaxed);
   if (running_deferred_) deferred_due_ = time + length;

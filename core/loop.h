@@ -12,6 +12,7 @@
 #include "core/lock.h"
 #include "core/ranking.h"
 #include "core/run_queue.h"
+#include "core/stopwatch.h"
 
 namespace coshim {
 
@@ -60,7 +61,7 @@ class Loop {
 
   void enter(Coroutine& coroutine, Context& caller) {
     coroutine.resumer_ = &caller;
-    caller.jump_to(coroutine.context);
+    caller.switch_to(coroutine.context);
   }
   void run(Coroutine& coroutine) {
     begin_turn(coroutine);
@@ -89,14 +90,15 @@ class Loop {
   bool take_from(RunQueue& queue, size_t most);
   bool steal();
   void poll(int timeout_ms);
-  void dispatch(long count);
+  void dispatch(long count, Nanoseconds harvest);
 
   Environment& environment_;
   RunQueue ready_;
   Ranking* ranking_ = nullptr;
   std::atomic<int> seat_ = -1;          // changed under ready_.lock
   std::atomic<Nanoseconds> clock_ = 0;  // read after each turn and each poll
-  Nanoseconds usual_turn_ = 0;          // of the coroutine that is running
+  Stopwatch stopwatch_;
+  Nanoseconds usual_turn_ = 0;  // of the coroutine that is running
   Nanoseconds polled_at_ = 0;
   size_t turns_before_poll_ = 0;
   Nanoseconds deferred_due_ = 0;

@@ -20,7 +20,7 @@ add_library(coshim_preload SHARED
   threads/call_history.cpp threads/cpus.cpp threads/dispatch.cpp threads/fairness.cpp threads/identity.cpp
   threads/lifetime.cpp threads/mappings.cpp threads/monitor.cpp threads/pool.cpp threads/proc_files.cpp
   threads/range_set.cpp threads/stacks.cpp threads/start.cpp threads/table.cpp threads/thread.cpp
-  threads/worker.cpp
+  threads/shortcut.cpp threads/worker.cpp
   threads/futex/buckets.cpp threads/futex/futex.cpp threads/futex/inheritance.cpp threads/futex/robust.cpp
   threads/futex/shared_mutex.cpp
   threads/process/clone.cpp threads/process/credentials.cpp threads/process/dedication.cpp
@@ -31,6 +31,7 @@ add_library(coshim_preload SHARED
   x86_64/entry.cpp x86_64/machine.cpp x86_64/registers.cpp x86_64/trap.cpp)
 set_target_properties(coshim_preload PROPERTIES OUTPUT_NAME coshim
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)
+target_compile_definitions(coshim_preload PRIVATE COSHIM_PRELOAD)
 target_link_libraries(coshim_preload PRIVATE coshim_guest coshim_io coshim_status coshim_patch)
 target_link_libraries(coshim_preload PRIVATE coshim_analysis coshim_description)
 # Bound at load, since the loader's lazy binding needs a thread pointer and a large stack.

@@ -57,25 +57,24 @@
   .cfi_adjust_cfa_offset -FRAME
 .endm
 
-// Both leave by `ret`: where branch targets are enforced, `br` may not land after a call.
+// It leaves by `ret`: where branch targets are enforced, `br` may not land after a call.
 FUNCTION coshim_switch_context
-LABEL coshim_jump_context
   SWAP
   ret
 END coshim_switch_context
 
-FUNCTION coshim_jump_context_then
+FUNCTION coshim_switch_context_then
   stp x3, x4, [sp, -32]!
   .cfi_adjust_cfa_offset 32
   stp x2, x30, [sp, 16]
   .cfi_rel_offset x30, 24
-  bl coshim_jump_context
+  bl coshim_switch_context
   ldp x16, x30, [sp, 16]
   .cfi_restore x30
   ldp x0, x1, [sp], 32
   .cfi_adjust_cfa_offset -32
   br x16
-END coshim_jump_context_then
+END coshim_switch_context_then
 
 FUNCTION coshim_make_context
   and x0, x0, -16

@@ -45,18 +45,13 @@
 
 FUNCTION coshim_switch_context
   SWAP
-  ret
-END coshim_switch_context
-
-FUNCTION coshim_jump_context
-  SWAP
   pop %ecx
   .cfi_adjust_cfa_offset -4
   .cfi_register %eip, %ecx
   jmp *%ecx
-END coshim_jump_context
+END coshim_switch_context
 
-FUNCTION coshim_jump_context_then
+FUNCTION coshim_switch_context_then
   sub $12, %esp
   .cfi_adjust_cfa_offset 12
 .macro PASS offset
@@ -66,7 +61,7 @@ FUNCTION coshim_jump_context_then
   mov %edx, 4(%esp)
 .endm
   PASS 16
-  call coshim_jump_context
+  call coshim_switch_context
   PASS 28
   call *24(%esp)
   mov 12(%esp), %ecx
@@ -74,7 +69,7 @@ FUNCTION coshim_jump_context_then
   .cfi_adjust_cfa_offset -16
   .cfi_register %eip, %ecx
   jmp *%ecx
-END coshim_jump_context_then
+END coshim_switch_context_then
 
 FUNCTION coshim_make_context
   mov 4(%esp), %eax

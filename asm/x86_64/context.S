@@ -49,11 +49,6 @@
   .endr
 .endm
 
-FUNCTION coshim_switch_context
-  SWAP
-  ret
-END coshim_switch_context
-
 .macro RETURN_BY_JUMP
   pop %rcx
   .cfi_adjust_cfa_offset -8
@@ -61,13 +56,13 @@ END coshim_switch_context
   jmp *%rcx
 .endm
 
-FUNCTION coshim_jump_context
+FUNCTION coshim_switch_context
   SWAP
   RETURN_BY_JUMP
-END coshim_jump_context
+END coshim_switch_context
 
 // It has a jump of its own, which is easier to predict than one that goes both ways.
-FUNCTION coshim_jump_context_then
+FUNCTION coshim_switch_context_then
   lea .Lthen(%rip), %rax
   .irp register, rdx, rcx, r8, rax
     push %\register
@@ -76,7 +71,7 @@ FUNCTION coshim_jump_context_then
   .cfi_def_cfa_offset 8  // From here it unwinds as if coshim_context_then had called it.
   SWAP
   RETURN_BY_JUMP
-END coshim_jump_context_then
+END coshim_switch_context_then
 
 FUNCTION coshim_context_then
   .cfi_adjust_cfa_offset 24

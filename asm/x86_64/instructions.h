@@ -16,6 +16,8 @@ inline long system_call(long number, const long (&words)[6]) {
   return number;
 }
 
+inline uint64_t cycle_count() { return __builtin_ia32_rdtsc(); }
+
 inline void* thread_pointer() {
   void* pointer = nullptr;
   asm volatile("rdfsbase %0" : "=r"(pointer));

@@ -46,8 +46,12 @@ class Tracer {
  private:
   static Attempt elusive() { return {{}, "it moves too fast to be read", false}; }
 
+  bool has_saved_registers(const Task& task) const {
+    return task.is_thread && (task[layout_.thread_gate] || task[layout_.thread_trap]);
+  }
+
   bool is_at_rest(const Task& task) const {
-    return !task[layout_.task_on_cpu] || (task.is_thread && task[layout_.thread_in_runtime]);
+    return !task[layout_.task_on_cpu] || (has_saved_registers(task) && task[layout_.thread_in_runtime]);
   }
 
   Attempt unwind(const Snapshot& snapshot) {
@@ -68,8 +72,8 @@ class Tracer {
     const bool is_off_cpu = !task[layout_.task_on_cpu] && !(*after)[layout_.task_on_cpu];
     const auto is_same = [&](Field field) { return task[field] == (*after)[field]; };
     const bool stayed = is_off_cpu && is_same(layout_.task_last_ran) && is_same(layout_.task_saved_frames);
-    const bool seems_still =
-        task.is_thread && is_at_rest(*after) && is_same(layout_.thread_gate) && is_same(layout_.thread_trap);
+    const bool seems_still = has_saved_registers(task) && is_at_rest(*after) &&
+                             is_same(layout_.thread_gate) && is_same(layout_.thread_trap);
     return snapshot.registers[kRip] != 0 && (stayed || seems_still) ? unwind(snapshot) : elusive();
   }
 

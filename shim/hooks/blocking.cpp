@@ -1,6 +1,5 @@
 #include "shim/hooks/blocking.h"
 
-#include <gnu/lib-names.h>
 #include <poll.h>
 #include <sys/select.h>
 #include <sys/socket.h>
@@ -10,6 +9,7 @@
 #include <csignal>
 
 #include "shim/hooks/next.h"
+#include "shim/hooks/shortcuts.h"
 #include "shim/hooks/table.h"
 
 extern "C" [[noreturn]] void __chk_fail();
@@ -67,9 +67,15 @@ unsigned sleep_seconds(Task& task, unsigned seconds) {
   return serve(task, SYS_nanosleep, &left, &left) == 0 ? 0 : left.tv_sec;
 }
 
+enum class Way : uint8_t { kNext, kTask, kShortcut };
+
 struct Hook {
+  void choose(Way wanted, const char* name) {
+    way = next.get<void>(name) == libc_function(name) ? wanted : Way::kNext;
+  }
+
   Next next;
-  bool is_direct = false;
+  Way way = Way::kNext;
 };
 
 #define COSHIM_STATE(result, name, parameters, arguments, direct) constinit Hook name##_hook;
@@ -85,7 +91,7 @@ long poll_milliseconds(Task& task, pollfd* fds, nfds_t count, int timeout) {
 }
 
 void make_hooks_direct() {
-#define COSHIM_MAKE_DIRECT(result, name, parameters, arguments, direct) name##_hook.is_direct = true;
+#define COSHIM_MAKE_DIRECT(result, name, parameters, arguments, direct) name##_hook.way = Way::kTask;
   COSHIM_BLOCKING_HOOKS(COSHIM_MAKE_DIRECT)
 }
 
@@ -100,24 +106,28 @@ void look_up_blocking_hooks() {
 }
 
 void find_direct_hooks() {
-  void* libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-#define COSHIM_COMPARE(result, name, parameters, arguments, direct) \
-  name##_hook.is_direct = name##_hook.next.get<void>(#name) == dlsym(libc, #name);
-  COSHIM_BLOCKING_HOOKS(COSHIM_COMPARE)
+#define COSHIM_CHOOSE_TASK(result, name, parameters, arguments, direct) name##_hook.choose(Way::kTask, #name);
+  COSHIM_BLOCKING_HOOKS(COSHIM_CHOOSE_TASK)
 }
 
+void find_shortcuts() {
+#define COSHIM_CHOOSE_SHORTCUT(result, name, parameters, arguments, direct) \
+  name##_hook.choose(Way::kShortcut, #name);
+  COSHIM_BLOCKING_HOOKS(COSHIM_CHOOSE_SHORTCUT)
+}
+
+// All is in line, so that a backtrace shows the function that the program called.
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and lists.
-#define COSHIM_DEFINE(result, name, parameters, arguments, direct)                     \
-  [[gnu::noinline]] static result name##_or_task parameters {                          \
-    if (hooked_task && name##_hook.is_direct) {                                        \
-      Task& task = *hooked_task;                                                       \
-      return static_cast<result>(direct);                                              \
-    }                                                                                  \
-    return name##_hook.next.get<result parameters>(#name) arguments;                   \
-  }                                                                                    \
-  COSHIM_EXPORT result name parameters {                                               \
-    auto* next = name##_hook.next.known<result parameters>();                          \
-    return next && !name##_hook.is_direct ? next arguments : name##_or_task arguments; \
+#define COSHIM_DEFINE(result, name, parameters, arguments, direct)                        \
+  COSHIM_EXPORT result name parameters {                                                  \
+    if (name##_hook.way == Way::kShortcut) {                                              \
+      const long answer = Shortcut<call_behind(#name)>::take arguments;                   \
+      if (answer != -kRestartAlways) return static_cast<result>(as_libc_reports(answer)); \
+    } else if (name##_hook.way == Way::kTask && hooked_task) {                            \
+      Task& task = *hooked_task;                                                          \
+      return static_cast<result>(direct);                                                 \
+    }                                                                                     \
+    return name##_hook.next.get<result parameters>(#name) arguments;                      \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 COSHIM_BLOCKING_HOOKS(COSHIM_DEFINE)

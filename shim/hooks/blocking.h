@@ -1,6 +1,6 @@
 // Hooks for the calls that block. They go on to the next definition unless the thread has a hooked
-// task. With threads as coroutines it has none: libc's own wrapper, which knows about cancellation,
-// leads to the same handlers through the gate.
+// task. With threads as coroutines it has none: a shortcut leads to the same handlers, or else libc's own
+// wrapper does, through the gate.
 #pragma once
 
 #include <poll.h>
@@ -16,6 +16,7 @@ extern constinit thread_local Task* hooked_task [[gnu::tls_model("initial-exec")
 
 // Another preload's definition must not be skipped, so only hooks that lead to libc go direct.
 void find_direct_hooks();
+void find_shortcuts();
 void look_up_blocking_hooks();
 
 // For the library, whose coroutines have asked to yield whatever comes next.
@@ -25,13 +26,15 @@ void pass_hooks_to(decltype(::close)* close, decltype(::sendmsg)* sendmsg);
 
 long poll_milliseconds(Task& task, pollfd* fds, nfds_t count, int timeout);
 
-// Serves a call and reports it as libc would.
-template <class... Arguments>
-long serve(Task& task, long number, Arguments... arguments) {
-  const long result = task.serve(Call::of(number, arguments...));
+inline long as_libc_reports(long result) {
   if (!raw::failed(result)) return result;
   errno = static_cast<int>(-result);
   return -1;
+}
+
+template <class... Arguments>
+long serve(Task& task, long number, Arguments... arguments) {
+  return as_libc_reports(task.serve(Call::of(number, arguments...)));
 }
 
 }  // namespace coshim::hooks

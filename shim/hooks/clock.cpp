@@ -2,7 +2,6 @@
 // With threads as coroutines, those clocks take the gate, which is ten times cheaper.
 #include "shim/hooks/clock.h"
 
-#include <gnu/lib-names.h>
 #include <unistd.h>
 
 #include "shim/hooks/next.h"
@@ -24,8 +23,7 @@ bool needs_kernel(clockid_t clock) {
 void look_up_clock_hook() { next.get<void>("clock_gettime"); }
 
 void find_direct_clock_hook() {
-  leads_to_libc =
-      next.get<void>("clock_gettime") == dlsym(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), "clock_gettime");
+  leads_to_libc = next.get<void>("clock_gettime") == libc_function("clock_gettime");
 }
 
 COSHIM_EXPORT int clock_gettime(clockid_t clock, timespec* time) noexcept {

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
 
 #include <atomic>
 
 #define COSHIM_EXPORT extern "C" [[gnu::visibility("default")]]
 
 namespace coshim::hooks {
+
+inline void* libc_function(const char* name) { return dlsym(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), name); }
 
 // All are looked up at load: later, dlsym could deadlock on the loader's lock, clear the program's
 // dlerror or run in a signal handler. Only a call from an earlier constructor looks one up itself.

@@ -1,6 +1,5 @@
 #include "shim/hooks/starting.h"
 
-#include <gnu/lib-names.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sys/prctl.h>
@@ -10,6 +9,7 @@
 #include <array>
 #include <cstdarg>
 
+#include "shim/hooks/blocking.h"
 #include "shim/hooks/clock.h"
 #include "shim/hooks/next.h"
 #include "shim/overlap/start.h"
@@ -29,9 +29,8 @@ std::array<long, 6> words_of(va_list list) {
 }
 
 bool accept_leads_to_libc() {
-  void* libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-  return next_accept.get<void>("accept") == dlsym(libc, "accept") &&
-         next_accept4.get<void>("accept4") == dlsym(libc, "accept4");
+  return next_accept.get<void>("accept") == libc_function("accept") &&
+         next_accept4.get<void>("accept4") == libc_function("accept4");
 }
 
 }  // namespace
@@ -54,7 +53,10 @@ COSHIM_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attrib
   if (status.mode == Mode::kOverlap) overlap::end_before_first_thread();
   if (status.mode == Mode::kIdle) {
     threads::start();
-    if (status.mode == Mode::kThreads) find_direct_clock_hook();
+    if (status.mode == Mode::kThreads) {
+      find_direct_clock_hook();
+      find_shortcuts();
+    }
   }
   const threads::CreationScope scope;
   return next_pthread_create.get<decltype(pthread_create)>("pthread_create")(thread, attributes, routine,

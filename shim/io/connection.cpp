@@ -28,6 +28,28 @@ long begin_connecting(const Call& call) {
   return result;
 }
 
+// A listener is nearly always shared, as far as we know, so each wait would begin with two questions about
+// its flags and timeout. On a busy one, the answers stand for the rest of a short period.
+void spare_questions(Operation& operation) {
+  constexpr Nanoseconds kPeriod = 10 * kMillisecond;
+  constexpr uint8_t kBusy = 8;
+  constexpr uint8_t kBlocks = UINT8_MAX;
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  Descriptor& listener = *operation.descriptor;
+  const Nanoseconds time = now();
+  const Nanoseconds end = listener.period_end.load(kRelaxed);
+  uint8_t waits = listener.recent_waits.load(kRelaxed);
+  if (time >= end) {
+    listener.period_end.store(time + kPeriod, kRelaxed);
+    waits = 0;
+  } else if (waits == kBlocks) {
+    return operation.presume_blocking(end);
+  }
+  if (waits == kBusy && !listener.is_nonblocking() && listener.timeout(Direction::kIn) == kNever)
+    waits = kBlocks;
+  listener.recent_waits.store(waits == kBlocks ? kBlocks : std::min<int>(waits, kBusy) + 1, kRelaxed);
+}
+
 // A listener that has had its clients to itself for a while is believed without a second poll. If that
 // is wrong, the call blocks and the loop is handed off.
 long wait_for_client(Task& self, Operation& operation) {
@@ -41,6 +63,8 @@ long wait_for_client(Task& self, Operation& operation) {
     if (has_edge)
       true_edges.store(is_ready ? std::min<int>(streak + 1, kBelieved) : 0, std::memory_order_relaxed);
     if (is_ready) return 0;
+    if (!operation.has_waited() && !operation.descriptor->is_exclusive() && self.can_block_alone())
+      spare_questions(operation);
     if (const long result = operation.wait(WaitReason::kAccept, Channel::kOneAtATime)) return result;
   }
 }

@@ -89,6 +89,7 @@ Nanoseconds Descriptor::ask_for_timeout(Direction direction) {
 }
 
 void Descriptor::forget_timeouts() {
+  recent_waits.store(0, std::memory_order_relaxed);
   for (auto& known : timeouts_) known.store(kUnknown, std::memory_order_relaxed);
 }
 
@@ -99,7 +100,7 @@ void Descriptor::note_default_options() {
 
 bool Descriptor::passes_on_default_options() {
   if (has_had_options.load(std::memory_order_relaxed)) return false;
-  // Each wait for a client asks for the timeout anew, which shows a change that another process has made.
+  // Waits for a client ask for the timeout anew, which shows a change that another process has made.
   const bool is_known = no_low_water_at_ == options_epoch && timeouts_[0] == kNever && timeouts_[1] == kNever;
   if (is_known ||
       (!has_low_water_mark() && timeout(Direction::kIn) == kNever && timeout(Direction::kOut) == kNever))

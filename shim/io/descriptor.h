@@ -39,7 +39,10 @@ class Descriptor {
   bool is_nonblocking() {
     return is_exclusive() ? nonblocking_.load(std::memory_order_relaxed) : ask_if_nonblocking();
   }
-  void note_nonblocking(bool nonblocking) { nonblocking_ = nonblocking; }
+  void note_nonblocking(bool nonblocking) {
+    nonblocking_ = nonblocking;
+    recent_waits = 0;
+  }
   Nanoseconds timeout(Direction direction) {
     const Nanoseconds span = timeouts_[static_cast<int>(direction)].load(std::memory_order_relaxed);
     return span != kUnknown && is_exclusive() ? span : ask_for_timeout(direction);
@@ -108,6 +111,9 @@ class Descriptor {
   // How many of its latest edges in a row brought a client that no other process took first.
   std::atomic<uint8_t> true_edges = 0;
   std::atomic<bool> is_listener = false;  // has been seen to listen
+  // How often accept has waited on it in the period that ends then.
+  std::atomic<uint8_t> recent_waits = 0;
+  std::atomic<Nanoseconds> period_end = 0;
 
  private:
   friend class DescriptorRef;

@@ -25,6 +25,11 @@ int events_of(int fd, int events) {
 
 // A timeout or a signal counts only after one more attempt: data may have come that no loop has seen.
 long Operation::outcome_of_last_wait(WaitReason reason) {
+  if (is_presuming_ && ended_by_ != Wake::kEvent) {
+    if (!may_wait()) return -EAGAIN;
+    is_presuming_ = false;
+    wakes_early_ = true;
+  }
   if (ended_by_ == Wake::kTimeout && !wakes_early_) return -EAGAIN;
   const bool may_be_signalfd = kind() == Kind::kEventFile;
   if (ended_by_ == Wake::kInterrupt && self_.is_signalled(may_be_signalfd ? reason : WaitReason::kNone)) {

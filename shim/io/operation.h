@@ -33,10 +33,8 @@ class Operation {
   [[gnu::always_inline]] long wait(WaitReason reason, uint32_t extra_events = 0) {
     if (has_waited_) [[unlikely]] {
       if (const long outcome = outcome_of_last_wait(reason)) return outcome;
-    } else {
-      if (descriptor->is_nonblocking()) return -EAGAIN;
-      deadline_ = Deadline::after(descriptor->timeout(direction_)).time;
-      has_waited_ = true;
+    } else if (!may_wait()) {
+      return -EAGAIN;
     }
     Deadline until = {deadline_};
     if (descriptor->kind != Kind::kTcp && !allow_for_missing_events(until)) [[unlikely]]
@@ -48,6 +46,14 @@ class Operation {
         descriptor->channel.wait(self_, self_.waiter, events | extra_events, seen_, reason, fd_, until);
     return self_.is_recalled ? -kRestartAlways : 0;
   }
+
+  // Before the first wait: puts off asking for the descriptor's flags and timeout until this time. If they
+  // have changed, the call is only slow to see it.
+  void presume_blocking(Nanoseconds until) {
+    has_waited_ = is_presuming_ = true;
+    deadline_ = until;
+  }
+  bool has_waited() const { return has_waited_; }
 
   // Whether poll says that a call would not block. It begins an attempt.
   bool is_ready();
@@ -65,6 +71,11 @@ class Operation {
   DescriptorRef descriptor;
 
  private:
+  [[gnu::always_inline]] bool may_wait() {
+    if (descriptor->is_nonblocking()) return false;
+    deadline_ = Deadline::after(descriptor->timeout(direction_)).time;
+    return has_waited_ = true;
+  }
   long outcome_of_last_wait(WaitReason reason);
   // Brings `until` forward if the wait may end unreported. False if it cannot be made at all.
   bool allow_for_missing_events(Deadline& until);
@@ -74,6 +85,7 @@ class Operation {
   uint32_t seen_ = 0;
   Direction direction_;
   bool has_waited_ = false;
+  bool is_presuming_ = false;
   bool wakes_early_ = false;  // the last wait was to end before the deadline
   uint8_t retries_ = 0;
   Wake ended_by_ = Wake::kEvent;

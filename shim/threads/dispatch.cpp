@@ -21,6 +21,7 @@
 #include "shim/threads/process/exec.h"
 #include "shim/threads/process/seccomp.h"
 #include "shim/threads/process/tracing.h"
+#include "shim/threads/shortcut.h"
 #include "shim/threads/signals/actions.h"
 #include "shim/threads/signals/calls.h"
 #include "shim/threads/signals/delivery.h"
@@ -197,6 +198,7 @@ long serve(Thread& self, const Call& call) {
     case SYS_rt_sigprocmask:
       return sys_rt_sigprocmask(self, call);
     case SYS_rt_sigaction:
+      if (call.get<int>(0) == kCancelSignal && call.get<void*>(1)) close_shortcuts(self);
       return sys_rt_sigaction(self, call);
     case SYS_rt_sigreturn:
       return self.registers ? sys_rt_sigreturn(self) : -kNeedsRegisters;

@@ -48,7 +48,6 @@ bool changes_thread(const Call& call) {
     case PR_SET_SECUREBITS:
     case PR_SET_SPECULATION_CTRL:
     case PR_SET_IO_FLUSHER:
-    case PR_SET_TSC:
     case PR_MCE_KILL:
 
       return true;
@@ -98,6 +97,7 @@ clockid_t kernel_clock_for(Thread& self, clockid_t clock) {
 }
 
 long sys_prctl(Thread& self, const Call& call) {
+  constexpr const char* kChangesByPrctl = "changes its privileges or limits by prctl";
   switch (call.get<int>(0)) {
     case PR_SET_NAME:
       return set_name(self, call.get<char*>(1));
@@ -114,13 +114,15 @@ long sys_prctl(Thread& self, const Call& call) {
       return sys_seccomp(self, call);
     case PR_SET_SYSCALL_USER_DISPATCH:
       return -EINVAL;  // There is one setting for each kernel thread, and the runtime has it.
+    case PR_SET_TSC:
+      if (call.get<int>(1) == PR_TSC_SIGSEGV) clock_reader = read_clock_by_call;
+      return call_on_own_kernel_thread(self, call, kChangesByPrctl);
     case PR_SET_PDEATHSIG:
     case PR_GET_PDEATHSIG:
       return self.dedicated_worker() ? self.kernel_call(call) : monitor::run([&] { return call.make(); });
     default:
-      return changes_thread(call)
-                 ? call_on_own_kernel_thread(self, call, "changes its privileges or limits by prctl")
-                 : self.kernel_call(call);
+      return changes_thread(call) ? call_on_own_kernel_thread(self, call, kChangesByPrctl)
+                                  : self.kernel_call(call);
   }
 }
 

@@ -18,6 +18,7 @@
 #include "shim/threads/proc_files.h"
 #include "shim/threads/process/credentials.h"
 #include "shim/threads/process/seccomp.h"
+#include "shim/threads/shortcut.h"
 #include "shim/threads/signals/pending.h"
 #include "shim/threads/signals/routing.h"
 #include "shim/threads/signals/timers.h"
@@ -33,7 +34,10 @@ namespace {
 void read_clocks_directly() {
   void* vdso = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
   void* reader = vdso ? dlsym(vdso, "__vdso_clock_gettime") : nullptr;
-  clock_reader = reader ? reinterpret_cast<decltype(clock_reader)>(reader) : read_clock_by_call;
+  int counter = PR_TSC_ENABLE;
+  raw::call(SYS_prctl, PR_GET_TSC, &counter);
+  clock_reader = reader && counter == PR_TSC_ENABLE ? reinterpret_cast<decltype(clock_reader)>(reader)
+                                                    : read_clock_by_call;
 }
 
 // A forked child starts again, over whatever its parent left.
@@ -96,6 +100,7 @@ bool become_coroutine(SignalSet mask) {
   status.mode = Mode::kThreads;
   ++status.coroutines_started;
   install_handlers();
+  shortcuts_are_open = !action_of(kCancelSignal).has_handler();
   monitor::take_over_from(*main);
   enter_program(*main);
   return true;

@@ -1,16 +1,18 @@
 #include "shim/threads/thread.h"
 
 #include "shim/threads/process/seccomp.h"
+#include "shim/threads/shortcut.h"
 #include "shim/threads/signals/pending.h"
 #include "shim/threads/signals/terminal.h"
 #include "shim/threads/worker.h"
 
 namespace coshim::threads {
 
-// In this mode hooks go through libc's own wrappers, which know about cancellation, and so to the gate.
+// In this mode hooks take a shortcut, or go through libc's own wrappers and so to the gate.
 long Thread::serve(const Call&) { fatal("a hook bypassed libc"); }
 
 long Thread::kernel_call(const Call& call, Blocks blocks) {
+  if (shortcut.load(std::memory_order_relaxed) == Shortcut::kUncancellable) become_cancellable(*this);
   // Looking at the descriptor takes calls that a seccomp filter might not allow.
   const bool may_be_filtered = worker().is_filtered || all_threads_filtered.load(std::memory_order_relaxed);
   if (const int signal = may_be_filtered ? 0 : job_control_signal(call))
@@ -19,6 +21,7 @@ long Thread::kernel_call(const Call& call, Blocks blocks) {
 }
 
 bool Thread::is_signalled(WaitReason reason) {
+  if (shortcut.load(std::memory_order_relaxed) == Shortcut::kUncancellable) become_cancellable(*this);
   interrupted = false;
   const bool may_read_signalfd = reason == WaitReason::kRead || reason == WaitReason::kPoll;
   if (signals.deliverable() == 0 && !(may_read_signalfd && has_signal_for_signalfd(*this))) return false;

@@ -25,6 +25,9 @@ struct StackMapping;
 // From a handler: the call cannot be served through the gate, and must come again as a trap.
 inline constexpr long kNeedsRegisters = 601;
 
+// Whether a thread is in a shortcut, and what that has done about cancellation.
+enum class Shortcut : uint8_t { kNone, kUncancellable, kCancellable };
+
 struct QueuedSignal {
   Link<QueuedSignal> link;
   siginfo_t info;
@@ -65,6 +68,7 @@ class Thread final : public Task {
   void* thread_pointer = nullptr;
   // While this is set, a signal handler of ours leaves the thread alone, so it cannot change loops.
   std::atomic<bool> in_runtime = true;
+  std::atomic<Shortcut> shortcut = Shortcut::kNone;
   bool has_exited = false;
   bool has_mask_to_restore = false;
   bool has_result = false;  // its call has been served, and it traps only to take a signal
@@ -74,7 +78,7 @@ class Thread final : public Task {
   Nanoseconds cpu_time = 0;  // in the turns before this one
   ThreadSignals signals;
 
-  GateFrame* frame = nullptr;      // of the call in hand, unless that is a trap
+  GateFrame* frame = nullptr;      // of the call in hand, unless that is a trap or a shortcut
   Registers* registers = nullptr;  // while it is in a trap
   long result = 0;
   pid_t id = 0;

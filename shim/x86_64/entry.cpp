@@ -17,6 +17,7 @@ namespace {
 
 constinit code::Range libc_code;
 constinit code::Range syscall_function;
+decltype(syscall)* libc_syscall = nullptr;
 
 [[gnu::noinline]] GateAnswer leave_slowly(Thread& self, long result, long number) {
   for (;;) {
@@ -45,9 +46,11 @@ GateAnswer serve_gate(void* caller, GateFrame* frame) {
   frame->call[0] = static_cast<int>(frame->call[0]);  // The kernel ignores the upper half.
   const auto& call = *reinterpret_cast<const Call*>(frame->call);
   // A signal that came while the thread was on its way in is delivered first.
-  const bool is_signalled =
-      self.interrupted.load(std::memory_order_relaxed) && self.is_signalled(WaitReason::kNone);
-  return leave(self, is_signalled ? -kRestartAlways : dispatch(self, call), call.number);
+  if (self.interrupted.load(std::memory_order_relaxed)) [[unlikely]] {
+    if (self.has_result) return {call.number, 1};
+    if (self.is_signalled(WaitReason::kNone)) return leave(self, -kRestartAlways, call.number);
+  }
+  return leave(self, dispatch(self, call), call.number);
 }
 
 [[noreturn]] void return_through_gate(void* thread) {
@@ -64,8 +67,9 @@ bool open_gate() {
     go_native(Line("libc's code cannot be patched: ", reason, " at ", address));
     return false;
   }
-  const auto address =
-      reinterpret_cast<uintptr_t>(dlsym(dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD), "syscall"));
+  libc_syscall =
+      reinterpret_cast<decltype(syscall)*>(dlsym(dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD), "syscall"));
+  const auto address = reinterpret_cast<uintptr_t>(libc_syscall);
   if (const auto libc = code::Module::containing(address)) {
     libc_code = libc->range_of(*libc->segment_at(address));
     syscall_function = libc->function_at(address).value_or(code::Function{});
@@ -78,6 +82,18 @@ void enter_program(Thread& main) {
   main.in_runtime = false;
   // Any call will do: a signal that is waiting is delivered on the way out of it.
   getpid();
+}
+
+// Handlers start from a trap, so one is borrowed: a call that does nothing is given this result.
+long leave_by_libc(Thread& self, long result) {
+  const auto [value, declined] = leave_slowly(self, result, SYS_gettid);
+  if (!declined) return value;
+  self.interrupted = true;
+  const int saved_errno = errno;
+  long answer = libc_syscall(SYS_gettid);
+  if (answer == -1) answer = -std::exchange(errno, saved_errno);
+  // If the borrowed call has been restarted, the program's must be.
+  return is_restart(result) && answer > 0 ? -kRestartAlways : answer;
 }
 
 bool prepare_first_return(Thread& parent, Thread& child, char* stack_top) {

@@ -22,4 +22,8 @@ bool prepare_first_return(Thread& parent, Thread& child, char* stack_top);
 // Whether the call in hand comes from syscall() or from outside libc, and not from a wrapper of libc's.
 bool is_raw_call(const Thread& self);
 
+// Leaves the runtime from a call that did not come through the gate, and runs any handlers. Returns the
+// program's result, or -kRestartAlways.
+long leave_by_libc(Thread& self, long result);
+
 }  // namespace coshim::threads

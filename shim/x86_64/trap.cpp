@@ -57,6 +57,7 @@ void enter_trap(Worker& worker, Thread& self, const ucontext_t& context, const s
   if (!registers) registers = Registers::allocate();
   if (!registers) return;
   self.in_runtime = true;
+  self.shortcut = Shortcut::kNone;  // The handler of a fault may never come back to it.
   registers->save(context, cause);
   self.registers = registers;
   coshim_run_on_stack(registers->stack_top(), serve_trap, &self);

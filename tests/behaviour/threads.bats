@@ -15,10 +15,12 @@ load oracle
 @test "threads/cpu_clocks" { like_linux; }
 @test "threads/create_and_join" { like_linux; }
 @test "threads/current_cpu" { like_linux; }
+@test "threads/cycle_counter_forbidden" { like_linux_with_dedication; }
 @test "threads/dlerror_is_kept" { like_linux; }
 @test "threads/dlopen_while_running" { like_linux; }
 @test "threads/exceptions" { like_linux; }
 @test "threads/exit_from_thread" { like_linux; }
+@test "threads/first_cancel" { like_linux; }
 @test "threads/floating_point_control" { like_linux; }
 @test "threads/guard_size_changes" { like_linux; }
 @test "threads/id_in_other_calls" { like_linux; }

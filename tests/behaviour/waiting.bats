@@ -14,6 +14,7 @@ load oracle
 @test "waiting/futex_through_two_mappings" { like_linux; }
 @test "waiting/futex_wait_wake" { like_linux; }
 @test "waiting/huge_timeouts" { like_linux; }
+@test "waiting/poll_after_read" { like_linux; }
 @test "waiting/poll_many" { like_linux; }
 @test "waiting/poll_other_events" { like_linux; }
 @test "waiting/poll_results" { like_linux; }

@@ -45,7 +45,8 @@ load inspect
   shows "^  #[0-9]+ +next_request at .*/threaded.c:$(line_of 'the parked line' threaded.c) \(inlined\)$"
   shows "^  #[0-9]+ +serve at .*/threaded.c:$(line_of '= next_request' threaded.c)$"
   holds stacks '[.stacks[].count] == [6, 1, 1] and all(.stacks[]; .problem == null)'
-  holds stacks 'all(.stacks[].frames[]; .module | test("libcoshim") | not)'
+  # The hook that the program called stands for libc's function.
+  holds stacks '[.stacks[].frames[] | select(.module | test("libcoshim")) | .function] == ["read"]'
 }
 
 @test "stacks covers running, pre-empted, blocked and trapped threads, handlers and deep recursion" {

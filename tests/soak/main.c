@@ -7,6 +7,7 @@
 enum { kClients = 16, kHangMs = 40000, kIdleMs = 3500, kSpareKiB = 4096, kSpareMappings = 100 };
 
 atomic_long signals_sent, signals_handled, bytes_checked;
+long first_cancel_ms;
 
 // Shared with the watcher. The last entry is the main thread's, between runs.
 static struct Progress {
@@ -66,6 +67,7 @@ static void soak(void) {
   handle(SIGUSR1, count_signal, 0);
   handle(SIGRTMIN, count_signal, SA_RESTART);
   mallopt(M_ARENA_MAX, 2);
+  first_cancel_ms = now_ms() + seconds * 500;
   start_server();
   const long descriptors_at_start = measure().descriptors;
   run_for(seconds * 100);

@@ -126,6 +126,7 @@ static void wait_for_cancellation(long pointer) {
 }
 
 static void cancel(unsigned* seed) {
+  if (now_ms() < first_cancel_ms) return;
   struct Client client = open_client(seed, small_request(seed));
   struct Victim victim = {.fd = client.fd, .way = below(seed, 4)};
   const pthread_t thread = spawn_with(wait_for_cancellation, (long)&victim);

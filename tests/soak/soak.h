@@ -16,6 +16,8 @@ struct Request {
 
 extern struct sockaddr_in server_address;
 extern atomic_int open_connections;
+// Calls take another way once a process has cancelled a thread, so that begins half way through.
+extern long first_cancel_ms;
 extern atomic_long signals_sent, signals_handled, bytes_checked;
 
 void start_server(void);

@@ -16,6 +16,7 @@
 #include "core/clock.h"
 #include "core/list.h"
 #include "core/memory.h"
+#include "core/stopwatch.h"
 #include "core/timer_heap.h"
 #include "shim/status/text_file.h"
 #include "shim/threads/range_set.h"
@@ -31,6 +32,20 @@ class Seeded : public testing::TestWithParam<unsigned> {
   std::mt19937 random_{GetParam()};
 };
 INSTANTIATE_TEST_SUITE_P(Core, Seeded, testing::Values(1, 2, 3));
+
+TEST_P(Seeded, StopwatchNeverRunsBackwardsNorFarAhead) {
+  constexpr Nanoseconds kSlack = 100 * kMicrosecond;
+  Stopwatch stopwatch;
+  Nanoseconds last = 0;
+  for (const Nanoseconds end = now() + 40 * kMillisecond; last < end;) {
+    if (below(5000) == 0) usleep(below(300));
+    const Nanoseconds reading = below(1000) == 0 ? stopwatch.read_exactly() : stopwatch.read();
+    ASSERT_GE(reading, last);
+    ASSERT_LE(reading, now() + kSlack);
+
+    last = reading;
+  }
+}
 
 TEST_P(Seeded, ListKeepsTheOrderOfAModel) {
   struct Item {

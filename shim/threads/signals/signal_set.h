@@ -23,7 +23,8 @@ void for_each_signal(SignalSet signals, Visitor visit) {
 }
 
 // glibc keeps these two from programs, and sends them only by tgkill, which never reaches the kernel.
-inline constexpr int kTimerCarrierSignal = 32;
+inline constexpr int kCancelSignal = 32;
+inline constexpr int kTimerCarrierSignal = kCancelSignal;
 inline constexpr int kNudgeSignal = 33;
 
 inline constexpr SignalSet kAllSignals = ~(bit_of(SIGKILL) | bit_of(SIGSTOP));
