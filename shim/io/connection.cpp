@@ -30,13 +30,13 @@ long begin_connecting(const Call& call) {
 
 // A listener is nearly always shared, as far as we know, so each wait would begin with two questions about
 // its flags and timeout. On a busy one, the answers stand for the rest of a short period.
-void spare_questions(Operation& operation) {
+void spare_questions(const Task& self, Operation& operation) {
   constexpr Nanoseconds kPeriod = 10 * kMillisecond;
   constexpr uint8_t kBusy = 8;
   constexpr uint8_t kBlocks = UINT8_MAX;
   constexpr auto kRelaxed = std::memory_order_relaxed;
   Descriptor& listener = *operation.descriptor;
-  const Nanoseconds time = now();
+  const Nanoseconds time = self.loop->turn_began();
   const Nanoseconds end = listener.period_end.load(kRelaxed);
   uint8_t waits = listener.recent_waits.load(kRelaxed);
   if (time >= end) {
@@ -64,7 +64,7 @@ long wait_for_client(Task& self, Operation& operation) {
       true_edges.store(is_ready ? std::min<int>(streak + 1, kBelieved) : 0, std::memory_order_relaxed);
     if (is_ready) return 0;
     if (!operation.has_waited() && !operation.descriptor->is_exclusive() && self.can_block_alone())
-      spare_questions(operation);
+      spare_questions(self, operation);
     if (const long result = operation.wait(WaitReason::kAccept, Channel::kOneAtATime)) return result;
   }
 }
