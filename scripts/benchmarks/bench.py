@@ -1,13 +1,16 @@
 """Measures the same binaries natively and under coshim, in interleaved rounds.
 
-A server gets one CPU and its load another. Cost is the server's CPU time per request, which holds up on a
-noisy machine where requests per second do not. Tables go to stdout as Markdown, progress to stderr.
+A server gets one CPU and its load another. A scenario's servers stay up together and get load in turn, in
+short slices, so that a change in the machine's speed falls on all alike. Cost is the server's CPU time per
+request. Tables go to stdout as Markdown, progress to stderr.
 The exit status is 1 if a target is missed or a scenario does not complete.
 """
 import argparse
+import signal
 import sys
 import textwrap
 import time
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import echo_scenarios
@@ -23,6 +26,7 @@ SCENARIOS = {scenario.name: scenario
              for scenario in module.SCENARIOS}
 SWITCH = "switch"  # a Google Benchmark program, which prints a table of its own
 NAMES = [*SCENARIOS, SWITCH]
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 STARTED = time.monotonic()
 
 
@@ -30,19 +34,32 @@ def progress(text: str, end: str = "\n") -> None:
     print(text, end=end, file=sys.stderr, flush=True)
 
 
+def leave(number: int, _frame: object) -> None:
+    """Unwinds, which ends every process that was started. A second signal must not cut that short."""
+    for each in ENDING_SIGNALS:
+        signal.signal(each, signal.SIG_IGN)
+    sys.exit(128 + number)
+
+
 def run(scenario: Scenario, rounds: int) -> Result:
     names = list(scenario.contenders)
     measured = []
-    for number in range(rounds):
-        figures: dict[str, Figures] = {name: {} for name in names}
-        first = number % len(names)  # so that nobody always follows the same contender
-        for name in names[first:] + names[:first]:
+    with ExitStack() as stack:
+        turns = {name: stack.enter_context(closing(start())) for name, start in scenario.contenders.items()}
+
+        def advance(name: str) -> Figures:
             try:
-                figures[name] = scenario.contenders[name]()
+                return next(turns[name])
             except (BenchError, OSError) as error:
                 raise BenchError(f"{name}: {error}") from None
+
+        for name in names:
+            advance(name)  # sets it up
+        for number in range(rounds):
+            first = number % len(names)  # so that nobody always goes first
+            figures = {name: advance(name) for name in names[first:] + names[:first]}
+            measured.append({name: figures[name] for name in names})
             progress(".", end="")
-        measured.append(figures)
     return Result(scenario, measured)
 
 
@@ -51,17 +68,18 @@ def all_met(result: Result) -> bool:
                for measure in result.scenario.measures for target in measure.targets)
 
 
-def parse_arguments() -> tuple[list[str], int, Path]:
+def parse_arguments() -> tuple[list[str], int | None, Path]:
     parser = argparse.ArgumentParser(
         prog="scripts/bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog=textwrap.fill(f"Scenarios: {', '.join(NAMES)}.", width=100, break_on_hyphens=False))
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO",
                         help="a name, or its first words such as threads or mariadb (default: all)")
-    parser.add_argument("--rounds", type=int, default=3, metavar="N", help="default: 3")
+    parser.add_argument("--rounds", type=int, metavar="N",
+                        help="turns for each contender (default: up to 31, fewer where a turn is long)")
     parser.add_argument("--chart", type=Path, default=Path(__file__).parents[2] / "docs/cost.svg",
                         help="the SVG to draw if threads-1 to threads-10k all ran (default: docs/cost.svg)")
     arguments = parser.parse_args()
-    if arguments.rounds < 1:
+    if arguments.rounds is not None and arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     chosen = []
     for word in arguments.scenarios:
@@ -75,23 +93,26 @@ def parse_arguments() -> tuple[list[str], int, Path]:
 def main() -> int:
     names, rounds, chart = parse_arguments()
     results: dict[str, Result] = {}
-    rows, switch_table, completed = [], "", True
+    switch_table, completed = "", True
+    if names != [SWITCH]:
+        print(report.HEADER, flush=True)
     for index, name in enumerate(names, 1):
+        rows = []
         progress(f"[{index}/{len(names)}, at {time.monotonic() - STARTED:.0f} s] {name} ", end="")
         try:
             if name == SWITCH:
                 switch_table = output_of(ONE_CPU, [PROGRAMS / "bench_switch", "--benchmark_color=false"])
             else:
-                result = results[name] = run(SCENARIOS[name], rounds)
-                rows += [report.row_of(result, measure) for measure in result.scenario.measures]
+                result = results[name] = run(SCENARIOS[name], rounds or SCENARIOS[name].rounds)
+                rows = [report.row_of(result, measure) for measure in result.scenario.measures]
             progress(" done")
         except BenchError as error:
             progress(f" failed: {error}")
             rows.append(report.failure_row(name))
             completed = False
+        for row in rows:
+            print(row, flush=True)
 
-    if rows:
-        print(report.HEADER, *rows, sep="\n")
     if switch_table:
         print(f"\n```\n{switch_table}```")
     if echo_scenarios.SWEEP.keys() <= results.keys():
@@ -101,7 +122,7 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except KeyboardInterrupt:
-        sys.exit(130)
+    for ending in ENDING_SIGNALS:
+        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, leave)
+    sys.exit(main())

@@ -1,8 +1,10 @@
 """The bundled echo servers under coshim, beside native threads, hand-written epoll and Go."""
+from contextlib import AbstractContextManager
 from functools import partial
 
-from model import NATIVE, SHIM, THREADS, Figures, Measure, Scenario, cpu, gain, memory, p99, within
-from processes import ONE_CPU, PROGRAMS, TWO_CPUS, Launch, require_descriptors, serving
+from model import (NATIVE, SHIM, THREADS, Figures, Measure, Scenario, Turns, afresh, cpu, gain, memory, p99,
+                   within)
+from processes import ONE_CPU, PROGRAMS, TWO_CPUS, Launch, Server, require_descriptors, serving
 
 EPOLL = "epoll"
 
@@ -10,25 +12,36 @@ EPOLL = "epoll"
 SWEEP = {"threads-1": 1, "threads-10": 10, "threads-100": 100, "threads-1k": 1000, "threads-10k": 10_000}
 
 
+def echo_server(launch: Launch, program: str, *arguments: int) -> AbstractContextManager[Server]:
+    return serving(launch, lambda port: [PROGRAMS / f"echo_{program}", *arguments, port])
+
+
 def echo(name: str, connections: int, *measures: Measure, mode: str = "echo", big: bool = False,
          launch: Launch = ONE_CPU) -> Scenario:
     """The name's first word is the server's shape."""
 
-    def measure(how: Launch, program: str, *arguments: int) -> Figures:
+    def idle(how: Launch, program: str, *arguments: int) -> Figures:
+        with echo_server(how, program, *arguments) as server:
+            return server.idle(connections)
+
+    def turns(how: Launch, program: str, *arguments: int) -> Turns:
         require_descriptors(connections)
-        with serving(how, lambda port: [PROGRAMS / f"echo_{program}", *arguments, port]) as server:
-            return server.load(mode, connections, 0.3 if mode == "idle" else 1.2, 65536 if big else 64)
+        if mode == "idle":  # A server's growth can be measured only once.
+            yield from afresh(partial(idle, how, program, *arguments))
+        else:
+            with echo_server(how, program, *arguments) as server:
+                yield from server.slices(mode, connections, 65536 if big else 64)
 
     shape = name.split("-")[0]
     suffix = "_64k" if big else ""
     # Natively an iterative server cannot hold two connections, so its users run threads, as the library's do.
     native = "threads" if shape in ("iterative", "library") else shape
     return Scenario(name, {
-        SHIM: partial(measure, launch if shape == "library" else launch.shimmed(), shape + suffix),
-        NATIVE: partial(measure, launch, native + suffix),
-        EPOLL: partial(measure, launch, EPOLL + suffix),
-        "Go": partial(measure, launch, "go", 65536 if big else 1024),
-    }, measures)
+        SHIM: partial(turns, launch if shape == "library" else launch.shimmed(), shape + suffix),
+        NATIVE: partial(turns, launch, native + suffix),
+        EPOLL: partial(turns, launch, EPOLL + suffix),
+        "Go": partial(turns, launch, "go", 65536 if big else 1024),
+    }, measures, rounds=1 if mode == "idle" else 7 if connections > 1000 else 25)
 
 
 def sweep(name: str, *measures: Measure) -> Scenario:

@@ -12,12 +12,19 @@
 namespace coshim {
 namespace {
 
-constexpr char kUsage[] = R"(Usage: load MODE PORT SERVER_PID CONNECTIONS SECONDS [BYTES [BACKEND_PORT]]
+constexpr char kUsage[] =
+    R"(Usage: load [--slices] MODE PORT SERVER_PID CONNECTIONS SECONDS [BYTES [BACKEND_PORT]]
   echo, socks, tls, http, memcached   keep each connection open and busy
   churn                               echo, on a new connection for every request
   idle                                one echo on each connection, then only wait
 SERVER_PID is read for CPU time and memory. BYTES is from 17 to 65536.
+With --slices, it prints a line once connected, and then measures once for each line on stdin.
 )";
+
+// A cycle is as many replies as there are connections.
+constexpr size_t kWarmUpCycles = 2;
+constexpr size_t kLeastCycles = 3;
+constexpr double kWarmUpMicroseconds = 10'000;
 
 struct Connection : Client {
   double asked_at = 0;
@@ -38,6 +45,7 @@ class Load {
     }
   }
 
+  // Leaves a request in flight on each connection.
   void keep_busy(clockid_t server_clock, double seconds, bool reconnect) {
     std::vector<float> latencies;
     const auto ask_again = [&](Connection& connection) {
@@ -50,20 +58,30 @@ class Load {
       }
       connection.ask();
     };
-    // The first round is not measured: its requests were sent, and partly served, before the clock starts.
-    for (Connection& connection : connections_) ask_again(connection);
-    while (latencies.size() < connections_.size()) pump(ask_again);
+    // Not measured: the server's caches are cold, and the first requests come all at once.
+    const double woken = now();
+    for (Connection& connection : connections_) {
+      connection.asked_at = 0;
+      ask_again(connection);
+    }
+    while (latencies.size() < kWarmUpCycles * connections_.size() || now() - woken < kWarmUpMicroseconds)
+      pump(ask_again);
     latencies.clear();
 
     const double start = now();
     const double cpu_start = microseconds_on(server_clock);
-    while (latencies.empty() || now() - start < seconds * 1e6) pump(ask_again);
+    while (latencies.size() < kLeastCycles * connections_.size() || now() - start < seconds * 1e6)
+      pump(ask_again);
     const double cpu = microseconds_on(server_clock) - cpu_start;
     const double wall = now() - start;
 
     std::ranges::sort(latencies);
-    printf("cpu_us=%.2f per_second=%.0f p99_ms=%.3f ", cpu / latencies.size(), latencies.size() * 1e6 / wall,
+    printf("cpu_us=%.3f per_second=%.0f p99_ms=%.3f ", cpu / latencies.size(), latencies.size() * 1e6 / wall,
            latencies[latencies.size() * 99 / 100] / 1e3);
+  }
+
+  void drain() {
+    for (size_t left = connections_.size(); left > 0;) pump([&](Connection&) { --left; });
   }
 
  private:
@@ -93,6 +111,11 @@ int run(int argc, char** argv) {
       {"echo", Protocol::kEcho},          {"churn", Protocol::kEcho},  {"idle", Protocol::kEcho},
       {"socks", Protocol::kSocksEcho},    {"tls", Protocol::kTlsEcho}, {"http", Protocol::kHttp},
       {"memcached", Protocol::kMemcached}};
+  const bool in_slices = argc > 1 && std::string_view(argv[1]) == "--slices";
+  if (in_slices) {
+    --argc;
+    ++argv;
+  }
   const int bytes = argc > 6 ? atoi(argv[6]) : 64;
   if (argc < 6 || !protocols.contains(argv[1]) || atoi(argv[4]) < 1 || bytes < 17 || bytes > 65536) {
     fputs(kUsage, stderr);
@@ -110,13 +133,26 @@ int run(int argc, char** argv) {
             connections);
   const double kib_before = memory_kib(server);
   load.connect_all();
-  if (mode == "idle") {
-    usleep(seconds * 1e6);
-  } else {
-    load.keep_busy(server_clock, seconds, mode == "churn");
+  const auto measure = [&] {
+    if (mode == "idle") {
+      usleep(seconds * 1e6);
+    } else {
+      load.keep_busy(server_clock, seconds, mode == "churn");
+    }
+    printf("kib=%.2f threads=%ld", (memory_kib(server) - kib_before) / connections,
+           status_field(server, "Threads:"));
+    if (mode != "idle") load.drain();
+    putchar('\n');
+  };
+  if (!in_slices) {
+    measure();
+    return 0;
   }
-  printf("kib=%.2f threads=%ld\n", (memory_kib(server) - kib_before) / connections,
-         status_field(server, "Threads:"));
+  setlinebuf(stdout);
+  printf("threads=%ld\n", status_field(server, "Threads:"));
+  for (int letter; (letter = getchar()) != EOF;) {
+    if (letter == '\n') measure();
+  }
   return 0;
 }
 

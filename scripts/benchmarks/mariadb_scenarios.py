@@ -2,22 +2,22 @@
 import getpass
 import re
 import shutil
-import subprocess
+import signal
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 
-from model import BenchError, Figures, Scenario, Target, cpu, p99, within
-from processes import (LOAD_CPU, ONE_CPU, PROGRAMS, TIME_LIMIT, Command, Launch, Server, both_ways, output_of,
-                       require_descriptors, scratch_folder, serving)
+from model import BenchError, Scenario, Target, Turns, cpu, p99, within
+from processes import (LOAD_CPU, ONE_CPU, PROGRAMS, Command, Launch, Server, both_ways, output_of,
+                       require_descriptors, running, scratch_folder, serving, wait_until)
 
 CLIENTS = 1000
-SECONDS = 5  # The first, in which the clients get going, and the last, in which they leave, do not count.
+SLICE_SECONDS = 0.4
+LATENCY_SECONDS = 5  # The first, in which the clients get going, does not count.
 POOL = "pool-of-threads"
-REPORT = re.compile(r"\[ \d+s \].* qps: ([\d.]+) .* lat \(ms,99%\): ([\d.]+)")
+REPORT = re.compile(r"\[ \d+s \].* lat \(ms,99%\): ([\d.]+)")
 
 
 def options(data: Path) -> Command:
@@ -52,46 +52,65 @@ def template() -> Path:
     return kept
 
 
-@contextmanager
-def reports_of(command: Command) -> Iterator[Iterator[str]]:
-    words = LOAD_CPU.words(["timeout", "--foreground", TIME_LIMIT, *command])
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
-        assert process.stdout
-        try:
-            yield iter(process.stdout)
-        finally:
-            process.terminate()
+def queries_so_far(data: Path) -> int:
+    """All of sysbench's queries are prepared statements."""
+    return int(output_of(LOAD_CPU, ["mariadb", "--no-defaults", "-S", "socket", "-u", "root", "-BNe",
+                                    "SHOW GLOBAL STATUS LIKE 'Com_stmt_execute'"], data).split()[1])
 
 
-def load(server: Server, test: str) -> Figures:
-    """Reads the server's CPU time as each second's report arrives, which leaves connecting out."""
-    command = sysbench(server, test, f"--threads={CLIENTS}", f"--time={SECONDS}", "--report-interval=1",
+def drain(server: Server) -> None:
+    """Waits, for a second at most, until the server has run out of work."""
+    for _ in range(50):
+        before = server.cpu_seconds()
+        time.sleep(0.02)
+        if server.cpu_seconds() - before < 0.002:
+            return
+
+
+def slices(server: Server, test: str, data: Path) -> Turns:
+    """Stops sysbench between rounds. That would count as latency, so p99 is taken before the first stop."""
+    command = sysbench(server, test, f"--threads={CLIENTS}", "--time=0", "--report-interval=1",
                        "--percentile=99", "run")
-    clocks, rates, latencies, line = [], [], [], ""
-    with reports_of(command) as lines:
-        for line in lines:
-            if report := REPORT.match(line):
-                clocks.append((server.cpu_seconds(), time.monotonic()))
-                rates.append(float(report[1]))
-                latencies.append(float(report[2]))
-            if len(rates) == SECONDS - 1:
-                break
-    if len(rates) < SECONDS - 1 or not any(rates[1:]):
-        raise BenchError(f"sysbench made no progress: {line.strip()}")
-    busy = (clocks[-1][0] - clocks[0][0]) / (clocks[-1][1] - clocks[0][1])
-    return {"cpu_us": busy / mean(rates[1:]) * 1e6, "p99_ms": median(latencies[1:])}
+    log = data.with_name("sysbench.log")
+
+    def latencies() -> list[float]:
+        return [float(each) for each in REPORT.findall(log.read_text())]
+
+    with log.open("wb") as output, running(LOAD_CPU, command, stdout=output) as load:
+        def pause() -> None:
+            load.send_signal(signal.SIGSTOP)
+            drain(server)
+
+        try:
+            wait_until(lambda: len(latencies()) >= LATENCY_SECONDS, load, "sysbench did not get going")
+            pause()
+            p99_ms = median(latencies()[1:LATENCY_SECONDS])
+            yield {}
+            # A round pays for all since the one before, so work left to background threads is counted.
+            cpu_before, queries_before = server.cpu_seconds(), queries_so_far(data)
+            while True:
+                load.send_signal(signal.SIGCONT)
+                time.sleep(SLICE_SECONDS)
+                pause()
+                cpu_now, queries = server.cpu_seconds(), queries_so_far(data)
+                if load.poll() is not None or queries == queries_before:
+                    raise BenchError("sysbench made no progress")
+                yield {"cpu_us": (cpu_now - cpu_before) / (queries - queries_before) * 1e6, "p99_ms": p99_ms}
+                cpu_before, queries_before = cpu_now, queries
+        except BenchError as error:
+            raise BenchError(f"{error}\n{log.read_text()[-300:].strip()}") from None
 
 
 def scenario(name: str, test: str, *targets: Target) -> Scenario:
-    def measure(launch: Launch, handling: str = "one-thread-per-connection") -> Figures:
+    def turns(launch: Launch, handling: str = "one-thread-per-connection") -> Turns:
         require_descriptors(3 * CLIENTS)
         with scratch_folder() as folder:
-            shutil.copytree(template(), folder / "data")
-            with mariadb(launch, folder / "data", f"--thread-handling={handling}") as server:
-                return load(server, test)
+            data = shutil.copytree(template(), folder / "data")
+            with mariadb(launch, data, f"--thread-handling={handling}") as server:
+                yield from slices(server, test, data)
 
-    return Scenario(name, {**both_ways(measure), POOL: partial(measure, ONE_CPU, POOL)},
-                    [cpu(*targets, per="query"), p99()])
+    return Scenario(name, {**both_ways(turns), POOL: partial(turns, ONE_CPU, POOL)},
+                    [cpu(*targets, per="query"), p99()], rounds=13)
 
 
 SCENARIOS = [

@@ -1,5 +1,5 @@
 """What a benchmark is: contenders, the figures to compare, and the targets to hold them against."""
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -7,11 +7,21 @@ SHIM = "coshim"
 NATIVE = "native"
 
 Figures = dict[str, float]
-Contenders = Mapping[str, Callable[[], Figures]]
+# A contender yields once when it is set up, then the figures of each round, and is idle in between.
+# Closing it ends its processes.
+Turns = Generator[Figures, None, None]
+Contenders = Mapping[str, Callable[[], Turns]]
 
 
 class BenchError(Exception):
     """A measurement that could not be made."""
+
+
+def afresh(measure: Callable[[], Figures]) -> Turns:
+    """A contender that keeps nothing from one round to the next."""
+    yield {}
+    while True:
+        yield measure()
 
 
 @dataclass(frozen=True)
@@ -79,6 +89,7 @@ class Scenario:
     name: str
     contenders: Contenders
     measures: Sequence[Measure]
+    rounds: int
 
 
 @dataclass(frozen=True)

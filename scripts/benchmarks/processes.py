@@ -1,6 +1,7 @@
 """Starts servers and loads, each on its own CPUs and under a time limit."""
 import os
 import resource
+import select
 import socket
 import subprocess
 import tempfile
@@ -9,14 +10,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
+from typing import IO
 
-from model import NATIVE, SHIM, BenchError, Contenders, Figures
+from model import NATIVE, SHIM, BenchError, Contenders, Figures, Turns
 
 BUILD = Path(os.environ["BUILD"])
 PROGRAMS = BUILD / "scripts/benchmarks"
 CPUS = sorted(os.sched_getaffinity(0))
 TIME_LIMIT = 120
+SLICE_SECONDS = 0.05  # or a few requests on each connection, if that takes longer
+MOST_SHIM_THREADS = 1000
 
 Command = Sequence[object]
 
@@ -40,8 +45,8 @@ TWO_CPUS = Launch(CPUS[:2])
 LOAD_CPU = Launch(CPUS[-1:])
 
 
-def both_ways(measure: Callable[[Launch], Figures], launch: Launch = ONE_CPU) -> Contenders:
-    return {SHIM: partial(measure, launch.shimmed()), NATIVE: partial(measure, launch)}
+def both_ways(turns: Callable[[Launch], Turns], launch: Launch = ONE_CPU) -> Contenders:
+    return {SHIM: partial(turns, launch.shimmed()), NATIVE: partial(turns, launch)}
 
 
 def output_of(launch: Launch, command: Command, folder: Path | None = None) -> str:
@@ -56,9 +61,42 @@ def output_of(launch: Launch, command: Command, folder: Path | None = None) -> s
     return done.stdout
 
 
-def figures_of(launch: Launch, command: Command, folder: Path | None = None) -> Figures:
-    pairs = (word.split("=") for word in output_of(launch, command, folder).split())
-    return {key: float(value) for key, value in pairs}
+def figures_in(text: str) -> Figures:
+    return {key: float(value) for key, value in (word.split("=") for word in text.split())}
+
+
+@contextmanager
+def running(launch: Launch, command: Command, stdin: int = subprocess.DEVNULL,
+            stdout: int | IO[bytes] = subprocess.DEVNULL) -> Iterator[subprocess.Popen[bytes]]:
+    """Ends the process even if it is stopped. A failure is reported with its last words."""
+    with tempfile.TemporaryFile() as log, subprocess.Popen(
+        launch.words(command), bufsize=0, stdin=stdin, stdout=stdout, stderr=log
+    ) as process:
+        try:
+            yield process
+        except (BenchError, OSError) as error:
+            log.seek(0)
+            raise BenchError(f"{error}\n{log.read()[-500:].decode(errors='replace')}".strip()) from None
+        finally:
+            process.kill()
+
+
+def wait_until(is_done: Callable[[], bool], process: subprocess.Popen[bytes], failure: str) -> None:
+    deadline = time.monotonic() + TIME_LIMIT
+    while not is_done():
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise BenchError(failure)
+        time.sleep(0.02)
+
+
+def line_from(process: subprocess.Popen[bytes]) -> str:
+    assert process.stdout
+    if not select.select([process.stdout], [], [], TIME_LIMIT)[0]:
+        raise BenchError(f"the load took over {TIME_LIMIT} s")
+    line = process.stdout.readline()
+    if not line.endswith(b"\n"):
+        raise BenchError(f"the load ended with {process.wait()}")
+    return line.decode()
 
 
 def require_descriptors(count: int) -> None:
@@ -82,38 +120,44 @@ def free_port() -> int:
 
 def is_listening(port: int) -> bool:
     """Does not connect, which would start the runtime before the server's memory is first read."""
-    return f":{port:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text()
+    with open("/proc/net/tcp") as table:
+        next(table)
+        # Listeners come first, and other contenders' connections make the rest slow to read.
+        listeners = takewhile(lambda line: " 00000000:0000 0A " in line, table)
+        return any(f":{port:04X} " in line for line in listeners)
 
 
 @dataclass(frozen=True)
 class Server:
     pid: int
     port: int
+    launch: Launch
 
     def cpu_seconds(self) -> float:
         return time.clock_gettime(~self.pid << 3 | 2)  # the id that clock_getcpuclockid(3) gives
 
-    def load(self, mode: str, connections: int, seconds: float, *more: object) -> Figures:
-        command = [PROGRAMS / "load", mode, self.port, self.pid, connections, seconds, *more]
-        return figures_of(LOAD_CPU, command)
+    def idle(self, connections: int) -> Figures:
+        command = [PROGRAMS / "load", "idle", self.port, self.pid, connections, 0.3]
+        return figures_in(output_of(LOAD_CPU, command))
+
+    def slices(self, mode: str, connections: int, *more: object) -> Turns:
+        command = [PROGRAMS / "load", "--slices", mode, self.port, self.pid, connections, SLICE_SECONDS,
+                   *more]
+        with running(LOAD_CPU, command, subprocess.PIPE, subprocess.PIPE) as load:
+            assert load.stdin
+            # Stops before the native server's threads, added to these, could exhaust the machine.
+            if figures_in(line_from(load))["threads"] > MOST_SHIM_THREADS and self.launch.prefix:
+                raise BenchError("the server runs kernel threads, not coroutines")
+            yield {}
+            while True:
+                load.stdin.write(b"\n")
+                yield figures_in(line_from(load))
 
 
 @contextmanager
 def serving(launch: Launch, command_for: Callable[[int], Command]) -> Iterator[Server]:
-    """Runs the command that serves a given port. A failure is reported with the server's last words."""
+    """Runs the command that serves a given port."""
     port = free_port()
-    with tempfile.TemporaryFile() as log, subprocess.Popen(
-        launch.words(command_for(port)), stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=log
-    ) as process:
-        try:
-            deadline = time.monotonic() + TIME_LIMIT
-            while not is_listening(port):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise BenchError("the server did not start")
-                time.sleep(0.02)
-            yield Server(process.pid, port)
-        except BenchError as error:
-            log.seek(0)
-            raise BenchError(f"{error}\n{log.read()[-500:].decode(errors='replace')}".strip()) from None
-        finally:
-            process.kill()
+    with running(launch, command_for(port)) as process:
+        wait_until(partial(is_listening, port), process, "the server did not start")
+        yield Server(process.pid, port, launch)

@@ -3,11 +3,10 @@ import getpass
 from collections.abc import Callable
 from pathlib import Path
 
-from model import NATIVE, THREADS, Figures, Scenario, Target, cpu, gain, memory, p99, within
+from model import NATIVE, THREADS, Scenario, Target, Turns, cpu, gain, memory, p99, within
 from processes import (LOAD_CPU, PROGRAMS, Command, Launch, both_ways, output_of, require_descriptors,
                        scratch_folder, serving)
 
-SECONDS = 2
 MESSAGE_BYTES = 64
 
 # Fills a folder with what the server needs, and gives its command: (folder, port, backend's port).
@@ -66,21 +65,22 @@ def echo_backend(port: int) -> Command:
     return [PROGRAMS / "echo_epoll", port]
 
 
-def real_server(name: str, recipe: Recipe, mode: str, connections: int, *targets: Target) -> Scenario:
-    def measure(launch: Launch) -> Figures:
+def real_server(name: str, recipe: Recipe, mode: str, connections: int, *targets: Target,
+                rounds: int = 25) -> Scenario:
+    def turns(launch: Launch) -> Turns:
         require_descriptors(4 * connections)
         with scratch_folder() as folder, serving(LOAD_CPU, echo_backend) as backend:
             (folder / "hello").write_text("hello\n")
             with serving(launch, lambda port: recipe(folder, port, backend.port)) as server:
-                return server.load(mode, connections, SECONDS, MESSAGE_BYTES, backend.port)
+                yield from server.slices(mode, connections, MESSAGE_BYTES, backend.port)
 
-    return Scenario(name, both_ways(measure), [cpu(*targets), p99(), memory(), THREADS])
+    return Scenario(name, both_ways(turns), [cpu(*targets), p99(), memory(), THREADS], rounds)
 
 
 SCENARIOS = [
-    real_server("microsocks", microsocks, "socks", 2000, gain(2)),
-    real_server("stunnel", stunnel, "tls", 2000, gain(2)),
-    real_server("python-threading", python_threading, "http", 200),
+    real_server("microsocks", microsocks, "socks", 2000, gain(2), rounds=11),
+    real_server("stunnel", stunnel, "tls", 2000, gain(2), rounds=11),
+    real_server("python-threading", python_threading, "http", 200, rounds=13),
     real_server("nginx", nginx, "http", 200, within(1.03, NATIVE)),
     real_server("memcached", memcached, "memcached", 200, within(1.03, NATIVE)),
 ]
