@@ -136,6 +136,13 @@ bool Descriptor::confirm() {
   return is_same;
 }
 
+void Descriptor::settle_doubts() {
+  const uint32_t raised = doubts;
+  if (inode() == 0) share();
+  confirm();
+  doubts_settled_ = raised & ~1U;
+}
+
 void DescriptorRef::recycle(Descriptor& descriptor) {
   if (PrivateFd* stand_in = descriptor.stand_in_.exchange(nullptr)) destroy(stand_in);
   const Guard guard(free_lock);
@@ -188,6 +195,7 @@ Descriptor* DescriptorTable::make(int fd, Kind kind) {
   descriptor->inode_.store(0, kRelaxed);
   descriptor->kept_error_.store(0, kRelaxed);
   descriptor->no_low_water_at_.store(0, kRelaxed);
+  descriptor->doubts_settled_.store(Descriptor::doubts.load(kRelaxed) & ~1U, kRelaxed);
   descriptor->forget_timeouts();
   descriptor->note_drained(descriptor->channel.edges() - 1);
   descriptor->references_.store(1, std::memory_order_release);
@@ -196,7 +204,10 @@ Descriptor* DescriptorTable::make(int fd, Kind kind) {
 
 DescriptorRef DescriptorTable::learn_from_kernel(int fd) {
   for (;;) {
-    if (DescriptorRef known = find(fd)) return known;
+    if (DescriptorRef known = find(fd)) {
+      if (known->is_in_doubt()) known->settle_doubts();
+      return known;
+    }
     Slot* slot = PrivateFd::is_private(fd) ? nullptr : make_slot(fd);
     if (!slot) return {};
     uintptr_t stamp = slot->load();
@@ -221,6 +232,7 @@ void DescriptorTable::add(int fd, Kind kind, bool nonblocking) {
   if (descriptor) {
     descriptor->nonblocking_.store(nonblocking, std::memory_order_relaxed);
     descriptor->epoch_.store(Descriptor::sharing_epoch, std::memory_order_relaxed);
+    if (Descriptor::doubts.load(std::memory_order_relaxed) != 0) descriptor->inode_ = inode_in(status_of(fd));
   }
   const DescriptorRef stale(held_in(slot->exchange(reinterpret_cast<uintptr_t>(descriptor))));
   // The number was closed unseen. Calls that still wait on the old file must not retry on this one.

@@ -101,6 +101,10 @@ class Descriptor {
   // For a mode that does not see every close: checks that the number still names the same file. If not,
   // this becomes the record of the one that it does name, and the answer is false.
   bool confirm();
+  // For io_uring, which can close any descriptor unseen: has each record confirmed before its next use, or
+  // before every use.
+  static void doubt_all() { doubts += 2; }
+  static void doubt_all_for_good() { doubts |= 1; }
   // As of the last confirm.
   uint64_t inode() const { return inode_.load(std::memory_order_relaxed); }
 
@@ -121,6 +125,12 @@ class Descriptor {
   static constexpr Nanoseconds kUnknown = -1;
   static std::atomic<uint32_t> sharing_epoch;
   static std::atomic<uint32_t> options_epoch;
+  static inline constinit std::atomic<uint32_t> doubts = 0;
+
+  bool is_in_doubt() const {
+    return doubts_settled_.load(std::memory_order_relaxed) != doubts.load(std::memory_order_relaxed);
+  }
+  void settle_doubts();
 
   [[gnu::cold]] bool ask_if_nonblocking();
   [[gnu::cold]] Nanoseconds ask_for_timeout(Direction direction);
@@ -134,6 +144,7 @@ class Descriptor {
   std::atomic<uint32_t> epoch_ = 0;
   std::atomic<uint32_t> drained_at_ = 0;
   std::atomic<uint32_t> no_low_water_at_ = 0;
+  std::atomic<uint32_t> doubts_settled_ = 0;
   std::atomic<Nanoseconds> timeouts_[2] = {};
   std::atomic<PrivateFd*> stand_in_ = nullptr;
   union {
@@ -187,7 +198,7 @@ class DescriptorTable {
   }
   // Asks the kernel if nothing is known. Empty if the descriptor is not open, or memory has run out.
   [[gnu::always_inline]] static DescriptorRef learn(int fd) {
-    if (DescriptorRef known = find(fd)) [[likely]]
+    if (DescriptorRef known = find(fd); known && !known->is_in_doubt()) [[likely]]
       return known;
     return learn_from_kernel(fd);
   }

@@ -40,4 +40,7 @@ long sys_ioctl(Task& self, const Call& call);
 long sys_setsockopt(Task& self, const Call& call);
 long sys_getsockopt(Task& self, const Call& call);
 
+// Any call of a task whose descriptor table is a copy, to which the records do not apply.
+long sys_in_other_table(Task& self, const Call& call);
+
 }  // namespace coshim::io

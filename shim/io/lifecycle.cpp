@@ -30,9 +30,7 @@ long close_now(Task& self, const Call& call) {
   return is_restart(result) ? call.make() : result;
 }
 
-long close_between(Task& self, unsigned first, unsigned last) {
-  const unsigned end = std::min<uint64_t>(DescriptorTable::end(), uint64_t{last} + 1);
-  for (unsigned fd = first; fd < end; ++fd) DescriptorTable::before_close(fd, self.environment().poller());
+long close_all_but_private(Task& self, unsigned first, unsigned last) {
   long result = 0;
   for (uint64_t from = first; from <= last && result == 0;) {
     const uint64_t spared = static_cast<unsigned>(PrivateFd::first_from(from));
@@ -40,8 +38,23 @@ long close_between(Task& self, unsigned first, unsigned last) {
       result = close_now(self, Call::of(SYS_close_range, from, std::min<uint64_t>(spared - 1, last), 0));
     from = spared + 1;
   }
+  return result;
+}
+
+long close_and_forget(Task& self, unsigned first, unsigned last) {
+  const unsigned end = std::min<uint64_t>(DescriptorTable::end(), uint64_t{last} + 1);
+  for (unsigned fd = first; fd < end; ++fd) DescriptorTable::before_close(fd, self.environment().poller());
+  const long result = close_all_but_private(self, first, last);
   for (unsigned fd = first; fd < end; ++fd) DescriptorTable::after_close(fd);
   return result;
+}
+
+// A mode with several threads has seen to CLOSE_RANGE_UNSHARE already.
+long close_range_with(long (*close)(Task&, unsigned, unsigned), Task& self, const Call& call) {
+  const auto first = call.get<unsigned>(0);
+  const auto last = call.get<unsigned>(1);
+  const unsigned flags = call.get<unsigned>(2) & ~CLOSE_RANGE_UNSHARE;
+  return first > last || flags != 0 ? self.kernel_call(call.with(2, flags)) : close(self, first, last);
 }
 
 }  // namespace
@@ -68,13 +81,12 @@ long sys_close(Task& self, const Call& call) {
   return result;
 }
 
-long sys_close_range(Task& self, const Call& call) {
-  const auto first = call.get<unsigned>(0);
-  const auto last = call.get<unsigned>(1);
-  // The kernel threads must keep one table between them, so CLOSE_RANGE_UNSHARE is dropped.
-  const unsigned flags = call.get<unsigned>(2) & ~CLOSE_RANGE_UNSHARE;
-  if (first > last || flags != 0) return self.kernel_call(call.with(2, flags));
-  return close_between(self, first, last);
+long sys_close_range(Task& self, const Call& call) { return close_range_with(close_and_forget, self, call); }
+
+long sys_in_other_table(Task& self, const Call& call) {
+  if (call.number == SYS_close_range) return close_range_with(close_all_but_private, self, call);
+  return call.number == SYS_close && PrivateFd::is_private(call.get<int>(0)) ? -EBADF
+                                                                             : self.kernel_call(call);
 }
 
 long sys_dup(Task& self, const Call& call) {

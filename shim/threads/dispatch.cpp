@@ -2,6 +2,7 @@
 
 #include <asm/prctl.h>
 #include <fcntl.h>
+#include <linux/close_range.h>
 #include <linux/io_uring.h>
 #include <sys/resource.h>
 
@@ -40,6 +41,7 @@ constexpr long kSysFutexRequeue = 456;
 constexpr int kIoPriorityOfThread = 1;
 
 long serve_io(Thread& self, const Call& call) {
+  if (self.worker().has_own_descriptors) return io::sys_in_other_table(self, call);
   const bool blocks = self.worker().is_dedicated || all_threads_filtered.load(std::memory_order_relaxed);
   return blocks ? io::dispatch_blocking(self, call) : io::dispatch(self, call);
 }
@@ -78,10 +80,24 @@ long serve_fcntl(Thread& self, const Call& call) {
   return serve_io(self, names_thread ? call.with(2, table.process_id()) : call);
 }
 
+// The only thread has nobody to hide its descriptors from, and the runtime's must stay in one table.
+long serve_close_range(Thread& self, const Call& call) {
+  constexpr unsigned kKnownFlags = CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC;
+  const auto flags = call.get<unsigned>(2);
+  const bool is_valid = call.get<unsigned>(0) <= call.get<unsigned>(1) && !(flags & ~kKnownFlags);
+  if (is_valid && (flags & CLOSE_RANGE_UNSHARE) && table.size() > 1) {
+    if (const long error = sys_unshare(self, Call::of(SYS_unshare, CLONE_FILES))) return error;
+  }
+  return serve_io(self, call);
+}
+
 long set_up_ring(Thread& self, const Call& call) {
   pool::retire_nobody();
   io_uring_params parameters{};
-  if (copy_in(parameters, call.get<void*>(1)) && (parameters.flags & IORING_SETUP_SINGLE_ISSUER)) {
+  if (!copy_in(parameters, call.get<void*>(1))) return self.kernel_call(call);
+  io::Descriptor::doubt_all();
+  if (parameters.flags & IORING_SETUP_SQPOLL) io::Descriptor::doubt_all_for_good();
+  if (parameters.flags & IORING_SETUP_SINGLE_ISSUER) {
     return call_on_own_kernel_thread(self, call, "has an io_uring that only it may use");
   }
   return self.kernel_call(call);
@@ -118,11 +134,13 @@ long serve(Thread& self, const Call& call) {
     case SYS_select:
     case SYS_epoll_wait:
       return serve_reading(self, call);
+    case SYS_io_uring_enter:
+      if (call.get<unsigned>(1) != 0) io::Descriptor::doubt_all();
+      [[fallthrough]];
     case SYS_ppoll:
     case SYS_pselect6:
     case SYS_epoll_pwait:
     case SYS_epoll_pwait2:
-    case SYS_io_uring_enter:
     case SYS_io_pgetevents:
       return with_call_mask(self, call, serve_reading);
     case SYS_write:
@@ -130,6 +148,8 @@ long serve(Thread& self, const Call& call) {
     case SYS_close:
       if (open_name_files.load(std::memory_order_relaxed) != 0) close_name_file(call.get<int>(0));
       return serve_io(self, call);
+    case SYS_close_range:
+      return serve_close_range(self, call);
     case SYS_fcntl:
       return serve_fcntl(self, call);
     case SYS_open:

@@ -33,6 +33,7 @@ bool inherit_kernel_thread(const Thread& parent, Thread& child) {
   if (!worker) return false;
   worker->has_own_state = true;
   worker->is_filtered = parent.dedicated_worker()->is_filtered;
+  worker->has_own_descriptors = parent.dedicated_worker()->has_own_descriptors;
   child.bound_to = worker;
   ++status.dedicated_threads;
   return true;

@@ -13,9 +13,10 @@ long Thread::serve(const Call&) { fatal("a hook bypassed libc"); }
 
 long Thread::kernel_call(const Call& call, Blocks blocks) {
   if (shortcut.load(std::memory_order_relaxed) == Shortcut::kUncancellable) become_cancellable(*this);
-  // Looking at the descriptor takes calls that a seccomp filter might not allow.
-  const bool may_be_filtered = worker().is_filtered || all_threads_filtered.load(std::memory_order_relaxed);
-  if (const int signal = may_be_filtered ? 0 : job_control_signal(call))
+  // Looking at the descriptor takes calls that a seccomp filter might not allow, and makes a record.
+  const bool must_not_look = worker().is_filtered || worker().has_own_descriptors ||
+                             all_threads_filtered.load(std::memory_order_relaxed);
+  if (const int signal = must_not_look ? 0 : job_control_signal(call))
     return call_terminal(*this, call, signal);
   return worker().make_call(*this, call, blocks);
 }

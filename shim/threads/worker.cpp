@@ -31,6 +31,7 @@ bool Worker::prepare() {
   nudges_ = 0;
   wants_another_nudge = has_own_state = is_dismissed = must_stay = is_filtered = has_set_memory_policy =
       false;
+  has_own_descriptors = false;
   if (!stack) stack = Stack::map(kStackBytes);
   if (!signal_stack_) signal_stack_ = Stack::map(kSignalStackBytes);
   if (!spare_registers) spare_registers = Registers::allocate();

@@ -69,6 +69,7 @@ class Worker : public CountedLoop {
   std::atomic<bool> has_own_state = false;  // which threads that it starts must inherit
   std::atomic<bool> is_dismissed = false;
   bool has_set_memory_policy = false;
+  bool has_own_descriptors = false;
   bool is_filtered = false;  // by seccomp
   bool must_stay = false;    // its end would be seen, as by PR_SET_PDEATHSIG in a child
   int pinned_seat = -1;

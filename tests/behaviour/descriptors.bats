@@ -8,6 +8,7 @@ load oracle
 @test "descriptors/changed_by_other_process" { like_linux; }
 @test "descriptors/close_everything" { like_linux; }
 @test "descriptors/close_under_reader" { like_linux; }
+@test "descriptors/closed_through_ring" { like_linux; }
 @test "descriptors/event_and_timer_fds" { like_linux; }
 @test "descriptors/fortified_calls" { like_linux; }
 @test "descriptors/high_numbers" { like_linux; }

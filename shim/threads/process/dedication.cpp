@@ -6,6 +6,7 @@
 #include <linux/capability.h>
 #include <cstring>
 
+#include "shim/io/descriptor.h"
 #include "shim/threads/monitor.h"
 #include "shim/threads/pool.h"
 #include "shim/threads/table.h"
@@ -151,7 +152,12 @@ long sys_capget(Thread& self, const Call& call) {
 }
 
 long sys_unshare(Thread& self, const Call& call) {
-  return call.get<int>(0) == 0 ? 0 : call_on_own_kernel_thread(self, call, "calls unshare");
+  if (call.get<int>(0) == 0) return 0;
+  const bool copies_descriptors = call.get<int>(0) & CLONE_FILES;
+  if (copies_descriptors) io::Descriptor::share_all();
+  const long result = call_on_own_kernel_thread(self, call, "calls unshare");
+  if (result == 0 && copies_descriptors) self.worker().has_own_descriptors = true;
+  return result;
 }
 
 }  // namespace coshim::threads

@@ -20,6 +20,33 @@ static void own_descriptors(void) {
   close(ends[1]);
 }
 
+static atomic_int step;
+static int clash[2];
+
+// Its new sockets get the numbers that the others then give to theirs.
+static void same_numbers(void) {
+  CHECK_0(close_range(ends[0], ends[0], CLOSE_RANGE_UNSHARE));
+  CHECK_FAILS(fcntl(ends[0], F_GETFD), EBADF);
+  step = 1;
+  AWAIT(step == 2);
+  for (int fd = -1; fd < clash[0];) fd = CHECK_OK(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0));
+}
+
+static void read_clash(void) { CHECK_READS(clash[0], "x"); }
+
+static void keep_apart(void) {
+  const pthread_t apart = spawn(same_numbers);
+  AWAIT(step == 1);
+  CHECK_READ_WAITS(ends[0], ends[1]);
+  tcp_pair(clash);
+  const pthread_t reader = spawn_blocked(read_clash);
+  step = 2;
+  join(apart);
+  put(clash[1], "x");
+  join(reader);
+  CHECK_READ_WAITS(clash[0], clash[1]);
+}
+
 int main(void) {
   const char* start = get_current_dir_name();
   tcp_pair(ends);
@@ -28,4 +55,5 @@ int main(void) {
   CHECK_STR(get_current_dir_name(), start);
   join(spawn(own_descriptors));
   CHECK_READ_WAITS(ends[0], ends[1]);
+  keep_apart();
 }
