@@ -7,12 +7,12 @@ namespace coshim {
 
 void Coroutine::yield() {
   environment_->schedule(*this, loop);
-  leave();
+  suspend();
 }
 
 void Coroutine::give_way() {
   environment_->defer(*this);
-  leave();
+  suspend();
 }
 
 void Coroutine::begin_parking(Deadline deadline) {

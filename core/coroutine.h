@@ -55,7 +55,7 @@ class Coroutine {
     wait_reason_ = reason;
     wait_object_ = object;
     begin_parking(deadline);
-    leave();
+    suspend();
     const Wake cause = wake_.load(std::memory_order_relaxed);
     if (deadline.is_set() && cause != Wake::kTimeout) cancel_alarm(deadline.clock);
     wait_reason_ = WaitReason::kNone;
@@ -93,7 +93,6 @@ class Coroutine {
 
   void begin_parking(Deadline deadline);
   void cancel_alarm(clockid_t clock);
-  void leave() { context.switch_to(*resumer_); }
 
   std::atomic<Wake> wake_ = Wake::kEvent;
   std::atomic<bool> on_cpu_ = false;

@@ -1,7 +1,6 @@
 #include "shim/co/records.h"
 
 #include <fcntl.h>
-#include <gnu/lib-names.h>
 #include <sys/ioctl.h>
 #include <sys/select.h>
 
@@ -110,7 +109,7 @@ void start_child() {
   if (!nowhere) fatal("no memory is left to start in");
   start_records();
   // Now, since the loader wants more stack than the smallest coroutine has.
-  comes_before_libc = dlsym(RTLD_DEFAULT, "read") != dlsym(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), "read");
+  comes_before_libc = dlsym(RTLD_DEFAULT, "read") != hooks::libc_function("read");
   next_close.get<void>("close");
   next_sendmsg.get<void>("sendmsg");
   hooks::look_up_blocking_hooks();

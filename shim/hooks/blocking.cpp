@@ -116,10 +116,17 @@ void find_shortcuts() {
   COSHIM_BLOCKING_HOOKS(COSHIM_CHOOSE_SHORTCUT)
 }
 
+// libc's own wrappers put up with a caller that has not aligned its stack.
+#ifdef __x86_64__
+#define COSHIM_ALIGNS_STACK __attribute__((force_align_arg_pointer))
+#else
+#define COSHIM_ALIGNS_STACK
+#endif
+
 // All is in line, so that a backtrace shows the function that the program called.
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and lists.
 #define COSHIM_DEFINE(result, name, parameters, arguments, direct)                        \
-  COSHIM_EXPORT result name parameters {                                                  \
+  COSHIM_EXPORT COSHIM_ALIGNS_STACK result name parameters {                              \
     if (name##_hook.way == Way::kShortcut) {                                              \
       const long answer = Shortcut<call_behind(#name)>::take arguments;                   \
       if (answer != -kRestartAlways) return static_cast<result>(as_libc_reports(answer)); \

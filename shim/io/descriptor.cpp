@@ -89,7 +89,7 @@ Nanoseconds Descriptor::ask_for_timeout(Direction direction) {
 }
 
 void Descriptor::forget_timeouts() {
-  recent_waits.store(0, std::memory_order_relaxed);
+  note_change();
   for (auto& known : timeouts_) known.store(kUnknown, std::memory_order_relaxed);
 }
 
@@ -111,7 +111,6 @@ bool Descriptor::passes_on_default_options() {
 
 bool Descriptor::ask_for_low_water_mark() {
   const uint32_t epoch = options_epoch.load(std::memory_order_relaxed);
-
   if (use([](int fd) { return socket_option<int>(fd, SO_RCVLOWAT); }) > 1) return true;
   no_low_water_at_.store(epoch, std::memory_order_relaxed);
   return false;

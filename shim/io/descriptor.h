@@ -41,7 +41,7 @@ class Descriptor {
   }
   void note_nonblocking(bool nonblocking) {
     nonblocking_ = nonblocking;
-    recent_waits = 0;
+    note_change();
   }
   Nanoseconds timeout(Direction direction) {
     const Nanoseconds span = timeouts_[static_cast<int>(direction)].load(std::memory_order_relaxed);
@@ -117,6 +117,7 @@ class Descriptor {
   std::atomic<bool> is_listener = false;  // has been seen to listen
   // How often accept has waited on it in the period that ends then.
   std::atomic<uint8_t> recent_waits = 0;
+  std::atomic<uint8_t> changes = 0;  // to its flags and timeouts
   std::atomic<Nanoseconds> period_end = 0;
 
  private:
@@ -131,6 +132,10 @@ class Descriptor {
     return doubts_settled_.load(std::memory_order_relaxed) != doubts.load(std::memory_order_relaxed);
   }
   void settle_doubts();
+  void note_change() {
+    recent_waits.store(0, std::memory_order_relaxed);
+    changes.store(changes.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
 
   [[gnu::cold]] bool ask_if_nonblocking();
   [[gnu::cold]] Nanoseconds ask_for_timeout(Direction direction);

@@ -1,5 +1,7 @@
 #include "shim/io/dispatch.h"
 
+#include <utility>
+
 #include "core/loop.h"
 #include "shim/io/descriptor.h"
 #include "shim/io/handlers.h"
@@ -42,7 +44,10 @@ long dispatch_blocking(Task& self, const Call& call) {
 long dispatch(Task& self, const Call& call) {
   if (--self.calls_left < 0) [[unlikely]] {
     self.calls_left = Task::kCallsPerTurn;
-    if (self.loop->is_seated() && now() - self.loop->turn_began() > Task::kBusyTurn) self.yield();
+    constexpr Nanoseconds kLongestBusyTurn = kMillisecond;
+    const bool is_busy = std::exchange(self.transfers, 0) > Task::kCallsPerTurn / 2;
+    if (self.loop->is_seated() && !(is_busy && now() - self.loop->turn_began() < kLongestBusyTurn))
+      self.yield();
   }
   switch (call.number) {
     case SYS_read:

@@ -28,8 +28,9 @@ class Interests {
 
   // Returns what `ask` does once that is not 0, or when the time is up. Where the poller has just said
   // what `ask` would, `tell` is tried first: some interests are readable, and nothing else has happened.
-  template <class Ask, class Tell>
-  [[gnu::always_inline]] long wait(Nanoseconds began, Deadline deadline, Ask ask, Tell tell) {
+  template <class Ask, class Tell = std::nullptr_t>
+  [[gnu::always_inline]] long wait(Deadline deadline, Ask ask, Tell tell = nullptr) {
+    constexpr bool kCanTell = !std::is_null_pointer_v<Tell>;
     Wake cause = Wake::kEvent;
     for (bool first = true;; first = false) {
       const bool is_drained = note_edges();
@@ -40,18 +41,15 @@ class Interests {
       }
       if (cause == Wake::kInterrupt && self_.is_signalled(WaitReason::kPoll)) return -kRestartUnlessHandled;
       if (!join()) return -kCannotWait;
+      // Not earlier: only now is every descriptor known to the poller.
+      const Nanoseconds began = kCanTell && is_drained ? now() : kNever;
       cause = self_.park(WaitReason::kPoll, count_ != 0 ? all_[0].fd : -1, deadline);
       leave();
       if (self_.is_recalled) return -kRestartAlways;
-      if (is_drained && began != kNever && edges_tell_all(began)) {
-        if (const long ready = tell()) return ready;
+      if constexpr (kCanTell) {
+        if (const long ready = is_drained && edges_tell_all(began) ? tell() : 0) return ready;
       }
     }
-  }
-
-  template <class Ask>
-  long wait(Deadline deadline, Ask ask) {
-    return wait(kNever, deadline, ask, [] { return 0; });
   }
 
   void pass_on() { all_[0].descriptor->channel.pass_on(self_.loop); }

@@ -26,7 +26,9 @@ int events_of(int fd, int events) {
 // A timeout or a signal counts only after one more attempt: data may have come that no loop has seen.
 long Operation::outcome_of_last_wait(WaitReason reason) {
   if (is_presuming_ && ended_by_ != Wake::kEvent) {
-    if (!may_wait()) return -EAGAIN;
+    // Linux reads them as the call begins, so a change that is known to be later does not count.
+    deadline_ = kNever;
+    if (descriptor->changes == changes_before_ && !may_wait()) return -EAGAIN;
     is_presuming_ = false;
     wakes_early_ = true;
   }

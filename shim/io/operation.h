@@ -48,10 +48,11 @@ class Operation {
   }
 
   // Before the first wait: puts off asking for the descriptor's flags and timeout until this time. If they
-  // have changed, the call is only slow to see it.
+  // change through another descriptor, the call behaves as if it had been made then.
   void presume_blocking(Nanoseconds until) {
     has_waited_ = is_presuming_ = true;
     deadline_ = until;
+    changes_before_ = descriptor->changes.load(std::memory_order_relaxed);
   }
   bool has_waited() const { return has_waited_; }
 
@@ -87,6 +88,7 @@ class Operation {
   bool has_waited_ = false;
   bool is_presuming_ = false;
   bool wakes_early_ = false;  // the last wait was to end before the deadline
+  uint8_t changes_before_ = 0;
   uint8_t retries_ = 0;
   Wake ended_by_ = Wake::kEvent;
   Nanoseconds deadline_ = kNever;

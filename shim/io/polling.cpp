@@ -4,9 +4,7 @@
 #include <sys/select.h>
 
 #include <climits>
-#include <cstring>
 
-#include "core/environment.h"
 #include "core/memory.h"
 #include "shim/io/handlers.h"
 #include "shim/io/interests.h"
@@ -60,7 +58,7 @@ long wait_poll(Task& self, const Call& call, Deadline deadline) {
     if (!copy_in(entry, fds + i)) return -EFAULT;
     if (entry.fd >= 0 && !interests.add(entry.fd, edges_for(entry.events))) return -kCannotWait;
   }
-  return interests.wait(now(), deadline, ask, [&] { return report_readable({fds, count}, interests.all()); });
+  return interests.wait(deadline, ask, [&] { return report_readable({fds, count}, interests.all()); });
 }
 
 long wait_select(Task& self, const Call& call, Deadline deadline) {

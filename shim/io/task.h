@@ -23,10 +23,11 @@ class Task : public Coroutine {
   // Whether other coroutines go on while this one blocks in kernel_call.
   virtual bool can_block_alone() const { return true; }
 
-  // An always-ready socket must not keep the loop to itself. Shorter turns would make event loops dearer.
-static constexpr Nanoseconds kBusyTurn = kMillisecond;
+  // An always-ready socket must not keep the loop to itself.
   static constexpr int kCallsPerTurn = 64;
   int16_t calls_left = kCallsPerTurn;
+  // How many of those have moved data. A turn in which most do may go on, or event loops would be dearer.
+  uint8_t transfers = 0;
   // How many of its next reads of a TCP socket should wait in the kernel instead of parking.
   static constexpr int16_t kKernelReads = 8192;
   int16_t kernel_reads_left = 0;

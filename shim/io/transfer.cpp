@@ -139,6 +139,7 @@ template <class Attempt>
     if (!(first && may_wait && is_plain && descriptor.is_drained(edges) && !descriptor.is_nonblocking())) {
       const long count = operation.use([&](int fd) { return attempt(fd, kind); });
       if (count > 0) {
+        ++self.transfers;
         const bool is_short = static_cast<size_t>(count) < buffers.size();
         if (is_short && !(flags & MSG_PEEK)) descriptor.note_drained(edges);
         return is_short && wants_all ? finish(operation, buffers, Direction::kIn, count, flags) : count;
@@ -170,6 +171,7 @@ template <class Attempt>
     operation.begin_attempt();
     const long count = operation.use([&](int fd) { return attempt(fd, kind); });
     if (is_refusal(count)) return operation.in_kernel(call, Blocks::kRarely);
+    self.transfers += count > 0;
     if (flags & MSG_DONTWAIT) return count;
     if (count > 0 && static_cast<size_t>(count) < buffers.size()) {
       return finish(operation, buffers, Direction::kOut, count, flags);

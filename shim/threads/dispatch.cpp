@@ -27,7 +27,6 @@
 #include "shim/threads/signals/calls.h"
 #include "shim/threads/signals/delivery.h"
 #include "shim/threads/signals/pending.h"
-#include "shim/threads/signals/routing.h"
 #include "shim/threads/signals/timers.h"
 #include "shim/threads/stacks.h"
 #include "shim/threads/table.h"

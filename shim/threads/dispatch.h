@@ -1,5 +1,5 @@
-// Every system call of a thread's comes here, by the gate or by a trap. The busiest go straight to their
-// handlers, in line: after a call to the kernel or a switch, each frame costs a mispredicted return.
+// Every system call of a thread's comes here, by a shortcut, the gate or a trap. The busiest go straight to
+// their handlers, in line: after a call to the kernel or a switch, each frame costs a mispredicted return.
 #pragma once
 
 #include "shim/io/handlers.h"

@@ -1,8 +1,21 @@
 #include "shim/threads/shortcut.h"
 
+#include <gnu/libc-version.h>
 #include <pthread.h>
 
+#include <cstring>
+
 namespace coshim::threads {
+namespace {
+
+bool results_outlive_cancellation = false;
+
+}  // namespace
+
+void open_shortcuts() {
+  results_outlive_cancellation = strverscmp(gnu_get_libc_version(), "2.41") >= 0;
+  shortcuts_are_open = !action_of(kCancelSignal).has_handler();
+}
 
 void close_shortcuts(Thread& self) {
   shortcuts_are_open = false;
@@ -27,11 +40,15 @@ void become_cancellable(Thread& self) {
   self.shortcut = before == PTHREAD_CANCEL_DEFERRED ? Shortcut::kCancellable : Shortcut::kNone;
 }
 
-// Cancellation is deferred again before any handler runs, so a call that has moved data returns it.
+// As in libc's wrappers: from glibc 2.41 a cancelled call that has a result returns it, and before it did
+// not.
 long end_shortcut_slowly(Thread& self, long result) {
-  if (self.shortcut.exchange(Shortcut::kNone) == Shortcut::kCancellable)
+  const bool is_asynchronous = self.shortcut.exchange(Shortcut::kNone) == Shortcut::kCancellable;
+  if (is_asynchronous && results_outlive_cancellation)
     pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, nullptr);
   result = leave_by_libc(self, result);
+  if (is_asynchronous && !results_outlive_cancellation)
+    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, nullptr);
   if (result == -EINTR) pthread_testcancel();
   return result;
 }

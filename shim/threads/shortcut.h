@@ -14,6 +14,8 @@ namespace coshim::threads {
 
 inline constinit std::atomic<bool> shortcuts_are_open = false;
 
+// As the runtime starts.
+void open_shortcuts();
 // For the first sigaction on glibc's cancellation signal.
 void close_shortcuts(Thread& self);
 // Before a thread in a shortcut waits where close_shortcuts cannot wake it, and after that has woken it.

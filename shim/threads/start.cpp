@@ -100,7 +100,7 @@ bool become_coroutine(SignalSet mask) {
   status.mode = Mode::kThreads;
   ++status.coroutines_started;
   install_handlers();
-  shortcuts_are_open = !action_of(kCancelSignal).has_handler();
+  open_shortcuts();
   monitor::take_over_from(*main);
   enter_program(*main);
   return true;

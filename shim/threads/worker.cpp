@@ -80,6 +80,7 @@ void Worker::run(Thread& thread) {
   begin_turn(thread);
   lone_reader_.begin_turn(thread, turn_began(), counts.sleeps.get());
   thread.calls_left = Task::kCallsPerTurn;
+  thread.transfers = 0;
   should_preempt.store(false, std::memory_order_relaxed);
   current_id_.store(thread.id, std::memory_order_relaxed);
   // Ordered before the thread's look at its flags: a sender that misses it here is seen there.

@@ -4,6 +4,7 @@ load ../helpers
 load oracle
 
 @test "signals/alternate_stack" { like_linux; }
+@test "signals/among_polls_and_cancels" { like_linux; }
 @test "signals/background_terminal" { like_linux; }
 @test "signals/backtrace_in_handler" { like_linux; }
 @test "signals/broken_pipe" { like_linux; }

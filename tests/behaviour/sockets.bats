@@ -4,6 +4,7 @@ load ../helpers
 load oracle
 
 @test "sockets/accept_flags" { like_linux; }
+@test "sockets/accept_keeps_its_flags" { like_linux; }
 @test "sockets/busy_listener" { like_linux; }
 @test "sockets/connect_cut_short" { like_linux; }
 @test "sockets/connect_errors" { like_linux; }

@@ -21,6 +21,7 @@ load oracle
 @test "threads/exceptions" { like_linux; }
 @test "threads/exit_from_thread" { like_linux; }
 @test "threads/first_cancel" { like_linux; }
+@test "threads/first_cancel_wins" { like_linux; }
 @test "threads/floating_point_control" { like_linux; }
 @test "threads/guard_size_changes" { like_linux; }
 @test "threads/id_in_other_calls" { like_linux; }
@@ -37,6 +38,7 @@ load oracle
   like_linux dedicated_threads -le 1 kernel_threads_peak -le 12
 }
 
+@test "threads/misaligned_stack" { like_linux; }
 @test "threads/mutexes" { like_linux; }
 @test "threads/names" { like_linux; }
 @test "threads/nice_and_class" { like_linux_with_dedication; }

@@ -16,6 +16,7 @@ load oracle
 @test "waiting/huge_timeouts" { like_linux; }
 @test "waiting/poll_after_read" { like_linux; }
 @test "waiting/poll_many" { like_linux; }
+@test "waiting/poll_of_new_sockets" { like_linux; }
 @test "waiting/poll_other_events" { like_linux; }
 @test "waiting/poll_results" { like_linux; }
 @test "waiting/remaining_time" { like_linux; }
