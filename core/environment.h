@@ -54,13 +54,18 @@ class Environment {
   // Whether a coroutine is ready and not yet running.
   bool has_queued_work() const;
   // Whether every event from before `time` has reached its channel, and none since has overtaken another.
-  bool has_reported_all_until(Nanoseconds time) const {
+  // Loops take the trouble only while somebody is asking: small batches stay in the cache.
+  bool has_reported_all_until(Nanoseconds time) {
+    if (time - asked_at_.load(std::memory_order_relaxed) > kAskingLasts / 2)
+      asked_at_.store(time, std::memory_order_relaxed);
     return harvesting_.load() == 0 && caught_up_after_.load(std::memory_order_relaxed) > time;
   }
 
  private:
   friend class Loop;
   static constexpr uint64_t kFirstTimerTag = Poller::kKickTag + 1;
+
+  static constexpr Nanoseconds kAskingLasts = kSecond;
 
   void post(Coroutine& coroutine);
 
@@ -72,6 +77,7 @@ class Environment {
   std::atomic<unsigned> idle_ = 0;
   std::atomic<unsigned> harvesting_ = 0;  // loops that may hold events which they have not passed on
   std::atomic<Nanoseconds> caught_up_after_ = 0;
+  std::atomic<Nanoseconds> asked_at_ = 0;
   std::atomic<bool> kicked_ = false;
   std::atomic<unsigned> posting_ = 0;
   RunQueue inbox_;     // from callers without a seat

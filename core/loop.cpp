@@ -162,7 +162,9 @@ void Loop::poll(int timeout_ms) {
   counts.polls.add(1);
   dispatch(count, began);
   // A poll on several sockets can be answered from its edges only if none has been left behind.
-  for (int round = 1; count == std::ssize(events_) && round < kMostRounds; ++round)
+  const bool takes_all =
+      began - environment.asked_at_.load(std::memory_order_relaxed) < Environment::kAskingLasts;
+  for (int round = 1; takes_all && count == std::ssize(events_) && round < kMostRounds; ++round)
     dispatch(count = environment.poller_.wait(events_, 0), began);
   if (count >= 0 && count < std::ssize(events_))
     environment.caught_up_after_.store(began, std::memory_order_relaxed);

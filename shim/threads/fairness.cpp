@@ -52,7 +52,7 @@ Nanoseconds Fairness::check(Nanoseconds time) {
     auto* worker = static_cast<Worker*>(seat.load());
     if (!worker) continue;
     sleeps += worker->counts.sleeps.get();
-    if (worker->current() && time - worker->turn_began() > kShortestTick * 4) is_calm_ = false;
+    if (worker->current() && time - worker->turn_began() > kTimeSlice) is_calm_ = false;
     if (!check_turn(*worker, time, pages_are_being_read)) continue;
     if (worker->may_be_asleep()) note_long_sleep(worker->call_number());
     pool::hand_off(*worker);
