@@ -45,7 +45,8 @@ bool Loop::leave_seat() {
 }
 
 bool Loop::push(Coroutine& coroutine) {
-  Nanoseconds wait = in_turn_ ? usual_turn_ : 0;
+  // One that yields does not wait for its own turn to end.
+  Nanoseconds wait = running_ && running_ != &coroutine ? usual_turn_ : 0;
   {
     const Guard guard(ready_.lock);
     if (!is_seated()) return false;
@@ -219,7 +220,7 @@ void Loop::begin_turn(Coroutine& coroutine) {
   coroutine.on_cpu_.store(true, std::memory_order_relaxed);
   coroutine.loop = this;
   usual_turn_ = coroutine.usual_turn_.load(std::memory_order_relaxed);
-  in_turn_ = true;
+  running_ = &coroutine;
   counts.turns.add(1);
 }
 
@@ -228,7 +229,8 @@ Nanoseconds Loop::end_turn(Coroutine& coroutine) {
   const Nanoseconds length = time - turn_began();
   clock_.store(time, std::memory_order_relaxed);
   if (running_deferred_) deferred_due_ = time + length;
-  running_deferred_ = in_turn_ = false;
+  running_deferred_ = false;
+  running_ = nullptr;
   coroutine.usual_turn_.store((usual_turn_ + std::min(length, 4 * kWorthHelp)) / 2,
                               std::memory_order_relaxed);
   coroutine.last_ran_ = time;

@@ -103,7 +103,7 @@ class Loop {
   size_t turns_before_poll_ = 0;
   Nanoseconds deferred_due_ = 0;
   bool running_deferred_ = false;
-  bool in_turn_ = false;
+  const Coroutine* running_ = nullptr;
   std::atomic<bool> is_idle_ = false;
   std::atomic<Coroutine*> handed_ = nullptr;
   Doorbell doorbell_;

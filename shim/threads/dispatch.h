@@ -33,6 +33,11 @@ inline Handler direct_handler(const Thread& self, long number) {
   return number == SYS_sendmsg ? io::sys_sendmsg : nullptr;
 }
 
+// The commonest calls for which `serve` has no handler.
+inline bool is_left_to_kernel(long number) {
+  return number == SYS_pread64 || number == SYS_pwrite64 || number == SYS_lseek;
+}
+
 // May return a restart code, or -kNeedsRegisters.
 [[gnu::always_inline]] inline long dispatch(Thread& self, const Call& call) {
   if (self.must_move()) [[unlikely]]
@@ -44,6 +49,9 @@ inline Handler direct_handler(const Thread& self, long number) {
   } else if (const Handler handler = direct_handler(self, call.number)) {
     --self.calls_left;
     result = handler(self, call);
+  } else if (self.calls_left > 0 && is_left_to_kernel(call.number)) {
+    --self.calls_left;
+    result = self.worker().make_call(self, call, Blocks::kRarely);
   } else {
     result = serve(self, call);
   }

@@ -21,9 +21,6 @@ constexpr size_t kSignalStackBytes = (128 << 10) - 24;
 constexpr Nanoseconds kLongTurn = 200 * kMicrosecond;
 constexpr Nanoseconds kCpuTimeGoesStale = 10 * kMillisecond;
 
-// A thread that was handed off goes back to the loops once its calls have stopped sleeping.
-constexpr uint32_t kCallsBeforeRejoining = 1024;
-
 }  // namespace
 
 bool Worker::prepare() {
@@ -119,24 +116,9 @@ Nanoseconds Worker::kernel_cpu_time() const {
 
 bool Worker::may_be_asleep() const { return calling_.load() && !hardly_ever_sleeps(call_number_); }
 
-void Worker::begin_call(const void* caller, long number) {
-  call_number_.store(number, std::memory_order_relaxed);
-  calling_.store(caller);
-  while (nudges_.load() != 0) raw::call(SYS_sched_yield);
-}
-
-long Worker::make_call(Thread& self, const Call& call, Blocks blocks) {
-  CallObserver observer(call.number, !is_dedicated && blocks == Blocks::kRarely, random_);
-  if (blocks == Blocks::kProbably || observer.expects_sleep()) {
-    quick_calls_ = 0;
-    if (is_seated()) pool::hand_off(*this);
-  } else if (!is_seated() && !is_dedicated && ++quick_calls_ % kCallsBeforeRejoining == 0) {
-    should_preempt = true;
-  }
-  begin_call(&self, call.number);
-  const long result = machine::stoppable_call(&call, self.interrupted, -kRestartAlways);
-  end_call();
-  return result;
+void Worker::give_up_seat() {
+  quick_calls_ = 0;
+  if (is_seated()) pool::hand_off(*this);
 }
 
 bool Worker::nudge(const Thread* thread) {

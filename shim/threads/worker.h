@@ -9,8 +9,10 @@
 
 #include "core/stack.h"
 #include "shim/status/status.h"
+#include "shim/threads/call_history.h"
 #include "shim/threads/lone_reader.h"
 #include "shim/threads/thread.h"
+#include "shim/x86_64/machine.h"
 
 namespace coshim::threads {
 
@@ -33,7 +35,20 @@ class Worker : public CountedLoop {
   // Makes the calling kernel thread this worker. Returns when it has been dismissed.
   void work();
 
-  long make_call(Thread& self, const Call& call, Blocks blocks);
+  [[gnu::always_inline]] long make_call(Thread& self, const Call& call, Blocks blocks) {
+    // A thread that was handed off goes back to the loops once its calls have stopped sleeping.
+    constexpr uint32_t kCallsBeforeRejoining = 1024;
+    CallObserver observer(call.number, !is_dedicated && blocks == Blocks::kRarely, random_);
+    if (blocks == Blocks::kProbably || observer.expects_sleep()) {
+      give_up_seat();
+    } else if (!is_seated() && !is_dedicated && ++quick_calls_ % kCallsBeforeRejoining == 0) {
+      should_preempt = true;
+    }
+    begin_call(&self, call.number);
+    const long result = machine::stoppable_call(&call, self.interrupted, -kRestartAlways);
+    end_call();
+    return result;
+  }
   // Brackets a kernel call that no nudge may interrupt.
   void begin_quiet_call() { begin_call(this, SYS_clone); }
   void end_call() { calling_.store(nullptr, std::memory_order_release); }
@@ -75,7 +90,12 @@ class Worker : public CountedLoop {
   int pinned_seat = -1;
 
  private:
-  void begin_call(const void* caller, long number);
+  void give_up_seat();
+  void begin_call(const void* caller, long number) {
+    call_number_.store(number, std::memory_order_relaxed);
+    calling_.store(caller);
+    while (nudges_.load() != 0) raw::call(SYS_sched_yield);
+  }
   [[gnu::always_inline]] inline void run(Thread& thread);
   inline void charge(Thread& thread);
 
