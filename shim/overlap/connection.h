@@ -22,6 +22,14 @@ struct Holding {
   bool is_libcs;  // libc talks to a daemon through it
 };
 
+// A mapping that a script could change under its handler. See programs.h.
+struct MappedFile {
+  Link<MappedFile> link;
+  uintptr_t begin;
+  size_t size;
+  int protection;
+};
+
 // What a signal handler that has run means for a blocked call.
 enum class Interruption : uint8_t { kNone, kRestarts, kFails };
 
@@ -42,12 +50,12 @@ class Connection final : public Task {
   Interruption interruption = Interruption::kNone;
   bool has_own_mask = false;
   bool has_children = false;
-  bool runs_programs = false;     // See programs.h.
   bool has_fatal_signal = false;  // A SIGPIPE that must wait for the older connections.
   SignalSet wait_mask = 0;        // What its ppoll, pselect or epoll_pwait was told to block.
   SignalSet own_mask = 0;         // while it is suspended
   Scratch::Copy scratch;          // while it is copied out
   List<Holding> holdings;
+  List<MappedFile> mapped_files;
 };
 
 using Connections = List<Connection, &Connection::live_link>;

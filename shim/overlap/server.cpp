@@ -46,6 +46,7 @@ Server::Server(const analysis::AcceptSite& site, int flags, const analysis::Verd
       calls_daemons(verdict.calls_daemons),
       may_call_daemons(calls_daemons || verdict.outcome != analysis::Outcome::kOverlap),
       runs_unknown_programs(verdict.runs_unknown_programs && settings().overlap != Overlap::kAlways),
+      shares_files_with_programs(runs_unknown_programs && verdict.reads_files),
       may_linger(!has_gate || lingers(site.listener)),
       peer_(reinterpret_cast<sockaddr*>(site.peer_address)),
       peer_size_(reinterpret_cast<socklen_t*>(site.peer_length)) {}
@@ -114,10 +115,12 @@ void Server::schedule() {
         continue;
       }
     }
-    if (has_listener && !leaver_ && !is_paused_) acceptor.watch();
+    if (has_listener && !leaver_ && !is_paused_ && !serves_oldest_alone) acceptor.watch();
     Coroutine* next = loop.next();
     if (next == &acceptor) {
       admit();
+    } else if (serves_oldest_alone && next && next != connections.front()) {
+      held_back_.push_back(*next);
     } else if (next && clear_stage_for(*next)) {
       run_turn(static_cast<Connection&>(*next));
     }
@@ -156,7 +159,7 @@ bool Server::has_memory_to_spare() {
 // An error that lasts is left for the program's own accept to meet, once the others have ended.
 void Server::admit() {
   acceptor.note_picked();
-  if (!has_listener || leaver_ || !acceptor.has_client()) return;
+  if (!has_listener || leaver_ || serves_oldest_alone || !acceptor.has_client()) return;
   const bool has_room = holdings::has_room_for_client() && has_memory_to_spare() && stage.clear();
   Connection* connection = has_room ? make_connection() : nullptr;
   const long client = connection ? acceptor.take_client() : -ENOMEM;
@@ -182,17 +185,23 @@ void Server::run_turn(Connection& connection) {
   while (Coroutine* waiting = short_of_memory_.pop_front()) environment.schedule(*waiting, &loop);
 }
 
+void Server::release_held_back() {
+  serves_oldest_alone = false;
+  while (Coroutine* waiting = held_back_.pop_front()) environment.schedule(*waiting, &loop);
+}
+
 void Server::retire(Connection& connection) {
+  if (serves_oldest_alone && connections.front() == &connection) release_held_back();
   if (connection.id != 0) ++status.coroutines_finished;
   holdings::release(connection);
-  programs::release(connection);
+  if (shares_files_with_programs) programs::release(connection);
   if (connection.has_children) children::release(connection);
   stage.remove(connection);
   connections.remove(connection);
   destroy(&connection);
   --live_;
   is_paused_ = false;
-  // The oldest may open what the others may not.
+  // The oldest may open and run what the others may not.
   Connection* oldest = connections.front();
   if (oldest && oldest->wait_reason() == WaitReason::kCondition) oldest->wake(Wake::kInterrupt, &loop);
   if (leaver_ && leaver_ == oldest) leaver_->wake(Wake::kEvent, &loop);
@@ -221,6 +230,7 @@ void Server::drain() {
   Connection& self = *running;
   stage.give_whole_stack();
   const bool is_oldest = connections.front() == &self;
+  if (is_oldest) release_held_back();
   if (leaver_ && !is_oldest && (self.id == 0 || leaver_->id < self.id)) give_way_to_leaver();
   if (Connection* younger = std::exchange(leaver_, &self)) younger->wake(Wake::kEvent, &loop);
   const Deadline grace = Deadline::after(kGrace);

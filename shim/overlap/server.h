@@ -43,8 +43,10 @@ class Server {
   const bool calls_daemons;
   const bool may_call_daemons;  // also if the loop is not proved
   const bool runs_unknown_programs;
-  bool may_linger;           // A socket may have SO_LINGER.
-  bool has_listener = true;  // until a signal handler closes it or shuts it down
+  const bool shares_files_with_programs;
+  bool serves_oldest_alone = false;  // until it ends. See programs.h.
+  bool may_linger;                   // A socket may have SO_LINGER.
+  bool has_listener = true;          // until a signal handler closes it or shuts it down
 
  private:
   [[noreturn]] void schedule();
@@ -54,6 +56,7 @@ class Server {
   void pass_on_errors();
   bool has_memory_to_spare();
   void run_turn(Connection& connection);
+  void release_held_back();
   void retire(Connection& connection);
   void adopt_client(Connection& connection, int client);
   long return_from_accept(Connection& self);
@@ -65,6 +68,7 @@ class Server {
   Stack stack_;
   Connection* leaver_ = nullptr;
   List<Coroutine> short_of_memory_;  // ready, but the stage could not be cleared for them
+  List<Coroutine> held_back_;        // ready, while the oldest is served alone
   int last_errno_ = 0;  // As the last connection to end left them, for messages that show a stale one.
   int last_h_errno_ = 0;
   uint64_t last_id_ = 0;

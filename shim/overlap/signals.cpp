@@ -41,7 +41,9 @@ void install(int signal, const Action& action) {
 
 void wrap(int signal) {
   Action action = kernel_action(signal);
-  const bool is_fatal_pipe = signal == SIGPIPE && action.is_default() && server->has_gate;
+  // pid_namespaces(7): the first process of a container gets only the signals that it handles.
+  const bool is_fatal_pipe =
+      signal == SIGPIPE && action.is_default() && server->has_gate && raw::call(SYS_getpid) != 1;
   if ((!action.has_handler() && !is_fatal_pipe) || action.handler == on_signal) return;
   program_actions[signal] = action;
   if (is_fatal_pipe) action = {nullptr, Action::kHasRestorer, coshim_signal_restorer, 0};

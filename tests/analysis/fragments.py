@@ -10,7 +10,7 @@ from pathlib import Path
 import generate
 import survey
 
-HEADERS = "".join(f"#include <{name}.h>\n" for name in ("errno", "netdb", "poll", "pwd", "syslog"))
+HEADERS = "".join(f"#include <{name}.h>\n" for name in ("dirent", "errno", "netdb", "poll", "pwd", "syslog"))
 HELPERS = """
 __attribute__((noinline)) int send_all(int fd, const char *text, size_t left) {
   for (ssize_t k; left > 0; left -= k, text += k) if ((k = write(fd, text, left)) < 0) return -1;
@@ -27,6 +27,7 @@ __attribute__((noinline)) void complain(const char *what) {
 BACK_END = "int to = socket(AF_INET, SOCK_STREAM, 0); struct sockaddr at = {0}; connect(to, &at, 16);"
 BLOCK = "sigset_t all, none; sigfillset(&all); sigemptyset(&none); sigprocmask(SIG_BLOCK, &all, NULL); @"
 LOG = 'FILE *log = fopen("log", "a"); @'
+SCRIPT = 'pclose(popen("./script", "r"));'
 
 SERIAL = [
     "reply(fd, ++errno);",
@@ -60,6 +61,14 @@ SERIAL = [
     BACK_END + "say(to, line); char bytes[8]; ssize_t k = read(to, bytes, 8);"
     " bytes[0]++; write(to, bytes, k);",
     "static int request; read(fd, &request, sizeof request); reply(fd, request);",
+    'int file = open("count", O_RDONLY); close(file);' + SCRIPT,
+    'if (access("done", F_OK) != 0) ' + SCRIPT,
+    BACK_END + "say(to, line); close(to);" + SCRIPT,
+    'int file = open(argv[0], O_RDONLY); @ if (n > 9) pread(file, line, 9, 0); else ' + SCRIPT,
+    "if (access(line, R_OK) == 0) { usleep(9); close(open(line, O_RDONLY)); } else " + SCRIPT,
+    'system("./script");',
+    "if (!getpwnam(line)) reply(fd, errno);",
+    'DIR *here = opendir("."); if (here) { while (readdir(here)); reply(fd, errno); closedir(here); }',
 ]
 
 OVERLAP = [
@@ -84,6 +93,9 @@ OVERLAP = [
     "struct passwd *user = getpwuid(n); if (user) reply(fd, user->pw_gid);",
     "sigset_t all; sigfillset(&all); @ struct pollfd one = {fd, POLLIN}; ppoll(&one, 1, NULL, &all);",
     LOG + 'fprintf(log, "%zu: ", n); fputs(line, log); usleep(9);',
+    "if (access(line, X_OK) != 0) close(open(line, O_RDONLY)); else " + SCRIPT,
+    'close(open(line, O_RDONLY)); system("date");',
+    "errno = 0; if (!getpwnam(line)) reply(fd, errno);",
 ]
 
 

@@ -1,13 +1,15 @@
 #!/usr/bin/env python3
 """Scenarios, run as those of scenarios.py are, in which one handler could spoil things for the others."""
 import contextlib
+import os
 import signal
 import socket
+import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 sys.dont_write_bytecode = True
-from harness import Server, equal, forbid_patching, run_scenario, until  # noqa: E402
+from harness import SKIP, Server, equal, forbid_patching, run_scenario, until  # noqa: E402
 
 
 def parting(shim, name, how, cause):
@@ -23,6 +25,17 @@ def parting(shim, name, how, cause):
             equal(client.ask(ending), "qu" + ending)
         equal(server.result(), (0, "served 1.0\n" * (4 if shim else 1) + "bye 0.5\n"))
         equal(server.errors(), "")
+
+
+def parting_arguments(shim):
+    if " avx " not in Path("/proc/cpuinfo").read_text():
+        sys.exit(SKIP)
+    with Server(shim, "parting_wide") as server:
+        older = server.stalled()
+        server.check_overlap()
+        younger = server.stalled("quit\n")
+        equal((older.ask("line\n"), younger.file.read()), ("half a line\n", "quit\n"))
+        equal(server.result(), (0, "4 Success\n" * (1 + shim) + "8 No such file or directory\n"))
 
 
 def parting_unpatched(shim):
@@ -103,40 +116,88 @@ def broken_pipe(shim):
         equal((server.result()[0], younger.file.read()), (-signal.SIGPIPE, ""))
 
 
+def broken_pipe_in_container(shim):
+    """The first process of a container is not killed by a signal that it does not handle."""
+    container = ["unshare", "--map-root-user", "--pid", "--fork"]
+    if subprocess.run([*container, "true"], check=False).returncode != 0:
+        sys.exit(SKIP)
+    with Server(shim, "holding", through=container) as server:
+        idle = server.stalled() if shim else None
+        equal(server.ask("pipe\n"), "")
+        equal(server.ask("second\n"), "second\n")
+        del idle
+
+
 COUNTER = """#!/bin/sh
-[ -z "$1" ] || { echo waiting; read -r _; }
 count=$(($(cat visits) + 1))
+[ -z "$1" ] || { echo waiting; read -r _; }
 sleep 0.01
 echo $count >visits
 echo $count
 """
 
 
+def add_script(server, name, text):
+    (server.folder / name).write_text(text)
+    (server.folder / name).chmod(0o700)
+
+
 @contextlib.contextmanager
 def counting(shim):
     with Server(shim, "scripted") as server:
         (server.folder / "visits").write_text("0\n")
-        (server.folder / "count").write_text(COUNTER)
-        (server.folder / "count").chmod(0o700)
+        add_script(server, "count", COUNTER)
         yield server
-        equal(server.errors(), "")
+        equal(server.errors().count("clients that need a program wait for all older ones"), int(shim))
+        equal(server.errors().count("\n"), int(shim))
 
 
 def scripts_take_turns(shim):
-    with counting(shim) as server, ThreadPoolExecutor(12) as pool:
-        idle = server.stalled() if shim else None
-        equal(sorted(map(int, pool.map(server.ask, ["popen\n", "fork\n"] * 6))), list(range(1, 13)))
-        del idle
+    with counting(shim) as server:
+        first = server.stalled("wait\n")
+        equal(first.file.readline(), "waiting\n")
+        server.check_overlap()
+        others = [server.stalled(line) for line in ["popen\n", "fork\n"] * 6]
+        counts = [first.ask("go\n"), *(other.file.readline() for other in others)]
+        equal(counts, [f"{n}\n" for n in range(1, 14)])
 
 
 def stalled_script(shim):
+    """The younger client's script would stall between reading the count and writing it."""
     with counting(shim) as server:
         older = server.stalled("po")
         younger = server.stalled("wait\n")
-        if shim:
-            until(lambda: server.proc(f"task/{server.process.pid}/children").read_text())
         equal(older.ask("pen\n"), "1\n")
         equal([younger.file.readline(), younger.ask("go\n")], ["waiting\n", "2\n"])
+
+
+EDITOR = """#!/bin/sh
+: >page
+read -r _ <gate
+echo new >page
+echo edited
+"""
+
+
+def rewritten_file(shim, how, size):
+    """Natively a download ends before a script starts, or starts after it has ended."""
+    with Server(shim, "publishing") as server:
+        page, old = server.folder / "page", "old\n" * (int(size) // 4)
+        page.write_text(old)
+        add_script(server, "edit", EDITOR)
+        os.mkfifo(server.folder / "gate")
+        editor = server.stalled("ed")
+        before = server.stalled(how + "\n") if shim else None
+        after = server.stalled(how)
+        editor.send("it\n")
+        until(lambda: page.stat().st_size == 0)
+        after.send("\n")
+        server.settle()
+        (server.folder / "gate").write_text("\n")
+        equal((editor.file.read(), after.file.read()), ("edited\n", "new\n"))
+        if before:
+            equal(before.file.read(), old)
+        equal(server.errors(), "")
 
 
 if __name__ == "__main__":

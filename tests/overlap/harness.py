@@ -57,18 +57,17 @@ class Client:
 
 
 class Server(contextlib.AbstractContextManager):
-    def __init__(self, shim, name, *words, **settings):
+    def __init__(self, shim, name, *words, through=(), **settings):
         self.shim = shim
         self.folder = Path(tempfile.mkdtemp(dir=os.environ.get("BATS_TEST_TMPDIR")))
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         environment = dict(os.environ, COSHIM_STATS=str(self.folder / "stats"), COSHIM_CHILDREN="no")
         environment.update({f"COSHIM_{key.upper()}": value for key, value in settings.items()})
-        if shim:
-            environment["LD_PRELOAD"] = os.environ["SHIM"]
+        command = [*through, "env", "LD_PRELOAD=" + os.environ["SHIM"] * shim, PROGRAMS / name, *words]
         with open(self.folder / "errors", "w") as errors:
             self.process = subprocess.Popen(
-                [PROGRAMS / name, *words, str(self.port)], cwd=self.folder, env=environment, text=True,
+                [*command, str(self.port)], cwd=self.folder, env=environment, text=True,
                 stdout=subprocess.PIPE, stderr=errors, start_new_session=True)
         listening = f"0100007F:{self.port:04X} 00000000:0000 0A"
         until(lambda: self.is_listening(listening))

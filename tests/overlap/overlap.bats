@@ -172,6 +172,10 @@ names() {
   difference parting parting_without_plt write quit
 }
 
+@test "a parting call keeps its vector arguments and errno while it waits" {
+  difference parting_arguments
+}
+
 @test "a server with a parting line stays serial when its code cannot be patched" {
   difference parting_unpatched
 }
@@ -196,7 +200,16 @@ names() {
   difference broken_pipe
 }
 
-@test "scripts run one at a time, and a stalled one does not hold up the oldest client" {
+@test "SIGPIPE does not stop the first process of a container" {
+  difference broken_pipe_in_container
+}
+
+@test "a script that rewrites a file spoils no download of it" {
+  difference rewritten_file mmap 500000
+  difference rewritten_file sendfile 1100000
+}
+
+@test "scripts run one at a time in order of arrival, and a stalled one does not hold up the oldest client" {
   difference scripts_take_turns
   difference stalled_script
 }

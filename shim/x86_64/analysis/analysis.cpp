@@ -68,6 +68,8 @@ void decide(World& world, Explorer& explorer, Mode mode) {
   if (findings.exits && !world.report.has_obstacle()) explore_exit_handlers(world, explorer);
   find_scratch(world, object_to_carried_state(world), !is_guess);
   if (is_guess || !findings.returns_to_accept) verdict.stack_write_end = world.site.stack_end;
+  if (verdict.runs_unknown_programs && findings.clash_with_programs != nullptr)
+    world.report.object("the loop runs a program that may keep state, and %s", findings.clash_with_programs);
   if (!world.report.has_obstacle()) explorer.find_partings();
   if (!world.report.has_obstacle()) verdict.outcome = Outcome::kOverlap;
 }

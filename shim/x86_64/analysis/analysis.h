@@ -96,6 +96,7 @@ struct Verdict {
 
   // A handler may run a program that could keep state of its own, and has never had to share it.
   bool runs_unknown_programs = false;
+  bool reads_files = false;  // Which such a program could rewrite.
 
   // A handler that comes to one of these must wait for the others first, as if it called exit.
   Parting parting_sites[kMaxPartings] = {};

@@ -51,6 +51,7 @@ bool Descriptors::use_inherited(int number, Use use, const char* function) {
   }
   if ((use == Use::kReadAt || use == Use::kInspect) && is_file) {
     note(read_, {{}, status.st_dev, status.st_ino});
+    world_.findings.clash_with_programs = "reads a file that was open before the loop";
     return false;
   }
   world_.report.object("%s uses descriptor %d, which all connections share", function, number);
@@ -72,6 +73,7 @@ bool Descriptors::use(const Value& handle, Use use, const char* function) {
     world_.findings.waits |= use == Use::kInput && state.phase == Phase::kServing;
   }
   if (use == Use::kInput) state.note(kHasReadInput);
+  if (use == Use::kInput && state.cell_at(kHasFileStatus) != nullptr) state.note(kHasOldStatus);
   if ((use == Use::kInput || use == Use::kClose) && may_be_back_end(handle)) state.note(kHasUsedBackEnd);
 
   const bool may_be_own = is_log || handle.may_point_to(kOwnDescriptor);
@@ -129,6 +131,14 @@ void Descriptors::read_path(const Value& path, bool opens) {
   if (is_leaving(world_.state.phase)) return memory_.read_string(path);
   if (!note_paths(read_, path) && opens)
     world_.report.object("the loop reads a device or FIFO, which all connections share");
+  State& state = world_.state;
+  if (state.phase != Phase::kServing) return;
+  world_.report.verdict.reads_files = true;
+  // A web server asks about the script that the client names. A fixed name is more like a lock or a flag.
+  if (opens || memory_.constant_strings(path)) state.note(kHasReadFile);
+  if (opens && state.cell_at(kHasOldStatus) != nullptr)
+    world_.findings.clash_with_programs = "may wait between asking about a file and opening it";
+  opens ? state.erase({kHasFileStatus, kHasFileStatus + 8}) : state.note(kHasFileStatus);
 }
 
 uintptr_t Descriptors::open(const Value& path, std::optional<int64_t> flags, const char* function) {

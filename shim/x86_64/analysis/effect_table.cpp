@@ -85,7 +85,7 @@ canonicalize_file_name: str(0) opaque fails;
 getcwd: text(0,1) buffer_or_new(0);
 opendir: path(0) file;
 fdopendir: control(0) file;
-readdir: control(F0) opaque;
+readdir: control(F0) opaque or_nothing;
 rewinddir seekdir telldir: control(F0);
 closedir: close(F0) status;
 dirfd fileno: fileno(F0);
@@ -263,7 +263,7 @@ posix_spawn posix_spawnp: spawns set(0,#4) str(1) strings(4) strings(5) program(
 posix_spawn_file_actions_init: set_pointers(0,#80) status;
 posix_spawn_file_actions_adddup2 posix_spawn_file_actions_addclose posix_spawn_file_actions_destroy:
   own(0) status;
-system: command(0) spawns waits;
+system: command(0) ignores_interrupt spawns waits;
 wait: wait(#-1,#0) set(0,#4);
 waitpid: wait(0,2) set(1,#4);
 wait3: wait(#-1,1) set(0,#4) set(2,#144);

@@ -52,6 +52,9 @@ struct Findings {
   bool hands_on = false;
   bool waits = false;  // For a peer, a child or the clock.
 
+  // What a handler does that would go wrong if it, or another, ran a program that keeps state.
+  const char* clash_with_programs = nullptr;
+
   void note_read(Span span, InheritedRead::Kind kind);
 };
 

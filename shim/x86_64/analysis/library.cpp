@@ -300,6 +300,9 @@ bool Library::give_result(uint32_t word, const Parameters& p) {
     case verb("fails"):
       facts_.can_fail = true;
       break;
+    case verb("or_nothing"):
+      facts_.may_find_nothing = true;
+      break;
     case verb("error_code"):
       facts_.can_fail = true;
       set_result(Value::data().with(Value::kFailsUnlessZero));
@@ -391,7 +394,7 @@ Sequel Library::call(const char* function, const Effect& effect, uint32_t site) 
   if (facts_.asks_again)
     world_.report.object("%s sends a back end a second request, which may rest on the first", function);
   check_old_errors();
-  if (facts_.reads_stream && !sequel_.result.exact()) sequel_.result.traits |= Value::kEndLooksAlike;
+  if (facts_.may_find_nothing && !sequel_.result.exact()) sequel_.result.traits |= Value::kEndLooksAlike;
   if (facts_.can_fail) sequel_.result = note_fallible_call(world_, sequel_.result);
   return sequel_;
 }

@@ -120,7 +120,7 @@ class Library {
     bool writes_own_stream = false;   // Which keeps the pieces of a line together.
     bool writes_peer = false;
     bool writes_back_end = false;
-    bool reads_stream = false;
+    bool may_find_nothing = false;  // Which looks like a failure, and sets no errno.
     bool reads_client = false;
     bool reads_back_end = false;
     bool asks_again = false;   // It sends a back end a further request, which the handler composed.

@@ -39,7 +39,7 @@ std::optional<int64_t> flags_of_mode(const std::optional<Vector<std::string_view
 void Library::receive_from(const Value& handle) {
   descriptors_.use(handle, Use::kInput, function_);
   facts_.reads_back_end = may_be_back_end(handle) && !may_be_client(handle);
-  facts_.reads_stream = handle.width == 8;
+  facts_.may_find_nothing = handle.width == 8;
   facts_.reads_client = may_be_client(handle);
   if (facts_.reads_client) partings_.note_service();
   check_open_line();

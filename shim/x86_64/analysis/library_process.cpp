@@ -63,6 +63,7 @@ void Library::changes_process() {
 
 void Library::lets_others_run() {
   world_.state.lookup_is_stale = true;
+  if (world_.state.cell_at(kHasFileStatus) != nullptr) world_.state.note(kHasOldStatus);
   check_open_line();
 }
 
@@ -170,6 +171,12 @@ bool Library::use_process(uint32_t word, const Parameters& p) {
       lets_others_run();
       verdict.forks |= is_serving;
       partings_.note_deed();
+      if (is_serving &&
+          (world_.state.cell_at(kHasReadFile) != nullptr || world_.state.cell_at(kHasUsedBackEnd) != nullptr))
+        findings.clash_with_programs = "first reads a file or a back end that the program may change";
+      break;
+    case verb("ignores_interrupt"):  // For the whole process, and for as long as it waits for its turn.
+      if (is_serving) findings.clash_with_programs = "calls system, which would ignore SIGINT while it waits";
       break;
     case verb("fork"):  // A process id is positive, like a pointer, which keeps 0 out of the parent's result.
       sequel_.forks = true;
@@ -322,6 +329,7 @@ bool Library::use_libc_buffer(uint32_t word, const Parameters& p) {
       world_.report.verdict.calls_daemons = true;
       world_.state.lookup_is_stale = false;
       set_result(join(Value::pointer(kLookupResult), Value::number(0)).with(Value::kIsLookup));
+      facts_.may_find_nothing = true;
       note_lookup_buffers();
       break;
     case verb("ctype"): {

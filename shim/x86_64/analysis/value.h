@@ -35,6 +35,9 @@ constexpr uintptr_t kHasUsedBackEnd = kException + 24;  // It has had an answer,
 constexpr uintptr_t kTemporaryName = kException + 32;   // Points to what mkstemp was given.
 constexpr uintptr_t kHoldsOldError = kException + 40;   // It has made something of an inherited errno.
 constexpr uintptr_t kHasOpenLine = kException + 48;     // It has appended part of a line to a file.
+constexpr uintptr_t kHasReadFile = kException + 56;
+constexpr uintptr_t kHasFileStatus = kException + 64;  // It has asked about a file that it has yet to open...
+constexpr uintptr_t kHasOldStatus = kException + 72;   // ...and may have waited since.
 
 constexpr bool is_descriptor(uintptr_t base) {
   return region_of(base) == kOwnDescriptor || region_of(base) == kLogDescriptor;

@@ -4,13 +4,14 @@
 
 #include <algorithm>
 
+#include "shim/x86_64/patch/near.h"
+
 namespace coshim::patch {
 namespace {
 
 using code::Module;
 using code::Range;
 
-constexpr size_t kPageSize = 4096;
 constexpr size_t kCallSequenceSize = 28;  // From the first `lea` up to the `syscall`.
 constexpr size_t kHeaderSize = 8;         // The entry's address.
 constexpr int kReadExecute = PROT_READ | PROT_EXEC;
@@ -36,27 +37,6 @@ Range extent_of(const Plan& plan) {
     for (const Step& step : window.steps) include(step.target);
   }
   return extent;
-}
-
-// Returns 0 if there is no room within reach of a 32-bit displacement.
-uintptr_t map_near(Range extent, size_t size) {
-  const auto attempt = [&](uintptr_t hint) -> uintptr_t {
-    void* memory = mmap(reinterpret_cast<void*>(hint & -kPageSize), size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) return 0;
-    const auto begin = reinterpret_cast<uintptr_t>(memory);
-    const size_t span = std::max(extent.end, begin + size) - std::min(extent.begin, begin);
-    if (span < INT32_MAX - kPageSize) return begin;
-    munmap(memory, size);
-    return 0;
-  };
-  // The kernel's own choice is near, unless the program has mapped gigabytes since it started.
-  uintptr_t memory = attempt(0);
-  for (size_t distance = size; memory == 0 && distance < INT32_MAX; distance += distance / 4) {
-    if (distance < extent.begin) memory = attempt(extent.begin - distance);
-    if (memory == 0) memory = attempt(extent.end + distance);
-  }
-  return memory;
 }
 
 // Returns the address of the first segment that was refused, or 0.
