@@ -116,7 +116,8 @@ void find_shortcuts() {
   COSHIM_BLOCKING_HOOKS(COSHIM_CHOOSE_SHORTCUT)
 }
 
-// libc's own wrappers put up with a caller that has not aligned its stack.
+// libc's own wrappers put up with a caller that has not aligned its stack. A hook that realigns must pass no
+// argument on the stack, or gcc gives it a frame that gdb cannot follow in a copy of a shared stack.
 #ifdef __x86_64__
 #define COSHIM_ALIGNS_STACK __attribute__((force_align_arg_pointer))
 #else

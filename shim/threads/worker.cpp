@@ -116,6 +116,10 @@ Nanoseconds Worker::kernel_cpu_time() const {
 
 bool Worker::may_be_asleep() const { return calling_.load() && !hardly_ever_sleeps(call_number_); }
 
+void Worker::wait_for_nudges() {
+  while (nudges_.load() != 0) raw::call(SYS_sched_yield);
+}
+
 void Worker::give_up_seat() {
   quick_calls_ = 0;
   if (is_seated()) pool::hand_off(*this);

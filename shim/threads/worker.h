@@ -94,8 +94,10 @@ class Worker : public CountedLoop {
   void begin_call(const void* caller, long number) {
     call_number_.store(number, std::memory_order_relaxed);
     calling_.store(caller);
-    while (nudges_.load() != 0) raw::call(SYS_sched_yield);
+    if (nudges_.load() != 0) [[unlikely]]
+      wait_for_nudges();
   }
+  void wait_for_nudges();
   [[gnu::always_inline]] inline void run(Thread& thread);
   inline void charge(Thread& thread);
 
