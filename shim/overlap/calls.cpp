@@ -12,7 +12,6 @@
 #include "shim/overlap/holdings.h"
 #include "shim/overlap/pointers.h"
 #include "shim/overlap/processes.h"
-#include "shim/overlap/programs.h"
 #include "shim/overlap/server.h"
 #include "shim/overlap/signals.h"
 #include "shim/overlap/streams.h"
@@ -220,22 +219,6 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
       return close_descriptor(self, call);
     case SYS_shutdown:
       gives_up_listener(call.get<int>(0));
-      return -kDeclined;
-
-    case SYS_mmap: {
-      const bool is_exposed = server->shares_files_with_programs && connections.front() != &self &&
-                              holdings::owner_of(call.get<int>(4)) == &self && !is_deep_in_libc();
-      return is_exposed ? programs::sys_mmap(self, call) : -kDeclined;
-    }
-    case SYS_munmap:
-      programs::note_unmapped(self, call.get<uintptr_t>(0), call.get<size_t>(1));
-      return -kDeclined;
-    case SYS_stat:
-    case SYS_lstat:
-    case SYS_newfstatat:
-    case SYS_statx:
-      // It must not give way to a script between asking for a file's size and opening it.
-      if (server->shares_files_with_programs) self.calls_left = Task::kCallsPerTurn;
       return -kDeclined;
 
     case SYS_rt_sigaction:

@@ -22,14 +22,6 @@ struct Holding {
   bool is_libcs;  // libc talks to a daemon through it
 };
 
-// A mapping that a script could change under its handler. See programs.h.
-struct MappedFile {
-  Link<MappedFile> link;
-  uintptr_t begin;
-  size_t size;
-  int protection;
-};
-
 // What a signal handler that has run means for a blocked call.
 enum class Interruption : uint8_t { kNone, kRestarts, kFails };
 
@@ -55,7 +47,6 @@ class Connection final : public Task {
   SignalSet own_mask = 0;         // while it is suspended
   Scratch::Copy scratch;          // while it is copied out
   List<Holding> holdings;
-  List<MappedFile> mapped_files;
 };
 
 using Connections = List<Connection, &Connection::live_link>;

@@ -5,7 +5,6 @@
 #include "shim/overlap/calls.h"
 #include "shim/overlap/children.h"
 #include "shim/overlap/holdings.h"
-#include "shim/overlap/programs.h"
 #include "shim/overlap/server.h"
 #include "shim/overlap/streams.h"
 
@@ -51,7 +50,6 @@ long sys_clone(Connection& self, const Call& call) {
   const bool has_stack = call.number == SYS_clone3 || (call.number == SYS_clone && call.arguments[1] != 0);
   const bool is_vfork = (flags & CLONE_VM) && (flags & CLONE_VFORK);
   const bool is_thread = (flags & CLONE_FILES) || (!is_vfork && (has_stack || (flags & CLONE_VM)));
-  if (!is_thread) programs::take_turn(self);
   io::Descriptor::share_all();
   if (is_thread) {
     server->drain();  // A thread, or something like one.

@@ -10,7 +10,6 @@
 #include "shim/hooks/blocking.h"
 #include "shim/overlap/children.h"
 #include "shim/overlap/holdings.h"
-#include "shim/overlap/programs.h"
 #include "shim/overlap/signals.h"
 #include "shim/overlap/streams.h"
 #include "shim/overlap/thresholds.h"
@@ -43,10 +42,7 @@ Server::Server(const analysis::AcceptSite& site, int flags, const analysis::Verd
       stage(reinterpret_cast<char*>(verdict.stack_write_end), reinterpret_cast<char*>(site.stack_end)),
       has_gate(has_gate),
       uses_select(verdict.uses_select),
-      calls_daemons(verdict.calls_daemons),
-      may_call_daemons(calls_daemons || verdict.outcome != analysis::Outcome::kOverlap),
-      runs_unknown_programs(verdict.runs_unknown_programs && settings().overlap != Overlap::kAlways),
-      shares_files_with_programs(runs_unknown_programs && verdict.reads_files),
+      may_call_daemons(settings().overlap == Overlap::kAlways),
       may_linger(!has_gate || lingers(site.listener)),
       peer_(reinterpret_cast<sockaddr*>(site.peer_address)),
       peer_size_(reinterpret_cast<socklen_t*>(site.peer_length)) {}
@@ -115,12 +111,10 @@ void Server::schedule() {
         continue;
       }
     }
-    if (has_listener && !leaver_ && !is_paused_ && !serves_oldest_alone) acceptor.watch();
+    if (has_listener && !leaver_ && !is_paused_) acceptor.watch();
     Coroutine* next = loop.next();
     if (next == &acceptor) {
       admit();
-    } else if (serves_oldest_alone && next && next != connections.front()) {
-      held_back_.push_back(*next);
     } else if (next && clear_stage_for(*next)) {
       run_turn(static_cast<Connection&>(*next));
     }
@@ -159,7 +153,7 @@ bool Server::has_memory_to_spare() {
 // An error that lasts is left for the program's own accept to meet, once the others have ended.
 void Server::admit() {
   acceptor.note_picked();
-  if (!has_listener || leaver_ || serves_oldest_alone || !acceptor.has_client()) return;
+  if (!has_listener || leaver_ || !acceptor.has_client()) return;
   const bool has_room = holdings::has_room_for_client() && has_memory_to_spare() && stage.clear();
   Connection* connection = has_room ? make_connection() : nullptr;
   const long client = connection ? acceptor.take_client() : -ENOMEM;
@@ -185,16 +179,9 @@ void Server::run_turn(Connection& connection) {
   while (Coroutine* waiting = short_of_memory_.pop_front()) environment.schedule(*waiting, &loop);
 }
 
-void Server::release_held_back() {
-  serves_oldest_alone = false;
-  while (Coroutine* waiting = held_back_.pop_front()) environment.schedule(*waiting, &loop);
-}
-
 void Server::retire(Connection& connection) {
-  if (serves_oldest_alone && connections.front() == &connection) release_held_back();
   if (connection.id != 0) ++status.coroutines_finished;
   holdings::release(connection);
-  if (shares_files_with_programs) programs::release(connection);
   if (connection.has_children) children::release(connection);
   stage.remove(connection);
   connections.remove(connection);
@@ -230,7 +217,6 @@ void Server::drain() {
   Connection& self = *running;
   stage.give_whole_stack();
   const bool is_oldest = connections.front() == &self;
-  if (is_oldest) release_held_back();
   if (leaver_ && !is_oldest && (self.id == 0 || leaver_->id < self.id)) give_way_to_leaver();
   if (Connection* younger = std::exchange(leaver_, &self)) younger->wake(Wake::kEvent, &loop);
   const Deadline grace = Deadline::after(kGrace);

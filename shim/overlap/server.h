@@ -31,7 +31,7 @@ class Server {
 
   // Whether a handler can be suspended in an open until there is room. Not unless opens are seen, and not
   // between a look-up and the use of its result.
-  bool opens_may_wait() const { return has_gate && !calls_daemons; }
+  bool opens_may_wait() const { return has_gate; }
 
   Environment environment;
   CountedLoop loop{environment};
@@ -40,13 +40,9 @@ class Server {
   Connection* running = nullptr;
   const bool has_gate;
   const bool uses_select;
-  const bool calls_daemons;
-  const bool may_call_daemons;  // also if the loop is not proved
-  const bool runs_unknown_programs;
-  const bool shares_files_with_programs;
-  bool serves_oldest_alone = false;  // until it ends. See programs.h.
-  bool may_linger;                   // A socket may have SO_LINGER.
-  bool has_listener = true;          // until a signal handler closes it or shuts it down
+  const bool may_call_daemons;  // if the loop is not proved
+  bool may_linger;              // A socket may have SO_LINGER.
+  bool has_listener = true;     // until a signal handler closes it or shuts it down
 
  private:
   [[noreturn]] void schedule();
@@ -56,7 +52,6 @@ class Server {
   void pass_on_errors();
   bool has_memory_to_spare();
   void run_turn(Connection& connection);
-  void release_held_back();
   void retire(Connection& connection);
   void adopt_client(Connection& connection, int client);
   long return_from_accept(Connection& self);
@@ -68,7 +63,6 @@ class Server {
   Stack stack_;
   Connection* leaver_ = nullptr;
   List<Coroutine> short_of_memory_;  // ready, but the stage could not be cleared for them
-  List<Coroutine> held_back_;        // ready, while the oldest is served alone
   int last_errno_ = 0;  // As the last connection to end left them, for messages that show a stale one.
   int last_h_errno_ = 0;
   uint64_t last_id_ = 0;

@@ -22,6 +22,9 @@ inline constinit bool wants_accepts = true;
 // `leads_to_libc` says whether the next definition of accept is libc's.
 std::optional<long> accept(const AcceptCall& call, bool (*leads_to_libc)());
 
+// Why this process's loop does not overlap. Null if it does, or if there has been no verdict against it.
+const char* refusal();
+
 // Lets suspended handlers finish, and leaves the process free to start another mode.
 void end_before_first_thread();
 

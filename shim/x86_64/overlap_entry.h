@@ -12,7 +12,4 @@ analysis::AcceptSite site_of(const AcceptCaller& caller);
 // Leads libc's own calls to the running connection. Returns why it cannot, or null. Signals must be blocked.
 const char* open_gate();
 
-// Makes each of these in the program's code call `before` first, for good. False if that cannot be done.
-bool intercept(std::span<const analysis::Parting> partings, void (*before)());
-
 }  // namespace coshim::overlap

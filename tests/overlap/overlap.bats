@@ -23,7 +23,7 @@ names() {
   scenario echo "${names[@]}"
 }
 
-@test "servers that carry state stay serial, and say so once" {
+@test "servers that carry state give the answers of some serial order" {
   names count_ relay_
   scenario serial "${names[@]}"
 }
@@ -159,27 +159,6 @@ names() {
   scenario siblings
 }
 
-@test "it works through the hooks alone when libc cannot be patched" {
-  scenario unpatched
-}
-
-@test "a parting line comes once and last, after a stop flag or a client's command" {
-  difference parting parting note signal
-  difference parting parting buffered quit
-  difference parting parting write signal
-  difference parting parting system quit
-  difference parting parting_unoptimised buffered signal
-  difference parting parting_without_plt write quit
-}
-
-@test "a parting call keeps its vector arguments and errno while it waits" {
-  difference parting_arguments
-}
-
-@test "a server with a parting line stays serial when its code cannot be patched" {
-  difference parting_unpatched
-}
-
 @test "bad pointers give EFAULT" {
   difference bad_pointers
   difference bad_place_for_address
@@ -202,14 +181,4 @@ names() {
 
 @test "SIGPIPE does not stop the first process of a container" {
   difference broken_pipe_in_container
-}
-
-@test "a script that rewrites a file spoils no download of it" {
-  difference rewritten_file mmap 500000
-  difference rewritten_file sendfile 1100000
-}
-
-@test "scripts run one at a time in order of arrival, and a stalled one does not hold up the oldest client" {
-  difference scripts_take_turns
-  difference stalled_script
 }

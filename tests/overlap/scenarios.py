@@ -13,7 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 sys.dont_write_bytecode = True
-from harness import Server, equal, forbid_patching, run_scenario, until  # noqa: E402
+from harness import Server, equal, run_scenario, until  # noqa: E402
 
 
 def converse(server, number, rounds):
@@ -55,8 +55,6 @@ def serial(shim, *names):
                 equal(sorted(int(reply) for _, reply in crowd(server, 12, 1)), list(range(1, 13)))
             else:
                 check_echoes(server)
-            equal(server.errors().count("\n"), int(shim))
-            equal(server.errors().count("COSHIM_OVERLAP=always"), int(shim))
 
 
 def hands_on(shim, *names):
@@ -386,18 +384,6 @@ def siblings(shim):
             assert server.ask("\n") in held
             for worker, client in held.items():
                 equal(client.ask("\n"), worker)
-
-
-def unpatched(shim):
-    forbid_patching()
-    for name in ("reusing", "fortified", "echo_poll_and_sleep", "echo_static_buffer"):
-        with Server(shim, name, overlap="always" if name == "fortified" else "auto") as server:
-            check_echoes(server, 12, 4)
-            idle = server.stalled()
-            server.check_overlap()
-            equal(idle.ask("line\n"), "half a line\n")
-    stop_when_stalled(shim, "flag", 0)
-    leave(shim, "exit")
 
 
 if __name__ == "__main__":
