@@ -13,9 +13,9 @@ add_subdirectory(inspect)
 
 add_library(coshim_preload SHARED
   hooks/blocking.cpp hooks/clock.cpp hooks/load.cpp hooks/mutexes.cpp hooks/no_exceptions.cpp hooks/starting.cpp
-  overlap/acceptor.cpp overlap/calls.cpp overlap/children.cpp overlap/holdings.cpp overlap/scratch.cpp
-  overlap/server.cpp overlap/signals.cpp overlap/stage.cpp overlap/start.cpp overlap/streams.cpp
-  overlap/pointers.cpp overlap/processes.cpp overlap/thresholds.cpp
+  overlap/acceptor.cpp overlap/calls.cpp overlap/descriptors.cpp overlap/exit.cpp overlap/scratch.cpp
+  overlap/server.cpp overlap/signals.cpp overlap/shared_state.cpp overlap/start.cpp overlap/memory.cpp
+  overlap/pointers.cpp overlap/processes.cpp overlap/socket_waits.cpp
   x86_64/overlap_entry.cpp ../asm/x86_64/accept.S
   threads/call_history.cpp threads/cpus.cpp threads/dispatch.cpp threads/fairness.cpp threads/identity.cpp
   threads/lifetime.cpp threads/mappings.cpp threads/monitor.cpp threads/pool.cpp threads/proc_files.cpp

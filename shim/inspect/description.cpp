@@ -15,7 +15,7 @@ namespace coshim::inspect {
 
 using overlap::Connection;
 using overlap::Connections;
-using overlap::Holding;
+using overlap::Descriptor;
 using patch::Stubs;
 using threads::Thread;
 using threads::ThreadTable;
@@ -91,9 +91,9 @@ extern "C" constexpr Description coshim_description = {
     .connection_next = FIELD(Connection, live_link.next),
     .connection_id = FIELD(Connection, id),
     .connection_client = FIELD(Connection, accepted),
-    .connection_holdings = FIELD(Connection, holdings.first_),
-    .holding_next = FIELD(Holding, link.next),
-    .holding_fd = FIELD(Holding, fd),
+    .connection_holdings = FIELD(Connection, descriptors.first_),
+    .holding_next = FIELD(Descriptor, link.next),
+    .holding_fd = FIELD(Descriptor, fd),
     .gate_saved = FIELD(GateFrame, saved),
     .gate_site = FIELD(GateFrame, site),
     .gate_return = FIELD(GateFrame, stub),

@@ -1,5 +1,6 @@
 // accept has no MSG_DONTWAIT, and O_NONBLOCK would change the listener for pre-forked siblings too. One of
 // them can take the client between our poll and our accept, so a timer's signal ends an accept that blocks.
+// The timer runs on from one accept to the next, and stops when it finds the process doing something else.
 #include "shim/overlap/acceptor.h"
 
 #include <poll.h>
@@ -16,6 +17,20 @@ constexpr int kTimerSignal = threads::kNudgeSignal;
 // A timer that is due before the next tick costs more to set, so only servers that lose races get one.
 constexpr Nanoseconds kShortPatience = 200 * kMicrosecond;
 
+int timer = -1;
+std::atomic<bool> is_timer_running = false;
+std::atomic<bool> is_accepting = false;
+
+void set_timer(Nanoseconds period) {
+  is_timer_running = period != 0;
+  const itimerspec times = {to_timespec(period), to_timespec(period)};
+  raw::call(SYS_timer_settime, timer, 0, &times, nullptr);
+}
+
+void on_timer(int, siginfo_t*, void*) {
+  if (!is_accepting) set_timer(0);
+}
+
 }  // namespace
 
 long Acceptor::open() {
@@ -25,15 +40,16 @@ long Acceptor::open() {
   sigevent event{};
   event.sigev_notify = SIGEV_SIGNAL;
   event.sigev_signo = kTimerSignal;
-  if (const long error = raw::call(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer_)) return error;
-  const threads::Action action = {[](int, siginfo_t*, void*) {}, threads::Action::kHasRestorer,
-                                  coshim_signal_restorer, 0};
+  if (const long error = raw::call(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer)) return error;
+  const threads::Action action = {on_timer, threads::Action::kHasRestorer, coshim_signal_restorer, 0};
   return raw::call(SYS_rt_sigaction, kTimerSignal, &action, &displaced_, sizeof action.mask);
 }
 
 void Acceptor::close() {
-  if (timer_ < 0) return;
-  raw::call(SYS_timer_delete, timer_);
+  if (timer < 0) return;
+  raw::call(SYS_timer_delete, timer);
+  const threads::Action ignore = {reinterpret_cast<threads::Action::Handler>(1)};  // Discards a pending one.
+  raw::call(SYS_rt_sigaction, kTimerSignal, &ignore, nullptr, sizeof ignore.mask);
   raw::call(SYS_rt_sigaction, kTimerSignal, &displaced_, nullptr, sizeof displaced_.mask);
 }
 
@@ -64,21 +80,22 @@ bool Acceptor::has_client() {
   return may_have_client_;
 }
 
-void Acceptor::set_timer(Nanoseconds period) const {
-  const itimerspec times = {to_timespec(period), to_timespec(period)};
-  raw::call(SYS_timer_settime, timer_, 0, &times, nullptr);
+void Acceptor::stop_timer() {
+  if (is_timer_running.load(std::memory_order_relaxed)) set_timer(0);
 }
 
-long Acceptor::take_client() {
+long Acceptor::take_client(int flags) {
   peer_size = sizeof peer;
-  set_timer(patience_);
+  is_accepting = true;
+  if (!is_timer_running) set_timer(patience_);
   const long result = raw::call(SYS_accept4, listener, &peer, &peer_size, flags);
-  set_timer(0);
+  is_accepting = false;
   if (result == -EINTR) patience_ = kShortPatience;
+  if (patience_ == kShortPatience) stop_timer();
   return result;
 }
 
-void Acceptor::introduce(int client) {
+void Acceptor::introduce(int client, int flags) {
   io::DescriptorTable::add(client, descriptor_->kind, flags & SOCK_NONBLOCK);
   const io::DescriptorRef descriptor = io::DescriptorTable::find(client);
   if (descriptor && descriptor_->passes_on_default_options()) descriptor->note_default_options();

@@ -14,8 +14,7 @@ namespace coshim::overlap {
 // It has no stack: when the loop picks it, the scheduler calls it.
 class Acceptor : public Coroutine {
  public:
-  Acceptor(Environment& environment, int listener, int flags)
-      : Coroutine(environment), listener(listener), flags(flags) {}
+  Acceptor(Environment& environment, int listener) : Coroutine(environment), listener(listener) {}
 
   // Returns 0 or -errno.
   long open();
@@ -26,25 +25,23 @@ class Acceptor : public Coroutine {
   void note_picked();
   bool has_client();
   // Returns a descriptor, with its address in `peer`, or -errno. Does not block for long.
-  long take_client();
+  long take_client(int flags);
+  // Before a call that a signal could interrupt.
+  void stop_timer();
   // Tells the handlers of a descriptor that accept has returned.
-  void introduce(int client);
+  void introduce(int client, int flags);
 
   const int listener;
-  const int flags;
   sockaddr_storage peer{};
   socklen_t peer_size = 0;
 
  private:
-  void set_timer(Nanoseconds period) const;
-
   io::DescriptorRef descriptor_;
   Waiter waiter_;
   bool is_watching_ = false;
   bool was_empty_ = false;  // at the last poll, with no accept since
   bool may_have_client_ = true;
   uint32_t seen_ = 0;
-  int timer_ = -1;
   Nanoseconds patience_ = 10 * kMillisecond;
   threads::Action displaced_;
 };

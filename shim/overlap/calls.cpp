@@ -2,24 +2,27 @@
 
 #include <fcntl.h>
 #include <gnu/libc-version.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <unwind.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "shim/io/dispatch.h"
-#include "shim/overlap/children.h"
-#include "shim/overlap/holdings.h"
+#include "shim/overlap/memory.h"
 #include "shim/overlap/pointers.h"
 #include "shim/overlap/processes.h"
 #include "shim/overlap/server.h"
 #include "shim/overlap/signals.h"
+#include "shim/overlap/socket_waits.h"
 #include "shim/overlap/streams.h"
-#include "shim/overlap/thresholds.h"
 #include "shim/x86_64/code/module.h"
 
 namespace coshim::overlap {
 namespace {
+
+using threads::SignalSet;
 
 constinit code::Range libc_code;
 int libc_frames_at_accept = 0;
@@ -35,33 +38,30 @@ int count_libc_frames() {
   return count;
 }
 
-// Whether libc makes the call in hand for purposes of its own, perhaps with a lock held.
-bool is_deep_in_libc() { return count_libc_frames() > libc_frames_at_accept + 1; }
+// Children and the signal mask are the whole process's, so a handler that has its own keeps the process.
+bool may_suspend(Connection& self) {
+  if (self.may_have_own_mask) self.may_have_own_mask = !signals::has_shared_mask();
+  return !signals::is_in_handler() && !self.may_have_own_mask && (self.children == 0 || !has_children(self));
+}
 
-holdings::Opened how_opened(Connection& self, const Call& call) {
-  const long number = call.number;
-  const bool is_named =
-      number == SYS_open || number == SYS_openat || number == SYS_openat2 || number == SYS_creat;
-  const bool is_duplicate = number == SYS_dup || number == SYS_fcntl;
-  const bool is_shared = is_named || (is_duplicate && !holdings::may_wait_for(self, call.get<int>(0)));
-  return is_shared ? holdings::Opened::kShared : holdings::Opened::kPrivate;
+long dispatch(Connection& self, const Call& call, bool may_wait) {
+  return may_wait && may_suspend(self) ? io::dispatch(self, call) : io::dispatch_blocking(self, call);
+}
+
+long transfer(Connection& self, const Call& call) {
+  return dispatch(self, call, descriptors::may_wait_for(self, call.get<int>(0)));
 }
 
 // `pair` is where the call puts two descriptors, if it does not return one.
-[[gnu::noinline]] long open_descriptor(Connection& self, const Call& call, const int* pair = nullptr) {
-  const bool is_libcs = call.number == SYS_socket && server->may_call_daemons && is_deep_in_libc();
-  if (server->opens_may_wait() && !is_libcs && !signals::is_in_handler() &&
-      !holdings::has_room_to_open(self)) {
-    // libc opens its own files, such as a time zone's, close-on-exec.
-    const bool may_hold_lock =
-        call.number == SYS_openat && (call.get<int>(2) & O_CLOEXEC) && is_deep_in_libc();
-    if (!may_hold_lock) holdings::wait_for_room_to_open(self);
-  }
+[[gnu::noinline]] long open_descriptor(Connection& self, const Call& call, bool is_waitable,
+                                       const int* pair = nullptr) {
+  while (&self != connections.front() && !descriptors::has_room_to_open() && &self != server->oldest() &&
+         may_suspend(self) && server->hold_back())
+    continue;
   const long result = io::dispatch_blocking(self, call);
   if (result < 0 || !server) return result;
-  if (!pair)
-    holdings::note_opened(self, result, is_libcs ? holdings::Opened::kByLibc : how_opened(self, call));
-  for (const int fd : std::span(pair, pair ? 2 : 0)) holdings::note_opened(self, fd);
+  if (!pair) descriptors::note_opened(self, result, is_waitable);
+  for (const int fd : std::span(pair, pair ? 2 : 0)) descriptors::note_opened(self, fd, is_waitable);
   return result;
 }
 
@@ -77,76 +77,63 @@ bool gives_up_listener(int fd) {
 }
 
 [[gnu::noinline]] long close_descriptor(Connection& self, const Call& call) {
-  const bool is_range = call.number == SYS_close_range;
-  const int fd = call.get<int>(is_range || call.number == SYS_close ? 0 : 1);
-  if (is_range && !signals::is_in_handler()) server->drain();
-  if (!server || gives_up_listener(fd)) return self.kernel_call(call);
-  if (server->may_linger && holdings::may_wait_for(self, fd)) stop_lingering(fd);
+  const bool is_close = call.number == SYS_close;
+  const int fd = call.get<int>(is_close ? 0 : 1);
+  if (gives_up_listener(fd)) return self.kernel_call(call);
+  const bool was_waitable = descriptors::may_wait_for(self, fd);
+  if (was_waitable && server->may_linger) stop_lingering(fd);
+  self.has_effect |= was_waitable && self.waitable == 1;
+  // What replaces an inherited descriptor, such as standard output, is still everybody's.
+  const bool is_own = is_close || descriptors::owner_of(fd) == &self || raw::call(SYS_fcntl, fd, F_GETFD) < 0;
   const long result = io::dispatch_blocking(self, call);
-  if (server && call.number == SYS_close) holdings::note_closed(fd);
+  if (!server || !is_own || result == -EBADF) return result;
+  if (is_close) descriptors::note_closed(self, fd);
+  if (!is_close && result >= 0)
+    descriptors::note_opened(self, fd, descriptors::may_wait_for(self, call.get<int>(0)));
   return result;
-}
-
-// Whether to suspend is the same question as whether to go to the handlers that can.
-long dispatch(Connection& self, const Call& call, bool may_wait) {
-  if (!may_wait || signals::is_in_handler()) return io::dispatch_blocking(self, call);
-  return io::dispatch(self, call);
-}
-
-// The handlers take turns from a busy caller, but a regular file must not be read in two turns.
-long transfer(Connection& self, const Call& call, int fd) {
-  const bool may_wait = holdings::may_wait_for(self, fd);
-  if (may_wait && self.calls_left <= 0) [[unlikely]] {
-    const io::DescriptorRef descriptor = io::DescriptorTable::learn(fd);
-    if (!descriptor || descriptor->kind == io::Kind::kOther) self.calls_left = 1;
-  }
-  return dispatch(self, call, may_wait);
-}
-
-// Linux would have served the older connections before this one's write ended the process.
-void die_if_signalled(Connection& self) {
-  if (!self.has_fatal_signal) [[likely]]
-    return;
-  if (server) server->drain();
-  signals::die_of_broken_pipe();
 }
 
 // Takes the mask out of a wait. One that only blocks more decides no more than which call is interrupted.
 long dispatch_with_mask(Connection& self, const Call& call, int index, const SignalSet* mask, bool may_wait) {
-  const bool unblocks = mask && (self.has_own_mask || (signals::shared_mask() & ~*mask));
-  if (!may_wait || unblocks || signals::is_in_handler()) return io::dispatch_blocking(self, call);
+  if (!may_wait || (mask && (signals::shared_mask & ~*mask)) || !may_suspend(self))
+    return io::dispatch_blocking(self, call);
   self.wait_mask = mask ? *mask : 0;
   const long result = io::dispatch(self, call.with(index, nullptr));
   self.wait_mask = 0;
   return result;
 }
 
-[[gnu::noinline]] long write_bytes(Connection& self, const Call& call) {
-  FILE* stream = streams::unlink_from_stack();
-  const long result = transfer(self, call, call.get<int>(0));
-  die_if_signalled(self);
-  if (stream) streams::link_again(*stream);
-  return result;
-}
-
+// A stale number is moved out of the table for the call, which then reports POLLNVAL at once.
 [[gnu::noinline]] long poll_descriptors(Connection& self, const Call& call) {
-  bool may_wait = true;
-  if (server->may_call_daemons || !server->has_gate) {
-    for (const pollfd& entry : std::span(call.get<pollfd*>(0), call.get<unsigned>(1))) {
-      holdings::may_wait_for(self, entry.fd);
-      may_wait &= !holdings::is_libcs(entry.fd);
-    }
+  constexpr int kBeyondTable = 1 << 30;
+  const std::span entries(call.get<pollfd*>(0), call.get<unsigned>(1));
+  const auto is_stale = [&](const pollfd& entry) { return descriptors::is_stale(self, entry.fd); };
+  if (std::ranges::any_of(entries, is_stale) && pointers::is_writable(entries.data(), entries.size_bytes())) {
+    const auto flip = [&] {
+      for (pollfd& entry : entries) {
+        if (entry.fd >= 0 && descriptors::is_stale(self, entry.fd & ~kBeyondTable)) entry.fd ^= kBeyondTable;
+      }
+    };
+    flip();
+    const long result = raw::call(SYS_poll, entries.data(), entries.size(), 0);
+    flip();
+    return result;
   }
+  // libc polls a name server with its locks held.
+  const bool may_wait = server->is_proved || std::ranges::none_of(entries, descriptors::blocks, &pollfd::fd);
   if (call.number == SYS_poll) return dispatch(self, call, may_wait);
   return dispatch_with_mask(self, call, 3, call.get<SignalSet*>(3), may_wait);
 }
 
 [[gnu::noinline]] long select_descriptors(Connection& self, const Call& call) {
-  for (int fd = 0; !server->has_gate && fd < std::min(call.get<int>(0), FD_SETSIZE); ++fd) {
-    const auto is_in = [&](int set) {
-      return call.get<fd_set*>(set) && FD_ISSET(fd, call.get<fd_set*>(set));
-    };
-    if (is_in(1) || is_in(2) || is_in(3)) holdings::may_wait_for(self, fd);
+  const int limit = std::clamp(call.get<int>(0), 0, FD_SETSIZE);
+  for (const auto* set : {call.get<uint64_t*>(1), call.get<uint64_t*>(2), call.get<uint64_t*>(3)}) {
+    for (int base = 0; set && base < limit; base += 64) {
+      for (uint64_t left = set[base / 64]; left != 0; left &= left - 1) {
+        const int fd = base + std::countr_zero(left);
+        if (fd < limit && descriptors::is_stale(self, fd)) return -EBADF;
+      }
+    }
   }
   const auto* mask = call.number == SYS_pselect6 && call.arguments[5] ? *call.get<SignalSet**>(5) : nullptr;
   return dispatch_with_mask(self, call, 5, mask, true);
@@ -154,16 +141,25 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
 
 [[gnu::noinline]] long serve_rarer(Connection& self, const Call& call) {
   if (!pointers::are_good(call)) return self.kernel_call(call);
+  const int fd = call.get<int>(0);
+  const bool is_waitable = descriptors::may_wait_for(self, fd);
   switch (call.number) {
+    case SYS_writev:
+    case SYS_sendmsg:
+    case SYS_sendfile:
+    case SYS_connect:
+      self.has_effect = true;
+      [[fallthrough]];
     case SYS_readv:
     case SYS_recvmsg:
     case SYS_recvmmsg:
-    case SYS_writev:
-    case SYS_sendmsg:
-      return transfer(self, call, call.get<int>(0));
+    case SYS_epoll_wait:
+      return dispatch(self, call, is_waitable);
+    case SYS_splice:
+      self.has_effect = true;
+      return dispatch(self, call, is_waitable && descriptors::may_wait_for(self, call.get<int>(2)));
     case SYS_epoll_pwait:
-      return dispatch_with_mask(self, call, 4, call.get<SignalSet*>(4),
-                                holdings::may_wait_for(self, call.get<int>(0)));
+      return dispatch_with_mask(self, call, 4, call.get<SignalSet*>(4), is_waitable);
     case SYS_poll:
     case SYS_ppoll:
       return poll_descriptors(self, call);
@@ -173,37 +169,39 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
       return dispatch(self, call, true);
-    case SYS_splice:
-      return dispatch(
-          self, call,
-          holdings::may_wait_for(self, call.get<int>(0)) && holdings::may_wait_for(self, call.get<int>(2)));
     case SYS_accept:
     case SYS_accept4: {
-      const long client = transfer(self, call, call.get<int>(0));
-      if (client >= 0 && server) holdings::note_opened(self, client);
+      const long client = dispatch(self, call, is_waitable);
+      if (client >= 0 && server) descriptors::note_opened(self, client, true);
       return client;
     }
+    case SYS_futex:  // glibc's locks are 2 while somebody waits.
+      if (call.get<int>(1) != FUTEX_WAIT_PRIVATE || call.get<int>(2) != 2 || signals::is_in_handler())
+        return -kDeclined;
+      return server->wait_for_lock(call.get<int*>(0)) ? 0 : -kDeclined;
 
     case SYS_open:
     case SYS_openat:
     case SYS_openat2:
     case SYS_creat:
-    case SYS_socket:
-    case SYS_dup:
+    case SYS_memfd_create:
+      return open_descriptor(self, call, false);
+    case SYS_socket:  // libc talks to daemons with its locks held.
+      return open_descriptor(self, call, count_libc_frames() <= libc_frames_at_accept + 1);
     case SYS_epoll_create:
     case SYS_epoll_create1:
     case SYS_eventfd2:
     case SYS_timerfd_create:
-    case SYS_memfd_create:
-      return open_descriptor(self, call);
+      return open_descriptor(self, call, true);
     case SYS_pipe:
     case SYS_pipe2:
-      return open_descriptor(self, call, call.get<int*>(0));
     case SYS_socketpair:
-      return open_descriptor(self, call, call.get<int*>(3));
+      return open_descriptor(self, call, true, call.get<int*>(call.number == SYS_socketpair ? 3 : 0));
+    case SYS_dup:
+      return open_descriptor(self, call, is_waitable);
     case SYS_fcntl:
       if (call.get<int>(1) == F_DUPFD || call.get<int>(1) == F_DUPFD_CLOEXEC)
-        return open_descriptor(self, call);
+        return open_descriptor(self, call, is_waitable);
       [[fallthrough]];
     case SYS_ioctl:
     case SYS_getsockopt:
@@ -213,40 +211,43 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
       server->may_linger |= call.get<int>(1) == SOL_SOCKET && call.get<int>(2) == SO_LINGER;
       return io::dispatch_blocking(self, call);
     case SYS_close:
-    case SYS_close_range:
     case SYS_dup2:
     case SYS_dup3:
       return close_descriptor(self, call);
     case SYS_shutdown:
-      gives_up_listener(call.get<int>(0));
+      self.has_effect = true;
+      gives_up_listener(fd);
       return -kDeclined;
 
+    case SYS_mmap:
+    case SYS_mremap:
+    case SYS_munmap:
+    case SYS_brk:
+      return memory::sys_map(self, call, may_suspend(self));
     case SYS_rt_sigaction:
       return signals::sys_rt_sigaction(call);
+    case SYS_rt_sigprocmask:
+      self.may_have_own_mask = true;
+      return -kDeclined;
     case SYS_kill:
     case SYS_tgkill:
       return self.kernel_call(call);  // Not in the stub, where a core file from abort could not be unwound.
-    case SYS_rt_sigprocmask:
-      self.has_own_mask = true;
-      return -kDeclined;
     case SYS_clone:
     case SYS_clone3:
     case SYS_fork:
     case SYS_vfork:
+      self.has_effect = true;
       return sys_clone(self, call);
     case SYS_wait4:
-      return children::sys_wait4(signals::is_in_handler() ? nullptr : &self, call);
-    case SYS_waitid: {
-      const long outcome = signals::is_in_handler() ? 0 : children::prepare_waitid(self, call);
-      return outcome != 0 ? outcome : -kDeclined;
-    }
+      return sys_wait4(self, call);
+    case SYS_close_range:
     case SYS_execve:
     case SYS_execveat:
       if (!signals::is_in_handler()) server->drain();
       return -kDeclined;
     case SYS_exit:
     case SYS_exit_group:
-      signals::is_in_handler() ? server->drop_younger_and_stop() : server->drain();
+      signals::is_in_handler() ? server->reset_younger_and_stop() : server->drain();
       write_stats();
       return -kDeclined;
     default:
@@ -254,41 +255,56 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
   }
 }
 
-long serve_once(Connection& self, const Call& call) {
-  switch (call.number) {
-    case SYS_read:
-    case SYS_recvfrom:
-    case SYS_sendto:
-    case SYS_sendfile:
-    case SYS_connect:
-    case SYS_epoll_wait:
-      return transfer(self, call, call.get<int>(0));
-    case SYS_write:
-      return write_bytes(self, call);
-    default:
-      return serve_rarer(self, call);
+long serve_checked(Connection& self, const Call& call) {
+  const bool sends = call.number == SYS_write || call.number == SYS_sendto;
+  self.has_effect |= sends;
+  return sends || call.number == SYS_read || call.number == SYS_recvfrom ? transfer(self, call)
+                                                                         : serve_rarer(self, call);
+}
+
+// The kernel is shown -1 for a stale number, and so gives the error that it would have natively.
+[[gnu::noinline]] long serve_without_stale(Connection& self, Call call) {
+  for (unsigned left = descriptors::arguments_of(call.number); left != 0; left &= left - 1) {
+    long& fd = call.arguments[std::countr_zero(left)];
+    if (descriptors::is_stale(self, fd)) fd = -1;
   }
+  const long result = serve_checked(self, call);
+  return result == -kDeclined ? self.kernel_call(call) : result;
+}
+
+long serve_once(Connection& self, const Call& call) {
+  for (unsigned left = descriptors::arguments_of(call.number); left != 0; left &= left - 1) {
+    if (descriptors::is_stale(self, call.get<int>(std::countr_zero(left)))) [[unlikely]]
+      return serve_without_stale(self, call);
+  }
+  return serve_checked(self, call);
 }
 
 }  // namespace
 
 long serve_from_libc(Connection& self, const Call& call) {
   if (signals::in_runtime.load(std::memory_order_relaxed)) return -kDeclined;
+  // A stack that is about to overflow must do so here, where the other connections can still go on.
+  constexpr ptrdiff_t kRuntimeStackBytes = 4096;
+  if (vforking_parent == 0 && !signals::handler_frame)
+    (void)*(static_cast<volatile char*>(__builtin_frame_address(0)) - kRuntimeStackBytes);
   signals::enter_runtime();
+  FILE* stream = streams::unlink_from_stack();
   long result = -kDeclined;
-  while (vforking_parent == 0 || settle_vfork(self)) {
+  while (server && (vforking_parent == 0 || settle_vfork(self))) {
     if (!signals::is_in_handler()) {
       self.interruption = Interruption::kNone;
       self.interrupted.store(false, std::memory_order_relaxed);
     }
     result = serve_once(self, call);
-    die_if_signalled(self);
+    if (result == -kDeclined && server) server->acceptor.stop_timer();
     if (!is_restart(result)) [[likely]]
       break;
     const bool restarts = result == -kRestartIfAllowed && self.interruption == Interruption::kRestarts;
     result = -EINTR;
     if (!restarts) break;
   }
+  if (stream) streams::link_again(*stream);
   signals::leave_runtime();
   return result;
 }
@@ -302,8 +318,9 @@ long Connection::serve(const Call& call) {
 long Connection::kernel_call(const Call& call, Blocks blocks) {
   if (blocks == Blocks::kProbably) {
     if (const std::optional<long> result = wait_before_reading(*this, call)) return *result;
-    if (const std::optional<long> result = retry_while_full(*this, call)) return *result;
+    if (const std::optional<long> result = connect_when_room(*this, call)) return *result;
   }
+  if (server && call.number != SYS_close) server->acceptor.stop_timer();
   signals::leave_runtime();
   const long result = call.make();
   signals::enter_runtime();

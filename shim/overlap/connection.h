@@ -1,5 +1,7 @@
-// One trip round the accept loop: a copy of the program as it was at its first accept.
+// A copy of the program that goes round the accept loop. A new one starts from the first accept.
 #pragma once
+
+#include <array>
 
 #include "core/list.h"
 #include "shim/io/task.h"
@@ -8,18 +10,19 @@
 
 namespace coshim::overlap {
 
-using threads::SignalSet;
-
 class Connection;
 
-// What is known of one descriptor number. See holdings.h.
-struct Holding {
-  Link<Holding> link;
+// A descriptor number. See descriptors.h.
+struct Descriptor {
+  // kInherited -> kWaitable or kBlocking   when a connection opens it
+  // either     -> kClosed                  when it is closed, until it is opened again
+  // either     -> kBlocking, with no owner when its owner ends and leaves it open
+  enum State : uint8_t { kInherited, kWaitable, kBlocking, kClosed };
+
+  Link<Descriptor> link;
   Connection* owner;
-  uint64_t inode;  // kept only while closes cannot be seen
   int fd;
-  bool may_wait;
-  bool is_libcs;  // libc talks to a daemon through it
+  State state;
 };
 
 // What a signal handler that has run means for a blocked call.
@@ -27,6 +30,11 @@ enum class Interruption : uint8_t { kNone, kRestarts, kFails };
 
 class Connection final : public Task {
  public:
+  // kActive   -> kHeldBack  when it is ready, but memory or descriptors are short; and back
+  // kActive   -> kSpare     when it calls accept while others are live; and back for a client or a signal
+  // kActive   -> kEnded     instead, if there is a better spare, or if an older one ends the process first
+  enum State : uint8_t { kActive, kHeldBack, kSpare, kEnded };
+
   using Task::Task;
 
   long serve(const Call& call) override;
@@ -35,23 +43,29 @@ class Connection final : public Task {
   bool can_block_alone() const override { return false; }
 
   Link<Connection> live_link;
-  uint64_t id = 0;          // counts clients from 1; 0 until it has one
-  Nanoseconds started = 0;  // on CLOCK_MONOTONIC
+  Scratch::Copy scratch;  // while it is copied out
+  List<Descriptor> descriptors;
+  uint64_t id = 0;                   // counts clients from 1; 0 while it has none
+  uint64_t served = 0;               // how many clients' changes its memory holds
+  long mapped = 0;                   // bytes that this client's handler has mapped and not unmapped
+  threads::SignalSet wait_mask = 0;  // what its ppoll, pselect or epoll_pwait was told to block
   int accepted = -1;
-
+  int accept_flags = 0;
+  int waitable = 0;                                   // how many of its descriptors are
+  int children = 0;                                   // started and not waited for
+  std::array<int, 4> last_closed = {-1, -1, -1, -1};  // newest first
+  State state = kActive;
   Interruption interruption = Interruption::kNone;
-  bool has_own_mask = false;
-  bool has_children = false;
-  bool has_fatal_signal = false;  // A SIGPIPE that must wait for the older connections.
-  SignalSet wait_mask = 0;        // What its ppoll, pselect or epoll_pwait was told to block.
-  SignalSet own_mask = 0;         // while it is suspended
-  Scratch::Copy scratch;          // while it is copied out
-  List<Holding> holdings;
+  bool has_effect = false;     // It has sent or logged something.
+  bool has_hung_up = false;    // It has been suspended after closing its client.
+  bool was_signalled = false;  // A signal has made one of its calls fail.
+  bool may_have_own_mask = false;
+  bool may_hold_lock = false;  // that another waits for, so it must not be held back
 };
 
 using Connections = List<Connection, &Connection::live_link>;
 
-// All that have not come back to accept, oldest first. The first is the one that Linux would be serving.
+// The active and the held back, oldest first. The first is the one that Linux would be serving.
 extern constinit Connections connections;
 
 }  // namespace coshim::overlap

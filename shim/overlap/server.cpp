@@ -7,256 +7,263 @@
 #include <cstring>
 
 #include "core/memory.h"
-#include "shim/hooks/blocking.h"
-#include "shim/overlap/children.h"
-#include "shim/overlap/holdings.h"
+#include "shim/overlap/descriptors.h"
+#include "shim/overlap/memory.h"
 #include "shim/overlap/signals.h"
+#include "shim/overlap/socket_waits.h"
 #include "shim/overlap/streams.h"
-#include "shim/overlap/thresholds.h"
-#include "shim/x86_64/machine.h"
+#include "shim/x86_64/overlap_entry.h"
 
 namespace coshim::overlap {
-namespace {
-
-constexpr size_t kSchedulerStackBytes = 128 << 10;
-
-// How long the end of the loop waits for clients that Linux would not have accepted yet.
-constexpr Nanoseconds kGrace = kSecond;
-
-// Before each so many more connections, this much memory must be there for the handlers' own needs.
-constexpr size_t kConnectionsPerProbe = 32;
-constexpr size_t kHeadroom = 16 << 20;
-
-void route_calls_to(Connection* connection) {
-  hooks::hooked_task = connection;
-  machine::set_gate_caller(connection);
-}
-
-}  // namespace
 
 constinit Server* server = nullptr;
 constinit Connections connections;
 
-Server::Server(const analysis::AcceptSite& site, int flags, const analysis::Verdict& verdict, bool has_gate)
-    : acceptor(environment, site.listener, flags),
-      stage(reinterpret_cast<char*>(verdict.stack_write_end), reinterpret_cast<char*>(site.stack_end)),
-      has_gate(has_gate),
-      uses_select(verdict.uses_select),
-      may_call_daemons(settings().overlap == Overlap::kAlways),
-      may_linger(!has_gate || lingers(site.listener)),
-      peer_(reinterpret_cast<sockaddr*>(site.peer_address)),
-      peer_size_(reinterpret_cast<socklen_t*>(site.peer_length)) {}
+Server::Server(const analysis::AcceptSite& site, const analysis::Verdict& verdict)
+    : acceptor(environment, site.listener),
+      is_proved(verdict.outcome == analysis::Outcome::kOverlap),
+      may_linger(lingers(site.listener)),
+      state_(reinterpret_cast<char*>(is_proved ? verdict.stack_write_end : site.stack_end),
+             reinterpret_cast<char*>(site.stack_end)) {}
 
 long Server::open(const analysis::Verdict& verdict) {
+  constexpr size_t kSchedulerStackBytes = 128 << 10;
   if (const long error = environment.open()) return error;
   stack_ = Stack::map(kSchedulerStackBytes);
-  if (!stack_ || !io::DescriptorTable::start() || !holdings::start() || !stage.remember(verdict.scratch()))
+  if (!stack_ || !io::DescriptorTable::start() || !descriptors::start(verdict.uses_select) ||
+      !state_.remember(verdict.scratch()))
     return -ENOMEM;
+  if (const long error = memory::start()) return error;
   loop.take_seat();
   acceptor.loop = &loop;
   return acceptor.open();
 }
 
-void Server::pass_on_errors() {
+long Server::run(const AcceptCall& call) {
   last_errno_ = errno;
   last_h_errno_ = h_errno;
-}
-
-long Server::run() {
-  pass_on_errors();
+  first_flags_ = call.flags;
   loop.root.start_on(
       stack_.top, [](void* self) { static_cast<Server*>(self)->schedule(); }, this);
-  stage.become_original(loop.root);
-  return return_from_accept(*running);
+  state_.become_original(loop.root);
+  return next_client(call);
 }
 
-// A connection that starts without a client is there to run signal handlers, or to wait for the first.
-long Server::return_from_accept(Connection& self) {
+long Server::accept_again(const AcceptCall& call) {
+  last_errno_ = errno;
+  last_h_errno_ = h_errno;
+  signals::handler_frame = nullptr;
+  if (running->may_have_own_mask) signals::share_mask();
+  end_client(*running);
+  running->accept_flags = call.flags;
+  return next_client(call);
+}
+
+// With no other connection it makes the program's own call, so that signals, timeouts and errors are the
+// kernel's.
+long Server::next_client(const AcceptCall& call) {
+  Connection& self = *running;
+  while (self.accepted < 0) {
+    signals::leave_runtime();  // Lets held signals through.
+    signals::enter_runtime();
+    const bool is_best = !spare_ || self.served >= spare_->served;
+    const bool is_interrupted = self.interruption == Interruption::kFails;
+    if (server && !is_interrupted && (connections.front() != &self || !is_best)) {
+      step_aside(self, is_best);
+      continue;
+    }
+    if (server) memory::note_idle();
+    const Call own = Call::of(SYS_accept4, call.listener, call.peer, call.peer_size, call.flags);
+    const long result = is_interrupted ? -EINTR : self.kernel_call(own);
+    if (server && result >= 0) begin_client(self, result);
+    errno = last_errno_;
+    signals::leave_runtime();
+    return result;
+  }
+  if (call.peer && call.peer_size) {
+    std::memcpy(call.peer, &acceptor.peer, std::min(*call.peer_size, acceptor.peer_size));
+    *call.peer_size = acceptor.peer_size;
+  }
   errno = last_errno_;
   h_errno = last_h_errno_;
-  if (self.accepted >= 0) {
-    if (peer_) {
-      std::memcpy(peer_, &acceptor.peer, std::min(*peer_size_, acceptor.peer_size));
-      *peer_size_ = acceptor.peer_size;
-    }
-    signals::leave_runtime();
-    return self.accepted;
-  }
   signals::leave_runtime();
-  signals::enter_runtime();
-  if (server && connections.front() != &self) finish();
-  const Call call = Call::of(SYS_accept4, acceptor.listener, peer_, peer_size_, acceptor.flags);
-  const long result = self.interruption == Interruption::kFails ? -EINTR : self.kernel_call(call);
-  if (server && result >= 0) adopt_client(self, result);
-  signals::leave_runtime();
-  return result;
+  return self.accepted;
 }
 
-void Server::adopt_client(Connection& connection, int client) {
-  acceptor.introduce(client);
-  holdings::note_opened(connection, client);
-  connection.accepted = client;
-  connection.id = ++last_id_;
-  connection.started = now();
+void Server::begin_client(Connection& self, int client) {
+  acceptor.introduce(client, self.accept_flags);
+  descriptors::note_opened(self, client, true);
+  self.accepted = client;
+  self.id = ++last_id;
+  ++self.served;
+  has_looked_for_end_ = false;
   ++status.coroutines_started;
+}
+
+void Server::end_client(Connection& self) {
+  if (std::exchange(self.id, 0) != 0) ++status.coroutines_finished;
+  descriptors::release(self);
+  hung_up_ -= std::exchange(self.has_hung_up, false);
+  self.accepted = -1;
+  self.mapped = self.children = 0;
+  self.has_effect = self.was_signalled = self.may_have_own_mask = self.may_hold_lock = false;
+  self.interruption = Interruption::kNone;
+  connections.remove(self);
+  connections.push_back(self);
+  is_paused_ = false;
+  if (exiting_ && exiting_ == connections.front()) exiting_->wake(Wake::kEvent, &loop);
+}
+
+void Server::step_aside(Connection& self, bool may_return) {
+  connections.remove(self);
+  self.state = may_return ? Connection::kSpare : Connection::kEnded;
+  if (Connection* worse = may_return ? std::exchange(spare_, &self) : nullptr) discard(*worse);
+  self.suspend();
+}
+
+void Server::discard(Connection& connection) {
+  state_.remove(connection);
+  destroy(&connection);
+}
+
+// Null when memory has run out.
+Connection* Server::take_spare() {
+  if (!state_.clear()) return nullptr;
+  Connection* connection = std::exchange(spare_, nullptr);
+  if (!connection) {
+    connection = create<Connection>(environment);
+    if (!connection) return nullptr;
+    connection->accept_flags = first_flags_;
+    if (!state_.copy_original(*connection)) {
+      destroy(connection);
+      return nullptr;
+    }
+  }
+  state_.wipe_stack();
+  connection->state = Connection::kActive;
+  connections.push_back(*connection);
+  return connection;
 }
 
 void Server::schedule() {
   for (;;) {
+    // A connection without a client waits for the first one, or runs signal handlers.
     if (connections.empty() || signals::held != 0) {
-      Connection* messenger = stage.clear() ? make_connection() : nullptr;
-      if (!messenger && connections.empty()) fatal("no memory is left for a connection");
-      if (messenger) {
-        run_turn(*messenger);
+      if (Connection* connection = take_spare()) {
+        run_turn(*connection);
         continue;
       }
+      if (connections.empty()) fatal("no memory is left for a connection");
     }
-    if (has_listener && !leaver_ && !is_paused_) acceptor.watch();
+    if (may_admit()) acceptor.watch();
     Coroutine* next = loop.next();
     if (next == &acceptor) {
       admit();
-    } else if (next && clear_stage_for(*next)) {
-      run_turn(static_cast<Connection&>(*next));
+    } else if (next) {
+      resume(static_cast<Connection&>(*next));
     }
   }
-}
-
-bool Server::clear_stage_for(Coroutine& next) {
-  if (stage.holder() == &next || stage.clear()) return true;
-  short_of_memory_.push_back(next);
-  return false;
-}
-
-// The stage must be clear.
-Connection* Server::make_connection() {
-  Connection* connection = create<Connection>(environment);
-  if (!connection) return nullptr;
-  if (!stage.copy_original(*connection)) {
-    destroy(connection);
-    return nullptr;
-  }
-  stage.wipe_stack();
-  connections.push_back(*connection);
-  ++live_;
-  return connection;
-}
-
-bool Server::has_memory_to_spare() {
-  if (live_ < live_with_headroom_) return true;
-  void* probe = map_pages(kHeadroom);
-  if (!probe) return false;
-  unmap_pages(probe, kHeadroom);
-  live_with_headroom_ = live_ + kConnectionsPerProbe;
-  return true;
 }
 
 // An error that lasts is left for the program's own accept to meet, once the others have ended.
 void Server::admit() {
   acceptor.note_picked();
-  if (!has_listener || leaver_ || !acceptor.has_client()) return;
-  const bool has_room = holdings::has_room_for_client() && has_memory_to_spare() && stage.clear();
-  Connection* connection = has_room ? make_connection() : nullptr;
-  const long client = connection ? acceptor.take_client() : -ENOMEM;
-  if (client >= 0) {
-    adopt_client(*connection, client);
-    return run_turn(*connection);
+  if (!may_admit() || !acceptor.has_client()) return;
+  // The only client may have hung up just before this one came, and the poller has yet to say so.
+  if (connections.front() == connections.back() && !std::exchange(has_looked_for_end_, true)) {
+    connections.front()->wake(Wake::kInterrupt, &loop);
+    return;
   }
-  if (connection) retire(*connection);
-  is_paused_ = client != -EINTR && client != -EAGAIN && client != -ECONNABORTED;
+  Connection* connection = descriptors::has_room_for_client() && !memory::is_short() ? take_spare() : nullptr;
+  const long client = connection ? acceptor.take_client(connection->accept_flags) : -ENOMEM;
+  if (!is_proved) acceptor.stop_timer();  // Its calls may not all pass through libc.
+  is_paused_ = client < 0 && client != -EINTR && client != -EAGAIN && client != -ECONNABORTED;
+  if (client >= 0) begin_client(*connection, client);
+  if (connection) run_turn(*connection);
+}
+
+Connection* Server::oldest() const {
+  Connection* first = connections.front();
+  if (first != exiting_) return first;
+  Connection* next = first->live_link.next;
+  while (next && !next->has_effect) next = next->live_link.next;
+  return next ? next : first;
+}
+
+void Server::resume(Connection& connection) {
+  const bool may_run = &connection == connections.front() || !memory::is_short() || &connection == oldest() ||
+                       &connection == exiting_ || connection.may_hold_lock;
+  if (may_run && (state_.holder() == &connection || state_.clear())) return run_turn(connection);
+  connection.state = Connection::kHeldBack;
+  held_back_.push_back(connection);
+  // The holder needs no copying, and may release something.
+  if (Connection* holder = state_.holder(); may_run && holder) release(*holder);
 }
 
 void Server::run_turn(Connection& connection) {
-  stage.bring_on(connection);
+  state_.switch_to(connection);
   running = &connection;
   connection.calls_left = Task::kCallsPerTurn;
-  if (connection.has_own_mask) signals::load_mask(connection);
+  const uintptr_t logged = streams::log_position();
   route_calls_to(&connection);
-  loop.run(connection);
+  loop.begin_turn(connection);
+  loop.enter(connection);
+  memory::note_work(loop.end_turn(connection));
+  Loop::release(connection);
   route_calls_to(nullptr);
-  if (connection.has_own_mask) signals::save_mask(connection);
   running = nullptr;
-  if (std::exchange(has_finished_, false)) retire(connection);
-  while (Coroutine* waiting = short_of_memory_.pop_front()) environment.schedule(*waiting, &loop);
-}
-
-void Server::retire(Connection& connection) {
-  if (connection.id != 0) ++status.coroutines_finished;
-  holdings::release(connection);
-  if (connection.has_children) children::release(connection);
-  stage.remove(connection);
-  connections.remove(connection);
-  destroy(&connection);
-  --live_;
-  is_paused_ = false;
-  // The oldest may open and run what the others may not.
-  Connection* oldest = connections.front();
-  if (oldest && oldest->wait_reason() == WaitReason::kCondition) oldest->wake(Wake::kInterrupt, &loop);
-  if (leaver_ && leaver_ == oldest) leaver_->wake(Wake::kEvent, &loop);
-}
-
-void Server::finish() {
-  pass_on_errors();
-  signals::handler_frame = nullptr;
-  has_finished_ = true;
-  running->suspend();
-  __builtin_unreachable();
-}
-
-// Its exit would have flushed its streams, whose buffers may be about to vanish with its stack.
-// It would have closed its descriptors too, and the process may yet live for long.
-void Server::give_way_to_leaver() {
-  signals::leave_runtime();
-  streams::flush_own(*running);
-  signals::enter_runtime();
-  streams::detach_own(*running);
-  while (const Holding* holding = running->holdings.front()) holdings::close(holding->fd);
-  finish();
-}
-
-void Server::drain() {
-  Connection& self = *running;
-  stage.give_whole_stack();
-  const bool is_oldest = connections.front() == &self;
-  if (leaver_ && !is_oldest && (self.id == 0 || leaver_->id < self.id)) give_way_to_leaver();
-  if (Connection* younger = std::exchange(leaver_, &self)) younger->wake(Wake::kEvent, &loop);
-  const Deadline grace = Deadline::after(kGrace);
-  while (connections.front() != &self || (connections.back() != &self && grace.remaining() != 0)) {
-    self.interrupted = false;
-    self.arm();
-    self.park(WaitReason::kCondition, 0, connections.front() == &self ? grace : Deadline{});
-    if (leaver_ != &self) give_way_to_leaver();
+  if (connection.id != 0) {
+    connection.has_effect |= streams::log_position() != logged;
+    if (connection.waitable == 0 && !std::exchange(connection.has_hung_up, true)) ++hung_up_;
   }
-  if (self.id != 0) ++status.coroutines_finished;
-  drop_all_but(self);
-  stop();
+  const bool has_progressed = connection.state != Connection::kHeldBack;
+  if (connection.state == Connection::kEnded) discard(connection);
+  if (held_back_.empty()) [[likely]]
+    return;
+  release(*oldest());
+  if (has_progressed && !held_back_.empty() && !memory::is_short())
+    release(static_cast<Connection&>(*held_back_.front()));
 }
 
-void Server::drop_younger_and_stop() {
-  drop_all_but(*connections.front());
-  stop();
+void Server::release(Connection& held_back) {
+  if (held_back.state != Connection::kHeldBack) return;
+  held_back.state = Connection::kActive;
+  held_back_.remove(held_back);
+  environment.schedule(held_back, &loop);
 }
 
-// They get a reset, as they would have in the listener's queue, so that half an answer cannot pass for all.
-void Server::drop_all_but(const Connection& spared) {
-  streams::detach_others(running == &spared ? running : nullptr, &spared);
-  connections.visit([&](Connection& connection) {
-    if (&connection == &spared) return true;
-    const linger reset = {1, 0};
-    if (holdings::may_wait_for(connection, connection.accepted))
-      raw::call(SYS_setsockopt, connection.accepted, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
-    holdings::close_all(connection);
-    return true;
-  });
+bool Server::hold_back() {
+  Connection& self = *running;
+  self.state = Connection::kHeldBack;
+  held_back_.push_back(self);
+  self.suspend();
+  return !std::exchange(self.may_hold_lock, false);
 }
 
-// Its memory stays: frames of the runtime's may lie beneath a signal handler that gets here.
+// libc may open a time zone's file, or fault on a bad argument, with one of its locks held.
+bool Server::wait_for_lock(int* word) {
+  const bool may_be_held_back = !held_back_.empty();
+  while (auto* holder = static_cast<Connection*>(held_back_.front())) {
+    holder->may_hold_lock = true;
+    release(*holder);
+  }
+  if (has_crashed_) {
+    *word = 0;
+  } else if (may_be_held_back) {
+    running->yield();
+  }
+  return has_crashed_ || may_be_held_back;
+}
+
 void Server::stop() {
   route_calls_to(nullptr);
-  const SignalSet mask = threads::set_kernel_mask(threads::kAllSignals);
+  const threads::SignalSet mask = threads::set_kernel_mask(threads::kAllSignals);
   server = nullptr;
   connections = {};
   signals::unwrap_handlers();
   acceptor.close();
+  memory::stop();
+  // The rest of its memory stays: frames of the runtime's may lie beneath a signal handler that gets here.
   environment.~Environment();
   threads::set_kernel_mask(mask);
 }

@@ -1,75 +1,88 @@
 // The overlap mode of one process. Its scheduler runs on a stack of its own, between connections' turns.
+//
+// A connection that comes back to accept keeps its memory and takes the next client, so clients that come one
+// after another are served exactly as natively. A copy is made only when no connection is free.
 #pragma once
 
 #include "core/stack.h"
 #include "shim/overlap/acceptor.h"
-#include "shim/overlap/stage.h"
+#include "shim/overlap/shared_state.h"
+#include "shim/overlap/start.h"
 #include "shim/status/status.h"
 
 namespace coshim::overlap {
 
 class Server {
  public:
-  Server(const analysis::AcceptSite& site, int flags, const analysis::Verdict& verdict, bool has_gate);
+  Server(const analysis::AcceptSite& site, const analysis::Verdict& verdict);
 
   // Returns 0 or -errno.
   long open(const analysis::Verdict& verdict);
-  // Returns once in each connection, with what its accept is to return.
-  long run();
+  // The first accept. Returns once in each copy.
+  long run(const AcceptCall& call);
+
+  // The one that may use what is kept in reserve.
+  Connection* oldest() const;
 
   // The rest is for the running connection, inside the runtime.
 
-  // For one that has come back to accept.
-  [[noreturn]] void finish();
-  // For one that leaves the loop. Returns with the mode ended, when the others have finished. If several
-  // leave, only the oldest returns: natively the others would never have been accepted.
+  long accept_again(const AcceptCall& call);
+  // Suspends it until another has made progress. False if it has to go ahead regardless.
+  bool hold_back();
+  // For a futex wait. There is no other thread, so a lock's holder is a connection. False if it is not.
+  bool wait_for_lock(int* word);
+
+  // For one that ends the loop or the process. Returns with the mode ended, when the others have finished.
+  // If several do so, only the oldest returns: natively the others would never have been accepted.
   void drain();
+  // The same from a handler for a crash, on another stack. `frames` is where its stack pointer was.
+  void drain_after_crash(char* frames);
   // Ends the mode at once, for a signal handler that ends the process.
-  void drop_younger_and_stop();
+  void reset_younger_and_stop();
   // Ends the mode, and leaves the connections as they are.
   void stop();
-
-  // Whether a handler can be suspended in an open until there is room. Not unless opens are seen, and not
-  // between a look-up and the use of its result.
-  bool opens_may_wait() const { return has_gate; }
 
   Environment environment;
   CountedLoop loop{environment};
   Acceptor acceptor;
-  Stage stage;
   Connection* running = nullptr;
-  const bool has_gate;
-  const bool uses_select;
-  const bool may_call_daemons;  // if the loop is not proved
-  bool may_linger;              // A socket may have SO_LINGER.
-  bool has_listener = true;     // until a signal handler closes it or shuts it down
+  const bool is_proved;
+  bool may_linger;               // A socket may have SO_LINGER.
+  bool has_listener = true;      // until a signal handler closes it or shuts it down
+  uint64_t signalled_up_to = 0;  // Connections up to this id were live when a signal made a call fail.
+  uint64_t last_id = 0;
 
  private:
   [[noreturn]] void schedule();
-  bool clear_stage_for(Coroutine& next);
-  Connection* make_connection();
+  bool may_admit() const { return has_listener && !exiting_ && !is_paused_ && hung_up_ == 0; }
   void admit();
-  void pass_on_errors();
-  bool has_memory_to_spare();
+  Connection* take_spare();
+  void resume(Connection& connection);
   void run_turn(Connection& connection);
-  void retire(Connection& connection);
-  void adopt_client(Connection& connection, int client);
-  long return_from_accept(Connection& self);
-  [[noreturn]] void give_way_to_leaver();
-  void drop_all_but(const Connection& spared);
+  void release(Connection& held_back);
+  void begin_client(Connection& self, int client);
+  void end_client(Connection& self);
+  long next_client(const AcceptCall& call);
+  void step_aside(Connection& self, bool may_return);
+  void discard(Connection& connection);
 
-  sockaddr* const peer_;
-  socklen_t* const peer_size_;
+  // In exit.cpp.
+  bool must_wait_for_others(Nanoseconds since);
+  [[noreturn]] void give_way();
+  void reset_all_but(const Connection& spared);
+
+  SharedState state_;
   Stack stack_;
-  Connection* leaver_ = nullptr;
-  List<Coroutine> short_of_memory_;  // ready, but the stage could not be cleared for them
-  int last_errno_ = 0;  // As the last connection to end left them, for messages that show a stale one.
+  Connection* spare_ = nullptr;
+  Connection* exiting_ = nullptr;
+  List<Coroutine> held_back_;
+  int first_flags_ = 0;
+  int last_errno_ = 0;  // As the last handler to end left them, for messages that show a stale one.
   int last_h_errno_ = 0;
-  uint64_t last_id_ = 0;
-  size_t live_ = 0;
-  size_t live_with_headroom_ = 0;
-  bool is_paused_ = false;  // until a connection ends
-  bool has_finished_ = false;
+  int hung_up_ = 0;         // Their clients are done, and may send another that expects to come after.
+  bool is_paused_ = false;  // until a handler ends
+  bool has_looked_for_end_ = false;
+  bool has_crashed_ = false;
 };
 
 // Null unless the mode is active.

@@ -2,14 +2,14 @@
 
 #include <ucontext.h>
 
-#include <cstring>
+#include <algorithm>
 #include <utility>
 
 #include "asm/x86_64/kernel_thread.h"
-#include "shim/overlap/children.h"
 #include "shim/overlap/processes.h"
 #include "shim/overlap/server.h"
 #include "shim/threads/signals/actions.h"
+#include "shim/x86_64/overlap_entry.h"
 
 namespace coshim::overlap::signals {
 namespace {
@@ -20,12 +20,13 @@ using threads::for_each_signal;
 using threads::kAllSignals;
 using threads::set_kernel_mask;
 
-// A fault cannot be put off. The last two are glibc's.
-constexpr SignalSet kWrapped = kAllSignals & ~(threads::kFaultSignals | bit_of(threads::kTimerCarrierSignal) |
-                                               bit_of(threads::kNudgeSignal));
+// These two are glibc's.
+constexpr SignalSet kWrapped =
+    kAllSignals & ~(bit_of(threads::kTimerCarrierSignal) | bit_of(threads::kNudgeSignal));
+constexpr SignalSet kCrashes = threads::kFaultSignals | bit_of(SIGABRT);
 
 constinit Action program_actions[threads::kLastSignal + 1];
-SignalSet starting_mask = 0;
+stack_t program_stack;
 
 void on_signal(int signal, siginfo_t* info, void* context);
 
@@ -39,14 +40,27 @@ void install(int signal, const Action& action) {
   raw::call(SYS_rt_sigaction, signal, &action, nullptr, sizeof(SignalSet));
 }
 
+// A crashed connection keeps the stack that it was caught on, so each crash needs a new one.
+void install_signal_stack() {
+  constexpr int kAutoDisarm = static_cast<int>(1U << 31);  // SS_AUTODISARM
+  const Stack stack = Stack::map(std::max<size_t>(program_stack.ss_size, 128 << 10));
+  const stack_t ours = {stack.bottom, kAutoDisarm, stack.size()};
+  if (stack) raw::call(SYS_sigaltstack, &ours, nullptr);
+}
+
 void wrap(int signal) {
   Action action = kernel_action(signal);
-  // pid_namespaces(7): the first process of a container gets only the signals that it handles.
-  const bool is_fatal_pipe =
-      signal == SIGPIPE && action.is_default() && server->has_gate && raw::call(SYS_getpid) != 1;
-  if ((!action.has_handler() && !is_fatal_pipe) || action.handler == on_signal) return;
+  const bool is_crash = kCrashes & bit_of(signal);
+  // pid_namespaces(7): the first process of a container gets only the signals that it handles, and faults.
+  const bool is_fatal =
+      action.is_default() && (is_crash || (signal == SIGPIPE && raw::call(SYS_getpid) != 1));
+  // Without a proof, the program may recover from its faults.
+  const bool is_handled =
+      action.has_handler() && (server->is_proved || !(threads::kFaultSignals & bit_of(signal)));
+  if ((!is_fatal && !is_handled) || action.handler == on_signal) return;
   program_actions[signal] = action;
-  if (is_fatal_pipe) action = {nullptr, Action::kHasRestorer, coshim_signal_restorer, 0};
+  if (is_fatal) action = {nullptr, Action::kHasRestorer | SA_RESTART, coshim_signal_restorer, 0};
+  if (is_fatal || is_crash) action.flags |= SA_ONSTACK;
   action.handler = on_signal;
   action.flags = (action.flags | SA_SIGINFO) & ~SA_RESETHAND;
   install(signal, action);
@@ -65,63 +79,70 @@ void hold(const siginfo_t& info, ucontext_t& context) {
   server->environment.poller().kick();  // The loop may be just about to sleep.
 }
 
-Connection* target_of(const siginfo_t& info) {
-  if (info.si_signo == SIGPIPE || info.si_signo == SIGXFSZ) return server->running;
-  if (info.si_signo != SIGCHLD || info.si_code <= 0) return connections.front();
-  Connection* parent = children::parent_of(info.si_pid);
-  return parent || connections.front()->id != 0 ? parent : connections.front();
-}
-
-void interrupt_target(const siginfo_t& info, const Action& action) {
+void interrupt_target(int signal, const Action& action) {
   enter_runtime();
-  Connection* target = target_of(info);
-  if (target &&
-      (target == server->running || !((target->own_mask | target->wait_mask) & bit_of(info.si_signo)))) {
+  const bool is_synchronous = signal == SIGPIPE || signal == SIGXFSZ;
+  // A handler's child ends while its parent runs, and the oldest connection would natively be over by then.
+  Connection* target = is_synchronous || (signal == SIGCHLD && connections.front()->id != 0)
+                           ? server->running
+                           : connections.front();
+  if (!(target->wait_mask & bit_of(signal))) {
     const auto effect = action.flags & SA_RESTART ? Interruption::kRestarts : Interruption::kFails;
-    target->interruption = std::max(target->interruption, effect);
+    if (effect == Interruption::kFails && target == connections.front() && !is_synchronous) {
+      target->was_signalled = true;
+      server->signalled_up_to = server->last_id;
+    }
+    if (target == connections.front() || target->id != 0)
+      target->interruption = std::max(target->interruption, effect);
     if (target != server->running) target->interrupt(&server->loop);
   }
   leave_runtime();
 }
 
-// The kernel raises it in the name of the writer's own process.
-void on_fatal_pipe(const siginfo_t& info) {
-  Connection* writer = server && !is_in_vfork_child() && !is_in_handler() ? server->running : nullptr;
-  if (writer && writer != connections.front() && info.si_pid == raw::call(SYS_getpid)) {
-    writer->has_fatal_signal = true;
-  } else {
-    die_of_broken_pipe();
+// The signal comes again when this returns, with the same details and registers, to the program's own action.
+void on_crash(const siginfo_t& info, ucontext_t& context, bool is_own) {
+  if (is_own && server && !in_runtime && !is_in_handler() && !is_in_vfork_child()) {
+    enter_runtime();
+    install_signal_stack();
+    server->drain_after_crash(lowest_live_address(context));
+    in_runtime = false;
+    context.uc_stack = program_stack;
   }
+  set_kernel_mask(kAllSignals);
+  unwrap(info.si_signo);
+  // The first process of a container would discard a copy, but a fault happens again by itself.
+  threads::give_to_kernel(info, false);
 }
 
 void on_signal(int signal, siginfo_t* info, void* context) {
-  if (program_actions[signal].is_default()) return on_fatal_pipe(*info);
-  if (in_runtime) return hold(*info, *static_cast<ucontext_t*>(context));
   const Action action = program_actions[signal];
+  const bool is_fault = (threads::kFaultSignals & bit_of(signal)) && info->si_code > 0;
+  const bool may_be_crash = action.is_default() || (kCrashes & bit_of(signal));
+  // The kernel raises SIGPIPE in the name of the writer's own process.
+  const bool is_own = is_fault || (may_be_crash && info->si_pid == raw::call(SYS_getpid));
+  if (in_runtime && !is_fault && (is_own || !action.is_default()))
+    return hold(*info, *static_cast<ucontext_t*>(context));
+  if (is_own || action.is_default()) return on_crash(*info, *static_cast<ucontext_t*>(context), is_own);
   if (action.flags & SA_RESETHAND) install(signal, {nullptr, action.flags, action.restorer, action.mask});
   const void* outer = std::exchange(handler_frame, __builtin_frame_address(0));
-  if (server && !is_in_vfork_child()) interrupt_target(*info, action);
+  if (server && !is_in_vfork_child()) interrupt_target(signal, action);
   action.handler(signal, info, context);
   handler_frame = outer;
-  if (server && !server->has_gate) wrap(signal);  // It may have installed itself again, unseen.
-}
-
-// Returns the mask that the program had. Signals that were held come again if the new one allows.
-SignalSet exchange_mask(SignalSet mask) {
-  SignalSet before = set_kernel_mask(kAllSignals);
-  before &= ~held.exchange(0);
-  set_kernel_mask(mask);
-  return before;
 }
 
 }  // namespace
 
 void wrap_handlers(SignalSet mask) {
-  starting_mask = mask;
+  shared_mask = mask;
+  raw::call(SYS_sigaltstack, nullptr, &program_stack);
+  install_signal_stack();
   for_each_signal(kWrapped, wrap);
 }
 
-void unwrap_handlers() { for_each_signal(kWrapped, unwrap); }
+void unwrap_handlers() {
+  for_each_signal(kWrapped, unwrap);
+  if (program_stack.ss_flags != 0 || program_stack.ss_sp) raw::call(SYS_sigaltstack, &program_stack, nullptr);
+}
 
 long sys_rt_sigaction(const Call& call) {
   const int signal = call.get<int>(0);
@@ -134,24 +155,28 @@ long sys_rt_sigaction(const Call& call) {
   return result;
 }
 
-void die_of_broken_pipe() {
-  install(SIGPIPE, {});
-  raw::call(SYS_kill, raw::call(SYS_getpid), SIGPIPE);
-}
-
 void let_through() {
   const SignalSet signals = held.exchange(0);
   raw::call(SYS_rt_sigprocmask, SIG_UNBLOCK, &signals, nullptr, sizeof signals);
 }
 
-void load_mask(const Connection& connection) { exchange_mask(connection.own_mask); }
-
-void save_mask(Connection& connection) {
-  connection.own_mask = exchange_mask(starting_mask);
-  connection.has_own_mask = connection.own_mask != starting_mask;
+SignalSet exchange_mask(SignalSet mask) {
+  SignalSet before = set_kernel_mask(kAllSignals);
+  before &= ~held.exchange(0);
+  set_kernel_mask(mask);
+  return before;
 }
 
-SignalSet shared_mask() { return starting_mask; }
+bool has_shared_mask() {
+  SignalSet mask = 0;
+  raw::call(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &mask, sizeof mask);
+  return (mask & ~held) == shared_mask;
+}
+
+void share_mask() {
+  shared_mask = exchange_mask(kAllSignals);
+  set_kernel_mask(shared_mask);
+}
 
 bool has_interrupting_signal(SignalSet mask) {
   SignalSet pending = 0;

@@ -4,7 +4,9 @@
 // there is blocked and sent again, and is let through when a connection returns to the program.
 //
 // And a signal interrupts the call that Linux would be blocked in: the oldest connection's, or accept if
-// there is none. SIGCHLD interrupts the connection that started the child.
+// there is none.
+//
+// Signals for a crash are caught as well, so that the other connections can finish first.
 #pragma once
 
 #include <atomic>
@@ -13,6 +15,10 @@
 
 namespace coshim::overlap::signals {
 
+using threads::SignalSet;
+
+// Connections are suspended only with this mask.
+inline constinit SignalSet shared_mask = 0;
 inline constinit std::atomic<bool> in_runtime = false;
 inline constinit std::atomic<SignalSet> held = 0;
 // The frame of the innermost wrapper that has not returned.
@@ -22,9 +28,6 @@ inline constinit const void* handler_frame = nullptr;
 void wrap_handlers(SignalSet mask);
 void unwrap_handlers();
 long sys_rt_sigaction(const Call& call);
-
-// A SIGPIPE that would end the process is wrapped too, so that older connections can finish first.
-void die_of_broken_pipe();
 
 void let_through();
 
@@ -48,10 +51,11 @@ inline void leave_runtime() {
   return handler_frame != nullptr;
 }
 
-// Either side of the turn of a connection that has changed its mask, as system does.
-void load_mask(const Connection& connection);
-void save_mask(Connection& connection);
-SignalSet shared_mask();
+// Returns the mask that the program had. Signals that were held come again if the new one allows.
+SignalSet exchange_mask(SignalSet mask);
+bool has_shared_mask();
+// Makes the running connection's mask everybody's.
+void share_mask();
 
 // Whether unblocking down to `mask` will run a handler that makes a blocked call fail.
 bool has_interrupting_signal(SignalSet mask);

@@ -1,22 +1,21 @@
 #include "shim/overlap/start.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/resource.h>
 
 #include <cstdlib>
 #include <cstring>
 
 #include "core/memory.h"
-#include "shim/hooks/blocking.h"
 #include "shim/overlap/calls.h"
-#include "shim/overlap/holdings.h"
 #include "shim/overlap/pointers.h"
 #include "shim/overlap/processes.h"
 #include "shim/overlap/server.h"
 #include "shim/overlap/signals.h"
 #include "shim/overlap/streams.h"
 #include "shim/status/host.h"
+#include "shim/x86_64/machine.h"
 #include "shim/x86_64/overlap_entry.h"
 
 namespace coshim::overlap {
@@ -24,12 +23,13 @@ namespace {
 
 using analysis::Outcome;
 using analysis::Verdict;
+using threads::SignalSet;
 
 constinit char reason[sizeof Verdict::reason + 64] = {};
 
 // Null unless the caller is the program's only thread, and the mode is active.
 Server* own_server() {
-  const bool is_ours = server && hooks::hooked_task && !signals::in_runtime && !is_in_vfork_child();
+  const bool is_ours = server && machine::gate_caller() && !signals::in_runtime && !is_in_vfork_child();
   return is_ours ? server : nullptr;
 }
 
@@ -38,7 +38,7 @@ void drain_at_exit() {
   if (!own_server()) return;
   std::atexit(drain_at_exit);  // A handler that runs meanwhile may call exit too.
   enter_from_program();
-  signals::is_in_handler() ? server->drop_younger_and_stop() : server->drain();
+  signals::is_in_handler() ? server->reset_younger_and_stop() : server->drain();
   signals::leave_runtime();
 }
 
@@ -56,12 +56,12 @@ bool is_blocking_listener(int fd) {
   return listens != 0 && !(raw::call(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK);
 }
 
-// A program with fibres of its own may call accept on any stack.
-bool is_on_main_stack(const analysis::AcceptSite& site) {
+// Linux keeps other mappings out of this much.
+uintptr_t stack_bytes() {
   constexpr rlim64_t kDeepest = 1 << 30;
   rlimit64 limit{};
   raw::call(SYS_prlimit64, 0, RLIMIT_STACK, nullptr, &limit);
-  return site.stack_end - site.stack_pointer < std::min(limit.rlim_cur, kDeepest);
+  return std::min(limit.rlim_cur, kDeepest);
 }
 
 bool judge(const analysis::AcceptSite& site, Verdict& verdict) {
@@ -75,14 +75,14 @@ bool judge(const analysis::AcceptSite& site, Verdict& verdict) {
 }
 
 // Signals must be blocked. `mask` is the program's.
-bool start(const analysis::AcceptSite& site, int flags, const Verdict& verdict, SignalSet mask,
-           int error_number) {
+bool start(const analysis::AcceptSite& site, const Verdict& verdict, SignalSet mask, int error_number) {
   if (const char* why = open_gate()) return refuse("libc's code cannot be patched: ", why);
-  hooks::find_direct_hooks();
   count_libc_frames_at_accept();
-  streams::start(site.stack_end);
+  streams::first = static_cast<FILE**>(dlsym(RTLD_DEFAULT, "_IO_list_all"));
+  streams::stack_begin = site.stack_end - stack_bytes();
+  streams::stack_end = site.stack_end;
   pointers::start(site.stack_end);
-  server = std::atexit(drain_at_exit) == 0 ? create<Server>(site, flags, verdict, true) : nullptr;
+  server = std::atexit(drain_at_exit) == 0 ? create<Server>(site, verdict) : nullptr;
   errno = error_number;
   if (const long error = server ? server->open(verdict) : -ENOMEM) {
     if (server) server->stop();
@@ -109,7 +109,8 @@ bool start(const analysis::AcceptSite& site, int flags, const Verdict& verdict, 
   site.listener = call.listener;
   site.peer_address = reinterpret_cast<uintptr_t>(call.peer);
   site.peer_length = reinterpret_cast<uintptr_t>(call.peer_size);
-  if (!is_on_main_stack(site)) return refuse("accept is called on a stack that the program made");
+  if (site.stack_end - site.stack_pointer >= stack_bytes())
+    return refuse("accept is called on a stack that the program made");
 
   const int error_number = errno;
   const SignalSet mask = threads::set_kernel_mask(threads::kAllSignals);
@@ -117,7 +118,7 @@ bool start(const analysis::AcceptSite& site, int flags, const Verdict& verdict, 
   Verdict verdict;
   const bool overlaps = judge(site, verdict) &&
                         (leads_to_libc() || refuse("another preloaded library defines accept")) &&
-                        start(site, call.flags, verdict, mask, error_number);
+                        start(site, verdict, mask, error_number);
   const bool is_interrupted = !overlaps && signals::has_interrupting_signal(mask);
   threads::set_kernel_mask(mask);
   return is_interrupted;
@@ -126,10 +127,9 @@ bool start(const analysis::AcceptSite& site, int flags, const Verdict& verdict, 
 // A handler may have a listener of its own. Any other that is not the loop's means that the loop is over.
 std::optional<long> accept_again(const AcceptCall& call) {
   Connection& self = *server->running;
-  const bool is_finished = call.listener == server->acceptor.listener && server->has_listener;
   enter_from_program();
-  const bool is_own = holdings::may_wait_for(self, call.listener);
-  if (is_finished) server->finish();
+  if (call.listener == server->acceptor.listener && server->has_listener) return server->accept_again(call);
+  const bool is_own = descriptors::may_wait_for(self, call.listener);
   if (!is_own) server->drain();
   signals::leave_runtime();
   if (!is_own) return std::nullopt;
@@ -148,7 +148,7 @@ std::optional<long> accept(const AcceptCall& call, bool (*leads_to_libc)()) {
   errno = error_number;
   wants_accepts = server != nullptr;
   if (!server) return std::nullopt;
-  return server->run();
+  return server->run(call);
 }
 
 const char* refusal() { return reason[0] != '\0' ? reason : nullptr; }

@@ -3,22 +3,50 @@
 
 #include <cstdio>
 
-#include "shim/overlap/connection.h"
+#include "shim/overlap/descriptors.h"
 
 namespace coshim::overlap::streams {
 
-void start(uintptr_t stack_end);
+inline constinit FILE** first = nullptr;
+inline constinit uintptr_t stack_begin = 0, stack_end = 0;
 
-// Keeps stdio off the descriptors of every connection but `self`, which may be null. Those of `oldest`,
-// which is suspended, are spared too, unless their buffers may be in its stack or scratch.
-void detach_others(const Connection* self, const Connection* oldest = nullptr);
-void detach_own(const Connection& self);
-// Outside the runtime, since it may suspend the caller.
-void flush_own(const Connection& self);
+inline bool has_programs_buffer(const FILE& stream) {
+  constexpr int kUserBuffer = 1;  // _IO_USER_BUF
+  return stream._flags & kUserBuffer;
+}
+
+// Keeps stdio off connections' descriptors, for the streams where is_chosen(owner, stream).
+template <class Predicate>
+void detach(Predicate is_chosen) {
+  for (FILE* stream = *first; stream; stream = stream->_chain) {
+    const Connection* owner = descriptors::owner_of(stream->_fileno);
+    if (owner && is_chosen(owner, *stream)) stream->_fileno = -1;
+  }
+}
+
+// Outside the runtime. A flush may suspend the caller, and the list may change meanwhile.
+inline void flush_own(const Connection& self) {
+  for (const Descriptor* entry = self.descriptors.front(); entry; entry = entry->link.next) {
+    FILE* stream = *first;
+    while (stream && (stream->_fileno != entry->fd || stream->_IO_write_ptr == stream->_IO_write_base))
+      stream = stream->_chain;
+    if (stream) std::fflush(stream);
+  }
+}
+
+// Changes when a line is logged that no system call has shown yet.
+inline uintptr_t log_position() {
+  return reinterpret_cast<uintptr_t>(stdout->_IO_write_ptr) +
+         reinterpret_cast<uintptr_t>(stderr->_IO_write_ptr);
+}
 
 // Before glibc 2.37, dprintf links a stream on the stack into the list. It must be out of it while another
-// connection has the stack. These go either side of a write; the first returns null if there is none.
-FILE* unlink_from_stack();
-void link_again(FILE& stream);
+// connection has the stack. Null if there is none.
+inline FILE* unlink_from_stack() {
+  const auto address = reinterpret_cast<uintptr_t>(*first);
+  return address > stack_begin && address < stack_end ? std::exchange(*first, (*first)->_chain) : nullptr;
+}
+
+inline void link_again(FILE& stream) { stream._chain = std::exchange(*first, &stream); }
 
 }  // namespace coshim::overlap::streams

@@ -1,5 +1,6 @@
 #include "shim/x86_64/overlap_entry.h"
 
+#include "shim/hooks/blocking.h"
 #include "shim/overlap/calls.h"
 #include "shim/x86_64/machine.h"
 
@@ -30,6 +31,19 @@ analysis::AcceptSite site_of(const AcceptCaller& caller) {
           .stack_end = reinterpret_cast<uintptr_t>(__libc_stack_end)};
 }
 
-const char* open_gate() { return machine::route_libc_calls(serve_gate).reason; }
+const char* open_gate() {
+  const char* refusal = machine::route_libc_calls(serve_gate).reason;
+  if (!refusal) hooks::find_direct_hooks();
+  return refusal;
+}
+
+void route_calls_to(Connection* connection) {
+  hooks::hooked_task = connection;
+  machine::set_gate_caller(connection);
+}
+
+char* lowest_live_address(const ucontext_t& context) {
+  return reinterpret_cast<char*>(context.uc_mcontext.gregs[REG_RSP] - COSHIM_RED_ZONE);
+}
 
 }  // namespace coshim::overlap

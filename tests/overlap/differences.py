@@ -11,7 +11,7 @@ from harness import SKIP, Server, equal, run_scenario  # noqa: E402
 
 
 def bad_pointers(shim):
-    with Server(shim, "careless", overlap="always") as server:
+    with Server(shim, "careless") as server:
         idle = server.stalled("") if shim else None
         for text in ("edge\n", "low\n"):
             equal(server.ask(text), "EFAULT " * 18 + "\n")
@@ -19,7 +19,7 @@ def bad_pointers(shim):
 
 
 def bad_place_for_address(shim):
-    with Server(shim, "careless", "accept", overlap="always") as server:
+    with Server(shim, "careless", "accept") as server:
         for client in [server.client() for _ in range(3)]:
             equal((server.process.stdout.readline(), client.file.read()), ("EFAULT\n", ""))
 

@@ -1,7 +1,7 @@
 """A server under test, and its clients."""
 import contextlib
-import ctypes
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -26,14 +26,9 @@ def equal(got, wanted):
     assert got == wanted, f"got {got!r:.300}, wanted {wanted!r:.300}"
 
 
-def forbid_patching():
-    set_mdwe, refuse_exec_gain = 65, 1
-    if ctypes.CDLL(None).prctl(set_mdwe, refuse_exec_gain, 0, 0, 0) != 0:
-        sys.exit(SKIP)
-
-
 def run_scenario(scenarios):
     """Runs the one that the command line names: natively, and then under the preload."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     for shim in (False, True):
         scenarios[sys.argv[1]](shim, *sys.argv[2:])
 
@@ -51,24 +46,32 @@ class Client:
     def ask(self, text):
         return self.send(text).file.readline()
 
+    def has_been_reset(self):
+        try:
+            self.file.read()
+        except ConnectionResetError:
+            return True
+        return False
+
     def close(self):
         self.file.close()
         self.socket.close()
 
 
 class Server(contextlib.AbstractContextManager):
-    def __init__(self, shim, name, *words, through=(), **settings):
+    def __init__(self, shim, name, *words, through=(), overlap="always"):
+        """These tests are of the runtime, so most do not leave it to the analysis whether a loop overlaps."""
         self.shim = shim
         self.folder = Path(tempfile.mkdtemp(dir=os.environ.get("BATS_TEST_TMPDIR")))
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         environment = dict(os.environ, COSHIM_STATS=str(self.folder / "stats"), COSHIM_CHILDREN="no")
-        environment.update({f"COSHIM_{key.upper()}": value for key, value in settings.items()})
+        environment["COSHIM_OVERLAP"] = overlap
         command = [*through, "env", "LD_PRELOAD=" + os.environ["SHIM"] * shim, PROGRAMS / name, *words]
         with open(self.folder / "errors", "w") as errors:
             self.process = subprocess.Popen(
                 [*command, str(self.port)], cwd=self.folder, env=environment, text=True,
-                stdout=subprocess.PIPE, stderr=errors, start_new_session=True)
+                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, start_new_session=True)
         listening = f"0100007F:{self.port:04X} 00000000:0000 0A"
         until(lambda: self.is_listening(listening))
 

@@ -3,6 +3,7 @@ load ../helpers
 
 scenario() { play scenarios "$@"; }
 difference() { play differences "$@"; }
+isolation() { play isolation "$@"; }
 
 play() {
   run timeout 100 "$BATS_TEST_DIRNAME/$1.py" "${@:2}"
@@ -72,10 +73,6 @@ names() {
   scenario threshold peek
   scenario threshold peek timeout
   scenario threshold timeout
-}
-
-@test "handlers that wait for children leave descriptors for the others' opens" {
-  scenario waits_at_descriptor_limit
 }
 
 @test "a handler that leaves the loop after an older one releases its client" {
@@ -181,4 +178,49 @@ names() {
 
 @test "SIGPIPE does not stop the first process of a container" {
   difference broken_pipe_in_container
+}
+
+@test "a stale descriptor number reaches no other connection" {
+  isolation stale_number
+}
+
+@test "a crash in a younger handler ends the process after the older ones, by the same signal" {
+  isolation crash fragile store SIGSEGV
+  isolation crash fragile divide SIGFPE
+  isolation crash fragile trap SIGILL
+  isolation crash fragile bus SIGBUS
+  isolation crash fragile assert SIGABRT
+  isolation crash fragile smash SIGABRT
+  isolation crash fragile fortify SIGABRT
+  isolation crash throwing throw SIGABRT
+  isolation crash fragile store 11 handler
+  isolation crash_of_two
+}
+
+@test "so does a stack overflow, and a crash inside libc" {
+  isolation crash fragile recurse SIGSEGV
+  isolation crash fragile "recurse in calls" SIGSEGV
+  isolation crash fragile dprintf SIGSEGV
+  isolation crash fragile localtime SIGSEGV
+}
+
+@test "under RLIMIT_AS no allocation fails that would succeed natively" {
+  isolation size_limit "1 40000"
+  isolation size_limit "1 10000"
+  isolation size_limit "1000 16"
+  isolation oldest_needs_all
+}
+
+@test "handlers do not together exceed the cgroup's memory" {
+  isolation cgroup_limit
+}
+
+@test "clients that come one after another see what the one before changed" {
+  isolation one_after_another
+  isolation one_after_another late
+}
+
+@test "a stop flag lets handlers that have begun finish, and resets the others" {
+  isolation graceful_stop
+  isolation interrupted_stop
 }

@@ -5,12 +5,14 @@ A scenario runs against the native server, which is the oracle, and then under t
 two handlers at once is under `if shim`, and shows that they were coroutines of one thread.
 """
 import contextlib
+import os
 import resource
 import signal
 import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 sys.dont_write_bytecode = True
 from harness import Server, equal, run_scenario, until  # noqa: E402
@@ -40,7 +42,7 @@ def check_echoes(server, clients=12, rounds=2):
 
 def echo(shim, *names):
     for name in names:
-        with Server(shim, name) as server:
+        with Server(shim, name, overlap="auto") as server:
             check_echoes(server)
             idle = server.stalled()
             server.check_overlap()
@@ -50,7 +52,7 @@ def echo(shim, *names):
 
 def serial(shim, *names):
     for name in names:
-        with Server(shim, name) as server:
+        with Server(shim, name, overlap="auto") as server:
             if name.startswith("count"):
                 equal(sorted(int(reply) for _, reply in crowd(server, 12, 1)), list(range(1, 13)))
             else:
@@ -59,7 +61,7 @@ def serial(shim, *names):
 
 def hands_on(shim, *names):
     for name in names:
-        with Server(shim, name) as server:
+        with Server(shim, name, overlap="auto") as server:
             equal(server.ask("hello\n"), "hello\n")
             equal(server.errors(), "")
 
@@ -74,7 +76,7 @@ def never(shim):
 
 
 def always(shim):
-    with Server(shim, "count_global", overlap="always") as server:
+    with Server(shim, "count_global") as server:
         idle = server.stalled()
         if shim:
             assert server.ask("second\n").strip().isdigit()
@@ -128,7 +130,7 @@ def log_lines(shim):
 
 
 def slow_readers(shim):
-    with Server(shim, "printing", overlap="always") as server:
+    with Server(shim, "printing") as server:
         lengths = range(400000, 400006)
         clients = [server.stalled(f"{length}\n") for length in lengths]
         server.check_overlap("2\n", " 2\n")
@@ -139,21 +141,21 @@ def slow_readers(shim):
 
 
 def low_water_mark(shim):
-    with Server(shim, "printing", "mark", overlap="always") as server:
+    with Server(shim, "printing", "mark") as server:
         client = server.stalled("000")
         server.check_overlap("0000002\n", " 2\n")
         equal(client.ask("0000003\n"), "  3\n")
 
 
 def read_below_mark(shim):
-    with Server(shim, "thresholds", "halves", overlap="always") as server:
+    with Server(shim, "thresholds", "halves") as server:
         client = server.client()
         equal([client.ask("abcdefgh"), client.file.readline()], ["abcd\n", "efgh\n"])
         server.check_overlap("12345678", "1234\n")
 
 
 def threshold(shim, *words):
-    with Server(shim, "thresholds", *words, overlap="always") as server:
+    with Server(shim, "thresholds", *words) as server:
         client = server.stalled("abc")
         server.check_overlap("12345678", "12345678\n")
         equal(client.ask("defgh"), "abcdefgh\n")
@@ -163,43 +165,25 @@ def threshold(shim, *words):
         equal(client.file.readline(), "ijk\n")
 
 
-def waits_at_descriptor_limit(shim):
-    with Server(shim, "waiting", overlap="always") as server:
-        clients = [server.stalled("") for _ in range(60 if shim else 1)]
-        for client in reversed(clients):
-            equal(client.ask("open\n"), "opened\n")
-            server.settle()
-        for client in clients:
-            equal(client.send("line\n").file.read(), "line\n")
-
-
-def has_been_reset(client):
-    try:
-        client.file.read()
-    except ConnectionResetError:
-        return True
-    return False
-
-
 def gives_way(shim):
     """The process lives on, so its end cannot be what releases the younger client."""
-    with Server(shim, "lingering", overlap="always") as server:
+    with Server(shim, "lingering") as server:
         older = server.stalled("qu")
         server.check_overlap()
         younger = server.stalled("quit\n")
         equal(older.send("it\n").file.read(), "quit\n")
-        assert younger.file.read() == "quit\n" if shim else has_been_reset(younger)
+        assert younger.has_been_reset()
 
 
 def exit_in_younger(shim):
-    with Server(shim, "lingering", overlap="always") as server:
+    with Server(shim, "lingering") as server:
         older = server.stalled()
         server.check_overlap()
         younger = server.client().send("raise\n")
         if not shim:
             server.signal()
         equal((server.result()[0], older.file.read()), (signal.SIGTERM, ""))
-        assert has_been_reset(younger)
+        assert younger.has_been_reset()
 
 
 def leave(shim, how):
@@ -220,8 +204,7 @@ def two_leave(shim):
         younger = server.stalled("exit\n")
         equal(older.ask("exit\n"), ">>other exit\n")
         equal(server.result(), (4, "exit handler\n"))
-        if shim:
-            equal(younger.file.read(), ">>exit\n")
+        assert younger.has_been_reset()
 
 
 def leave_before_younger(shim):
@@ -230,11 +213,11 @@ def leave_before_younger(shim):
         server.check_overlap(answer=">>second\n")
         equal(leaver.ask("it\n"), ">>exit\n")
         equal(server.result(), (3, "exit handler\n"))
-        assert has_been_reset(younger)
+        assert younger.has_been_reset()
 
 
 def first_thread(shim):
-    with Server(shim, "starts_thread", overlap="always") as server:
+    with Server(shim, "starts_thread") as server:
         older = server.stalled()
         server.check_overlap()
         starter = server.stalled("thread\n")
@@ -300,7 +283,7 @@ def storm(shim):
 
 
 def jump(shim):
-    with Server(shim, "jumping", overlap="always") as server:
+    with Server(shim, "jumping") as server:
         for _ in range(3):
             client = server.stalled()
             server.check_overlap()
@@ -320,33 +303,42 @@ def listener_timeout(shim):
         equal(server.result(), (0, "accept: Resource temporarily unavailable\n"))
 
 
+def sockets_of(pid):
+    links = set()
+    for entry in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            links.add(os.readlink(entry))
+    return {link for link in links if link.startswith("socket:")}
+
+
 def children(shim, *words):
-    ways = ["fork", "vfork", "spawn", "system", "popen"] * 2
-    # Its shell commands are computed, so the analysis cannot vouch for them.
-    with Server(shim, "spawning", *words, overlap="always") as server:
-        def start(number):
+    with Server(shim, "spawning", *words) as server:
+        server.settle()
+        inherited = sockets_of(server.process.pid)
+        for number, way in enumerate(["fork", "vfork", "spawn", "system", "popen"] + ["early"] * (not words)):
+            older = server.stalled("sp") if shim else None
+            others = sockets_of(server.process.pid) - inherited
+            equal(len(others), int(shim))
             client = server.client()
-            equal(client.ask(f"{ways[number]} {number}\n"), "started\n")
-            return client
-
-        def finish(number, client):
-            # The end of the stream shows that no other child has the socket. A forked child flushes its copy.
-            flushed = "status " if ways[number] == "fork" else ""
+            equal(client.ask(f"{way} {number}\n"), "started\n")
+            for child in server.proc(f"task/{server.process.pid}/children").read_text().split():
+                until(lambda: not sockets_of(child) & others)
+            server.settle()
+            if older:
+                older.send("awn 9\n")
+            # A forked child flushes its copy of its parent's stream, and nobody else's.
+            flushed = "status " if way == "fork" else ""
             equal(client.send("line\n").file.read(), f"line\n{flushed}status {number}\n")
-
-        if shim:
-            clients = [start(number) for number in range(len(ways))]
-            for number in (1, 0, 3, 2, 4, 9, 8, 7, 6, 5):
-                finish(number, clients[number])
-        else:
-            for number in range(len(ways)):
-                finish(number, start(number))
+            if older:
+                equal(older.file.readline(), "started\n")
+                server.settle()
+                equal(older.send("line\n").file.read(), "line\nstatus 9\n")
         equal(int(server.status("SigBlk"), 16), 0)
         equal(server.errors(), "")
 
 
 def descriptor_limit(shim):
-    with Server(shim, "opening") as server:
+    with Server(shim, "opening", overlap="auto") as server:
         clients = [server.client() for _ in range(150)]
         if shim:
             until(lambda: server.descriptors() > 30)
@@ -363,7 +355,7 @@ def memory_limit(shim):
         clients = [server.client().send(f"{number}\n") for number in range(200)]
         server.settle()
         if shim:
-            assert 20 < server.descriptors() < 200
+            assert 10 < server.descriptors() < 200
         equal(first.ask("go\n"), "first\n")
         first.close()
         for number, client in enumerate(clients):

@@ -38,7 +38,11 @@ static int run_child(int fd, const char* how, int code) {
     }
     return wait_for(child, -1);
   }
-  if ((child = fork()) == 0) {
+  if (strcmp(how, "early") == 0) {  // The child has ended while its parent still reads.
+    if ((child = fork()) == 0) _exit(code);
+    put(fd, "started\n");
+    if (read_line(fd, command, sizeof command)) put(fd, command);
+  } else if ((child = fork()) == 0) {
     put(fd, "started\n");
     if (read_line(fd, command, sizeof command)) put(fd, command);
     exit(code);

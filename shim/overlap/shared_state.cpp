@@ -1,4 +1,4 @@
-#include "shim/overlap/stage.h"
+#include "shim/overlap/shared_state.h"
 
 #include <algorithm>
 #include <cstring>
@@ -7,53 +7,53 @@
 
 namespace coshim::overlap {
 
-Stage::~Stage() { release(upper_frames_, upper_bytes()); }
+SharedState::~SharedState() { release(upper_frames_, upper_bytes()); }
 
-void Stage::become_original(Context& scheduler) {
+void SharedState::become_original(Context& scheduler) {
   original_.occupy(stack_);
   original_.switch_to(scheduler);
 }
 
-bool Stage::remember(std::span<const analysis::Range> scratch) {
+bool SharedState::remember(std::span<const analysis::Range> scratch) {
   upper_frames_ = static_cast<char*>(allocate(upper_bytes()));
   if (!upper_frames_) return false;
   std::memcpy(upper_frames_, stack_.top(), upper_bytes());
   return scratch_.remember(scratch);
 }
 
-void Stage::tidy() {
-  if (holder_->context.shared_stack() == &whole_stack_)
-    std::memcpy(stack_.top(), upper_frames_, upper_bytes());
+void SharedState::tidy() {
+  if (holder_->context.shared_stack() != &stack_) std::memcpy(stack_.top(), upper_frames_, upper_bytes());
   holder_ = nullptr;
 }
 
-bool Stage::clear() {
+bool SharedState::clear() {
   if (!holder_) return stack_.vacate();
   if (!scratch_.take(holder_->scratch)) return false;
-  if (!holder_->context.shared_stack()->vacate()) {
+  SharedStack* stack = holder_->context.shared_stack();  // Null once it has crashed.
+  if (stack && !stack->vacate()) {
     Scratch::put_back(holder_->scratch);
     return false;
   }
-  deepest_ = std::min(deepest_, holder_->context.stack_pointer());
+  if (stack) deepest_ = std::min(deepest_, holder_->context.stack_pointer());
   tidy();
   return true;
 }
 
-bool Stage::copy_original(Connection& connection) { return connection.context.copy_from(original_); }
+bool SharedState::copy_original(Connection& connection) { return connection.context.copy_from(original_); }
 
-void Stage::bring_on(Connection& connection) {
+void SharedState::switch_to(Connection& connection) {
   if (holder_ != &connection) Scratch::put_back(connection.scratch);
   holder_ = &connection;
 }
 
-void Stage::wipe_stack() {
+void SharedState::wipe_stack() {
   char* unused = original_.stack_pointer();
   // Smaller copies are made whole anyway.
   if (static_cast<size_t>(stack_.top() - deepest_) > kLargestBlock && deepest_ < unused)
     std::memset(deepest_, 0, unused - deepest_);
 }
 
-void Stage::remove(Connection& connection) {
+void SharedState::remove(Connection& connection) {
   if (holder_ == &connection) {
     scratch_.reset();
     tidy();
@@ -62,7 +62,7 @@ void Stage::remove(Connection& connection) {
   connection.context.discard();
 }
 
-void Stage::give_whole_stack() {
+void SharedState::give_whole_stack() {
   holder_->context.discard();
   holder_->context.occupy(whole_stack_);
 }

@@ -1,4 +1,4 @@
-#include "shim/overlap/thresholds.h"
+#include "shim/overlap/socket_waits.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -117,16 +117,10 @@ std::optional<long> wait_before_reading(Connection& self, const Call& call) {
   return count == -EAGAIN ? outcome : count;
 }
 
-std::optional<long> retry_while_full(Connection& self, const Call& call) {
-  const long number = call.number;
-  const bool sends =
-      number == SYS_write || number == SYS_writev || number == SYS_sendto || number == SYS_sendmsg;
+std::optional<long> connect_when_room(Connection& self, const Call& call) {
   const int fd = call.get<int>(0);
-  const io::DescriptorRef socket =
-      sends || number == SYS_connect ? io::DescriptorTable::find(fd) : io::DescriptorRef{};
-  if (!socket || socket->kind != (sends ? io::Kind::kDatagram : io::Kind::kUnixStream) ||
-      socket->is_nonblocking())
-    return std::nullopt;
+  const io::DescriptorRef socket = io::DescriptorTable::find(call.number == SYS_connect ? fd : -1);
+  if (!socket || socket->kind != io::Kind::kUnixStream) return std::nullopt;
   const Deadline deadline = Deadline::after(socket->timeout(io::Direction::kOut));
   const long flags = raw::call(SYS_fcntl, fd, F_GETFL);
   for (Nanoseconds pause = kMillisecond;; pause = std::min(2 * pause, 32 * kMillisecond)) {
@@ -137,7 +131,7 @@ std::optional<long> retry_while_full(Connection& self, const Call& call) {
     if (self.is_signalled(WaitReason::kWrite))
       return deadline.is_set() ? -kRestartUnlessHandled : -kRestartIfAllowed;
     self.arm();
-    self.park(sends ? WaitReason::kWrite : WaitReason::kConnect, fd, Deadline::after(pause));
+    self.park(WaitReason::kConnect, fd, Deadline::after(pause));
   }
 }
 

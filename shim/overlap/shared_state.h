@@ -7,11 +7,11 @@
 
 namespace coshim::overlap {
 
-class Stage {
+class SharedState {
  public:
   // The loop writes only below `top`. The program's frames end at `end`.
-  Stage(char* top, char* end) : stack_(top), whole_stack_(end) {}
-  ~Stage();
+  SharedState(char* top, char* end) : stack_(top), whole_stack_(end) {}
+  ~SharedState();
 
   // Makes the caller the original of all connections, and continues `scheduler`. It then returns in each
   // copy.
@@ -22,11 +22,12 @@ class Stage {
   [[nodiscard]] bool clear();
   [[nodiscard]] bool copy_original(Connection& connection);
 
-  // The stage must be clear, or the connection's already.
-  void bring_on(Connection& connection);
-  // For a connection that has not run yet. What others have left on the stack would swell its copies.
+  // The state must be clear, or the connection's already.
+  void switch_to(Connection& connection);
+  // For a connection that is between clients. What others have left on the stack would swell its copies.
   void wipe_stack();
   void remove(Connection& connection);
+  char* stack_end() const { return whole_stack_.top(); }
   Connection* holder() const { return holder_; }
 
   // For a holder that has left the loop and may write to any frame: the others must still find the old ones.

@@ -13,9 +13,9 @@ namespace coshim::overlap {
 // If a timeout or a signal ends the wait, returns the call's result. So does a MSG_WAITALL read.
 std::optional<long> wait_before_reading(Connection& self, const Call& call);
 
-// For a connect to a Unix socket whose backlog is full, or a datagram for a full queue. The other process
-// may itself be waiting for a suspended handler. Returns nothing for any other call.
-std::optional<long> retry_while_full(Connection& self, const Call& call);
+// For a connect to a Unix socket whose backlog is full: the other process may itself be waiting for a
+// suspended handler. Returns nothing for any other call.
+std::optional<long> connect_when_room(Connection& self, const Call& call);
 
 // A close that lingers only takes longer: it reports nothing, and the data is sent all the same.
 bool lingers(int fd);

@@ -1,0 +1,154 @@
+#include "shim/overlap/memory.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+
+#include "core/memory.h"
+#include "shim/overlap/server.h"
+#include "shim/status/text_file.h"
+
+namespace coshim::overlap::memory {
+namespace {
+
+constexpr long kUnlimited = 1L << 60;
+constexpr Nanoseconds kWorkPerMeasurement = kMillisecond;
+constexpr long kWorthMeasuring = 1 << 20;
+
+// In bytes.
+struct Gauge {
+  long limit = kUnlimited;
+  long idle = 0;
+  long used = 0;
+
+  long room() const { return std::max(limit - idle, 0L); }
+  bool is_over(long more) const { return used + more - idle > room() / 4; }
+};
+
+constinit Gauge size, data, resident;
+PrivateFd* statm = nullptr;
+Nanoseconds work = 0;
+bool has_brk_failed = false;
+bool is_oldest_waiting = false;
+
+// Its limits bind a cgroup's descendants too. A container may see only the end of its own path.
+long read_cgroup_limit() {
+  long least = kUnlimited;
+  TextFile groups("/proc/self/cgroup");
+  while (const auto line = groups.next_line()) {
+    const bool is_unified = line->starts_with("0::");
+    if (!is_unified && line->find(":memory:") == line->npos) continue;
+    char folder[256] = {};
+    const char* path = std::ranges::find(*line, '/');
+    std::copy_n(path, std::min<size_t>(line->end() - path, sizeof folder - 1), folder);
+    for (char* end = std::strchr(folder, '\0'); end; end = std::strrchr(folder, '/')) {
+      *end = '\0';
+      TextFile file(is_unified ? Line("/sys/fs/cgroup", folder, "/memory.max").c_str()
+                               : Line("/sys/fs/cgroup/memory", folder, "/memory.limit_in_bytes").c_str());
+      long limit = kUnlimited;
+      if (const auto text = file.next_line()) std::from_chars(text->begin(), text->end(), limit);
+      least = std::min(least, limit);
+    }
+  }
+  return least;
+}
+
+long read_limit(int resource) {
+  rlimit64 limit{};
+  raw::call(SYS_prlimit64, 0, resource, nullptr, &limit);
+  return std::min<rlim64_t>(limit.rlim_cur, kUnlimited);
+}
+
+void measure() {
+  work = 0;
+  char text[128];
+  const char* end = text + std::max(raw::call(SYS_pread64, statm->number(), text, sizeof text, 0), 0L);
+  long pages[6] = {};  // size, resident, shared, text, unused, data
+  const char* next = text;
+  for (long& count : pages) next = std::min(std::from_chars(next, end, count).ptr + 1, end);
+  const long page = page_size();
+  size = {read_limit(RLIMIT_AS), size.idle, pages[0] * page};
+  data = {read_limit(RLIMIT_DATA), data.idle, pages[5] * page};
+  resident.used = (pages[1] - pages[2]) * page;
+}
+
+// Between measurements, sizes are estimates that err on the high side.
+bool is_over(long more) {
+  const auto estimate = [&] { return size.is_over(more) || data.is_over(more) || resident.is_over(0); };
+  if (work >= kWorkPerMeasurement || estimate()) measure();
+  return estimate();
+}
+
+// The oldest may need more than was kept for it. Clients could have come in another order, so it lets the
+// younger ones that hold memory finish, as long as one of them can.
+bool wait_for_younger(Connection& self, long more) {
+  measure();
+  const long room = std::min(size.room(), data.room());
+  const Connection* other = connections.front();
+  while (other && other->mapped <= 0) other = other->live_link.next;
+  if (!other || more > room || room > kUnlimited / 2) return false;
+  is_oldest_waiting = true;
+  self.interrupted = false;
+  self.arm();
+  self.park(WaitReason::kCondition, 0, Deadline::after(10 * kMillisecond));
+  is_oldest_waiting = false;
+  return true;
+}
+
+}  // namespace
+
+long start() {
+  struct sysinfo machine {};
+  raw::call(SYS_sysinfo, &machine);
+  resident.limit = std::min<long>(read_cgroup_limit(), machine.totalram * machine.mem_unit);
+  statm = create<PrivateFd>();
+  work = kWorkPerMeasurement;
+  return statm ? statm->adopt(raw::call(SYS_open, "/proc/self/statm", O_RDONLY | O_CLOEXEC)) : -ENOMEM;
+}
+
+void stop() {
+  if (statm) statm->close();
+}
+
+void note_work(Nanoseconds length) { work += length; }
+
+void note_idle() {
+  if (work < kWorkPerMeasurement && !is_over(0)) return;
+  measure();
+  for (Gauge* gauge : {&size, &data, &resident}) gauge->idle = gauge->used;
+}
+
+bool is_short() { return !is_oldest_waiting && is_over(0); }
+
+// glibc's malloc has nothing half done when it maps a large block. It has when it calls brk, and when it
+// falls back on mmap because that has failed, so those never wait: the reserve is there for them.
+long sys_map(Connection& self, const Call& call, bool may_suspend) {
+  if (call.number == SYS_brk) {
+    const long result = call.make();
+    has_brk_failed = result < call.arguments[0];
+    work = kWorkPerMeasurement;
+    return result;
+  }
+  long more = call.number == SYS_munmap ? -call.arguments[1] : call.arguments[1];
+  if (call.number == SYS_mremap) more = call.arguments[2] - more;
+  may_suspend &= !std::exchange(has_brk_failed, false) && more > 0 && more < kUnlimited;
+  if (more >= kWorthMeasuring) work = kWorkPerMeasurement;
+  // While it waits, it will release nothing.
+  const long held = std::exchange(self.mapped, 0);
+  while (may_suspend && &self != server->oldest() && is_over(more) && server->hold_back()) continue;
+  long result = call.make();
+  while (result == -ENOMEM && may_suspend &&
+         (&self == server->oldest() ? wait_for_younger(self, more) : server->hold_back()))
+    result = call.make();
+  if (raw::failed(result)) more = 0;
+  self.mapped = held + more;
+  size.used += more;
+  data.used += std::max(more, 0L);
+  return result;
+}
+
+}  // namespace coshim::overlap::memory
