@@ -17,6 +17,11 @@ add_library(coshim_preload SHARED
   overlap/server.cpp overlap/signals.cpp overlap/shared_state.cpp overlap/start.cpp overlap/memory.cpp
   overlap/pointers.cpp overlap/processes.cpp overlap/socket_waits.cpp
   x86_64/overlap_entry.cpp ../asm/x86_64/accept.S
+  hooks/notices.cpp ../asm/x86_64/notice.S x86_64/queue_entry.cpp
+  queue/backlog.cpp queue/client.cpp queue/dry_run.cpp queue/intake.cpp queue/kernel.cpp queue/link.cpp
+  queue/listener.cpp queue/queue.cpp queue/readiness.cpp queue/request.cpp queue/wait.cpp
+  queue/helper/drain.cpp queue/helper/held_client.cpp queue/helper/job.cpp queue/helper/process.cpp
+  queue/helper/session.cpp queue/helper/wakeup.cpp
   threads/call_history.cpp threads/cpus.cpp threads/dispatch.cpp threads/fairness.cpp threads/identity.cpp
   threads/lifetime.cpp threads/mappings.cpp threads/monitor.cpp threads/pool.cpp threads/proc_files.cpp
   threads/range_set.cpp threads/stacks.cpp threads/start.cpp threads/table.cpp threads/thread.cpp

@@ -58,11 +58,11 @@ int co_poll(stCoEpoll_t*, pollfd* fds, nfds_t count, int timeout_ms) {
 int co_accept(int fd, sockaddr* peer, socklen_t* size) { return accept_as(running(), fd, peer, size, 0); }
 
 COSHIM_EXPORT int accept(int fd, sockaddr* peer, socklen_t* size) {
-  return accept_as(hooked_task, fd, peer, size, 0);
+  return accept_as(static_cast<Task*>(hooked_task), fd, peer, size, 0);
 }
 
 COSHIM_EXPORT int accept4(int fd, sockaddr* peer, socklen_t* size, int flags) {
-  return accept_as(hooked_task, fd, peer, size, flags);
+  return accept_as(static_cast<Task*>(hooked_task), fd, peer, size, flags);
 }
 
 // What _FORTIFY_SOURCE turns calls into, beyond those in the table of hooks.

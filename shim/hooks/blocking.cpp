@@ -1,6 +1,7 @@
 #include "shim/hooks/blocking.h"
 
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -38,7 +39,7 @@ struct MaskAndSize {
   MaskAndSize* get() { return this; }
 };
 
-long select_timeval(Task& task, int limit, fd_set* in, fd_set* out, fd_set* urgent, timeval* timeout) {
+long select_timeval(CallHandler& task, int limit, fd_set* in, fd_set* out, fd_set* urgent, timeval* timeout) {
   if (!timeout) return serve(task, SYS_pselect6, limit, in, out, urgent);
   constexpr long kPerSecond = kSecond / kMicrosecond;
   timespec left = {-1, 0};
@@ -57,12 +58,12 @@ size_t within(size_t count, size_t room) {
   return count;
 }
 
-long sleep_microseconds(Task& task, useconds_t microseconds) {
+long sleep_microseconds(CallHandler& task, useconds_t microseconds) {
   const timespec span = to_timespec(microseconds * kMicrosecond);
   return serve(task, SYS_nanosleep, &span);
 }
 
-unsigned sleep_seconds(Task& task, unsigned seconds) {
+unsigned sleep_seconds(CallHandler& task, unsigned seconds) {
   timespec left = to_timespec(seconds * kSecond);
   return serve(task, SYS_nanosleep, &left, &left) == 0 ? 0 : left.tv_sec;
 }
@@ -70,8 +71,9 @@ unsigned sleep_seconds(Task& task, unsigned seconds) {
 enum class Way : uint8_t { kNext, kTask, kShortcut };
 
 struct Hook {
-  void choose(Way wanted, const char* name) {
+  bool choose(Way wanted, const char* name) {
     way = next.get<void>(name) == libc_function(name) ? wanted : Way::kNext;
+    return way == wanted;
   }
 
   Next next;
@@ -83,9 +85,9 @@ COSHIM_BLOCKING_HOOKS(COSHIM_STATE)
 
 }  // namespace
 
-constinit thread_local Task* hooked_task = nullptr;
+constinit thread_local CallHandler* hooked_task = nullptr;
 
-long poll_milliseconds(Task& task, pollfd* fds, nfds_t count, int timeout) {
+long poll_milliseconds(CallHandler& task, pollfd* fds, nfds_t count, int timeout) {
   timespec span = to_timespec(timeout * kMillisecond);
   return serve(task, SYS_ppoll, fds, count, timeout < 0 ? nullptr : &span);
 }
@@ -105,9 +107,12 @@ void look_up_blocking_hooks() {
   COSHIM_BLOCKING_HOOKS(COSHIM_LOOK_UP)
 }
 
-void find_direct_hooks() {
-#define COSHIM_CHOOSE_TASK(result, name, parameters, arguments, direct) name##_hook.choose(Way::kTask, #name);
+bool find_direct_hooks() {
+  bool are_all_direct = true;
+#define COSHIM_CHOOSE_TASK(result, name, parameters, arguments, direct) \
+  are_all_direct &= name##_hook.choose(Way::kTask, #name);
   COSHIM_BLOCKING_HOOKS(COSHIM_CHOOSE_TASK)
+  return are_all_direct;
 }
 
 void find_shortcuts() {
@@ -128,12 +133,13 @@ void find_shortcuts() {
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and lists.
 #define COSHIM_DEFINE(result, name, parameters, arguments, direct)                        \
   COSHIM_EXPORT COSHIM_ALIGNS_STACK result name parameters {                              \
+    if (hooked_task && name##_hook.way != Way::kNext) {                                   \
+      CallHandler& task = *hooked_task;                                                   \
+      return static_cast<result>(direct);                                                 \
+    }                                                                                     \
     if (name##_hook.way == Way::kShortcut) {                                              \
       const long answer = Shortcut<call_behind(#name)>::take arguments;                   \
       if (answer != -kRestartAlways) return static_cast<result>(as_libc_reports(answer)); \
-    } else if (name##_hook.way == Way::kTask && hooked_task) {                            \
-      Task& task = *hooked_task;                                                          \
-      return static_cast<result>(direct);                                                 \
     }                                                                                     \
     return name##_hook.next.get<result parameters>(#name) arguments;                      \
   }

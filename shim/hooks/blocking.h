@@ -12,10 +12,11 @@
 namespace coshim::hooks {
 
 // The task that serves this thread's hooked calls directly, if any.
-extern constinit thread_local Task* hooked_task [[gnu::tls_model("initial-exec")]];
+extern constinit thread_local CallHandler* hooked_task [[gnu::tls_model("initial-exec")]];
 
 // Another preload's definition must not be skipped, so only hooks that lead to libc go direct.
-void find_direct_hooks();
+// Returns whether all do.
+bool find_direct_hooks();
 void find_shortcuts();
 void look_up_blocking_hooks();
 
@@ -24,7 +25,7 @@ void make_hooks_direct();
 // Also for the library, which must hear of these two from every thread, hooked or not.
 void pass_hooks_to(decltype(::close)* close, decltype(::sendmsg)* sendmsg);
 
-long poll_milliseconds(Task& task, pollfd* fds, nfds_t count, int timeout);
+long poll_milliseconds(CallHandler& task, pollfd* fds, nfds_t count, int timeout);
 
 inline long as_libc_reports(long result) {
   if (!raw::failed(result)) return result;
@@ -33,7 +34,7 @@ inline long as_libc_reports(long result) {
 }
 
 template <class... Arguments>
-long serve(Task& task, long number, Arguments... arguments) {
+long serve(CallHandler& task, long number, Arguments... arguments) {
   return as_libc_reports(task.serve(Call::of(number, arguments...)));
 }
 

@@ -8,7 +8,9 @@
 #include "shim/hooks/blocking.h"
 #include "shim/hooks/clock.h"
 #include "shim/hooks/mutexes.h"
+#include "shim/hooks/notices.h"
 #include "shim/hooks/starting.h"
+#include "shim/queue/queue.h"
 #include "shim/status/status.h"
 
 namespace coshim::hooks {
@@ -44,10 +46,13 @@ void hide_from_children() {
   look_up_starting_hooks();
   look_up_clock_hook();
   look_up_mutex_hooks();
+  look_up_noticed_calls();
+  remember_standard_error();
 }
 
 // With threads as coroutines, the figures are written later, when the process really ends.
 [[gnu::destructor]] void on_unload() {
+  if (queue::needs_notice()) queue::notice(queue::Use::kExit);
   if (status.mode != Mode::kThreads) write_stats();
 }
 

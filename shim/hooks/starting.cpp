@@ -13,6 +13,8 @@
 #include "shim/hooks/clock.h"
 #include "shim/hooks/next.h"
 #include "shim/overlap/start.h"
+#include "shim/queue/dry_run.h"
+#include "shim/queue/queue.h"
 #include "shim/status/host.h"
 #include "shim/status/status.h"
 #include "shim/threads/start.h"
@@ -33,17 +35,39 @@ bool accept_leads_to_libc() {
          next_accept4.get<void>("accept4") == libc_function("accept4");
 }
 
+long accept_in_libc(int listener, queue::Address& peer, int flags) {
+  const int saved_errno = errno;
+  const int fd = next_accept4.known<decltype(accept4)>()(listener, reinterpret_cast<sockaddr*>(&peer.storage),
+                                                         &peer.size, flags);
+  return fd >= 0 ? fd : -std::exchange(errno, saved_errno);
+}
+
+[[gnu::noinline]] std::optional<long> accept_from_queue(const Call& call) {
+  enum Verdict : uint8_t { kUndecided, kQueues, kNever };
+  static constinit std::atomic<Verdict> verdict = kUndecided;
+  const Mode mode = status.mode;
+  if (mode == Mode::kOverlap || has_seccomp_filter()) return std::nullopt;
+  if (verdict == kUndecided) {
+    const bool queues =
+        mode != Mode::kNative && settings().overlap != Overlap::kNever && accept_leads_to_libc();
+    if (queues && mode != Mode::kThreads) queue::are_hooks_complete = find_direct_hooks();
+    verdict = queues ? kQueues : kNever;
+  }
+  if (verdict == kNever) return std::nullopt;
+  const std::optional<long> result = queue::accept(call, accept_in_libc);
+  hooked_task = queue::handler();
+  return result;
+}
+
 }  // namespace
 
 extern "C" int coshim_accept(int fd, sockaddr* peer, socklen_t* size, int flags, bool has_flags,
                              const AcceptCaller* caller) {
-  if (overlap::wants_accepts) {
-    if (const auto result =
-            overlap::accept({fd, peer, size, has_flags ? flags : 0, caller}, accept_leads_to_libc)) {
-      if (*result < 0) errno = static_cast<int>(-*result);
-      return *result < 0 ? -1 : static_cast<int>(*result);
-    }
-  }
+  if (!has_flags) flags = 0;
+  std::optional<long> result;
+  if (overlap::wants_accepts) result = overlap::accept({fd, peer, size, flags, caller}, accept_leads_to_libc);
+  if (!result) result = accept_from_queue(Call::of(SYS_accept4, fd, peer, size, flags));
+  if (result) return static_cast<int>(as_libc_reports(*result));
   return has_flags ? next_accept4.get<decltype(accept4)>("accept4")(fd, peer, size, flags)
                    : next_accept.get<decltype(accept)>("accept")(fd, peer, size);
 }
@@ -51,13 +75,15 @@ extern "C" int coshim_accept(int fd, sockaddr* peer, socklen_t* size, int flags,
 COSHIM_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
                                  void* argument) noexcept {
   if (status.mode == Mode::kOverlap) overlap::end_before_first_thread();
-  if (status.mode == Mode::kIdle) {
+  queue::before_thread();
+  if (status.mode == Mode::kIdle && !queue::dry_run::is_child()) {
     threads::start();
     if (status.mode == Mode::kThreads) {
       find_direct_clock_hook();
       find_shortcuts();
     }
   }
+  if (hooked_task) hooked_task = queue::handler();
   const threads::CreationScope scope;
   return next_pthread_create.get<decltype(pthread_create)>("pthread_create")(thread, attributes, routine,
                                                                              argument);
@@ -78,6 +104,9 @@ COSHIM_EXPORT long syscall(long number, ...) noexcept {
   va_start(list, number);
   const auto [a, b, c, d, e, f] = words_of(list);
   va_end(list);
+  if (queue::needs_notice() && status.mode != Mode::kThreads) {
+    if (const auto served = queue::serve(Call::of(number, a, b, c, d, e, f))) return as_libc_reports(*served);
+  }
   const long result = next_syscall.get<decltype(syscall)>("syscall")(number, a, b, c, d, e, f);
   const bool filters =
       number == SYS_seccomp ? a <= SECCOMP_SET_MODE_FILTER : number == SYS_prctl && a == PR_SET_SECCOMP;

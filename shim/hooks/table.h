@@ -57,5 +57,26 @@
   X(int, usleep, (useconds_t microseconds), (microseconds),                                                    \
     sleep_microseconds(task, microseconds))                                                                    \
   X(unsigned, sleep, (unsigned seconds), (seconds),                                                            \
-    sleep_seconds(task, seconds))
+    sleep_seconds(task, seconds))                                                                              \
+  COSHIM_PRELOAD_HOOKS(X)
+
+// The library has no use for these.
+#ifdef COSHIM_PRELOAD
+#define COSHIM_PRELOAD_HOOKS(X)                                                                                \
+  X(int, shutdown, (int fd, int how), (fd, how),                                                               \
+    serve(task, SYS_shutdown, fd, how))                                                                        \
+  X(ssize_t, sendfile, (int to, int from, off_t* offset, size_t size), (to, from, offset, size),               \
+    serve(task, SYS_sendfile, to, from, offset, size))                                                         \
+  X(ssize_t, sendfile64, (int to, int from, off64_t* offset, size_t size), (to, from, offset, size),           \
+    serve(task, SYS_sendfile, to, from, offset, size))                                                         \
+  X(int, epoll_ctl, (int set, int operation, int fd, epoll_event* event), (set, operation, fd, event),         \
+    serve(task, SYS_epoll_ctl, set, operation, fd, event))                                                     \
+  X(int, epoll_wait, (int set, epoll_event* events, int count, int timeout), (set, events, count, timeout),    \
+    serve(task, SYS_epoll_pwait, set, events, count, timeout))                                                 \
+  X(int, epoll_pwait, (int set, epoll_event* events, int count, int timeout, const sigset_t* mask),            \
+    (set, events, count, timeout, mask),                                                                       \
+    serve(task, SYS_epoll_pwait, set, events, count, timeout, mask, kMaskBytes))
+#else
+#define COSHIM_PRELOAD_HOOKS(X)
+#endif
 // clang-format on

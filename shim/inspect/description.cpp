@@ -28,7 +28,7 @@ using threads::Worker;
 
 constexpr uint32_t kCounterOffsets[] = {COSHIM_COUNTERS(COUNTER_OFFSET)};
 
-static_assert(static_cast<int>(Mode::kNative) == 3 && static_cast<int>(WaitReason::kCondition) == 10);
+static_assert(static_cast<int>(Mode::kNative) == 4 && static_cast<int>(WaitReason::kCondition) == 10);
 static_assert(static_cast<int>(Wake::kWaiting) == 0);
 static_assert(sizeof Loop::counts == 5 * sizeof(uint64_t));
 static_assert(sizeof(Stubs::Point) == sizeof(StubPoint) &&
@@ -39,7 +39,7 @@ extern "C" constexpr Description coshim_description = {
     .format = kFormat,
     .release = COSHIM_VERSION,
     .entries = COSHIM_ENTRIES,
-    .modes = "idle threads overlap native ",
+    .modes = "idle threads overlap queue native ",
     .wait_reasons = "none accept connect read write poll sleep futex signal child condition ",
     .counters = COSHIM_COUNTERS(COSHIM_WORD),
     .loop_counters = "turns parks polls sleeps steals ",

@@ -51,6 +51,15 @@ struct Call {
   }
 };
 
+// Serves calls that come through the exported hooks. Never returns a restart code.
+class CallHandler {
+ public:
+  virtual long serve(const Call& call) = 0;
+
+ protected:
+  ~CallHandler() = default;
+};
+
 // The program's memory. False means EFAULT.
 template <class T>
 [[nodiscard]] bool copy_in(T& to, const void* from) {

@@ -10,12 +10,10 @@ namespace coshim {
 
 enum class Blocks { kRarely, kProbably };
 
-class Task : public Coroutine {
+class Task : public CallHandler, public Coroutine {
  public:
   using Coroutine::Coroutine;
 
-  // Serves a call that came through an exported hook. Never returns a restart code.
-  virtual long serve(const Call& call) = 0;
   // Leaves a call to the kernel, where it may block.
   virtual long kernel_call(const Call& call, Blocks blocks = Blocks::kRarely) = 0;
   // After an interruption: whether a signal ends this wait. If not, `interrupted` must have been cleared.

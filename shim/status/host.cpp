@@ -18,13 +18,6 @@ namespace {
 
 bool is_filtered = false;
 
-bool has_other_threads() {
-  // glibc's flag stays clear in the child of a threaded process, and misses threads that it did not make.
-  struct stat tasks {};
-  if (raw::call(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0) == 0) return tasks.st_nlink > 3;
-  return __libc_single_threaded == 0 && !status.is_forked_copy;
-}
-
 int find_go_note(dl_phdr_info* object, size_t, void*) {
   for (const auto& header : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
     if (header.p_type != PT_NOTE) continue;
@@ -46,6 +39,13 @@ bool defines(const char* symbol) { return dlsym(RTLD_DEFAULT, symbol) != nullptr
 
 }  // namespace
 
+bool has_other_threads() {
+  // glibc's flag stays clear in the child of a threaded process, and misses threads that it did not make.
+  struct stat tasks {};
+  if (raw::call(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0) == 0) return tasks.st_nlink > 3;
+  return __libc_single_threaded == 0 && !status.is_forked_copy;
+}
+
 const char* find_obstacle_in_host() {
   if (is_filtered) return "the program has a seccomp filter";
   if (defines("__sanitizer_set_report_path") && defines("__interceptor_pthread_create"))
@@ -54,19 +54,6 @@ const char* find_obstacle_in_host() {
     return "Go schedules its own threads";
   if (has_other_threads()) return "the program has started threads already";
   return nullptr;
-}
-
-bool program_can_start_threads() {
-  const auto& program = *static_cast<link_map*>(dlopen(nullptr, RTLD_LAZY));
-  uintptr_t names = 0;
-  size_t size = 0;
-  for (const ElfW(Dyn)* entry = program.l_ld; entry && entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_STRTAB) names = entry->d_un.d_ptr;
-    if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
-  }
-  // The loader relocates the entry unless the section is read-only.
-  if (names < program.l_addr) names += program.l_addr;
-  return memmem(reinterpret_cast<void*>(names), size, "pthread_create", sizeof "pthread_create") != nullptr;
 }
 
 void note_seccomp_filter() { is_filtered = true; }

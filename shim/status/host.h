@@ -6,8 +6,7 @@ namespace coshim {
 // What stands in the way of every mode, or null.
 const char* find_obstacle_in_host();
 
-// Whether the executable itself refers to pthread_create.
-bool program_can_start_threads();
+bool has_other_threads();
 
 // The program is about to restrict its own system calls, after which even a probe could be fatal.
 void note_seccomp_filter();

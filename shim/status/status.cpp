@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <cstring>
+#include <optional>
 #include <utility>
 
 #include "asm/syscall.h"
@@ -11,8 +13,17 @@
 namespace coshim {
 namespace {
 
+using FileId = std::pair<uint64_t, uint64_t>;
+constinit std::optional<FileId> standard_error;
+
+FileId identify_standard_error() {
+  struct stat file {};
+  raw::call(SYS_fstat, 2, &file);
+  return {file.st_dev, file.st_ino};
+}
+
 const char* name_of(Mode mode) {
-  static constexpr char kNames[][8] = {"idle", "threads", "overlap", "native"};
+  static constexpr char kNames[][8] = {"idle", "threads", "overlap", "queue", "native"};
   return kNames[static_cast<int>(mode)];
 }
 
@@ -58,11 +69,17 @@ const Settings& settings() {
   return *loaded;
 }
 
+void remember_standard_error() { standard_error = identify_standard_error(); }
+
 void explain_fallback(const Line& line) {
   static constinit std::atomic<bool> said = false;
-  if (said.exchange(true)) return say_if_verbose(line.c_str());
-  std::memcpy(status.reason, line.c_str(), strnlen(line.c_str(), sizeof status.reason - 1));
-  say(line.c_str());
+  said.exchange(true) ? say_if_verbose(line.c_str()) : revise_fallback(line);
+}
+
+void revise_fallback(const Line& line) {
+  const size_t length = strnlen(line.c_str(), sizeof status.reason - 1);
+  *static_cast<char*>(mempcpy(status.reason, line.c_str(), length)) = '\0';
+  if (!standard_error || standard_error == identify_standard_error()) say(line.c_str());
 }
 
 void go_native(const Line& why) {

@@ -14,6 +14,7 @@ enum class Mode : uint8_t {
   kIdle,     // nothing has started, and a mode still may
   kThreads,  // threads are coroutines
   kOverlap,  // an iterative server's connections are
+  kQueue,    // an iterative server's stalled clients wait in a helper process
   kNative,   // the runtime cannot start in this process
 };
 
@@ -26,7 +27,12 @@ enum class Mode : uint8_t {
   X(signals_delivered)     \
   X(dedicated_threads)     \
   X(kernel_threads)        \
-  X(kernel_threads_peak)
+  X(kernel_threads_peak)   \
+  X(holds)                 \
+  X(drains)                \
+  X(dry_runs)              \
+  X(held_clients)          \
+  X(buffered_bytes)
 
 // A loop whose counts go into the statistics. It must last as long as the process.
 struct CountedLoop : Loop {
@@ -42,6 +48,10 @@ struct Status {
 #define COSHIM_DECLARE(name) std::atomic<uint64_t> name = 0;
   COSHIM_COUNTERS(COSHIM_DECLARE)
 #undef COSHIM_DECLARE
+  pid_t helpers[32] = {};  // Queueing's. Only they know the number of held clients and buffered bytes.
+
+  // The coroutine is a helper's, so the inspector adds those that are still alive.
+  void count_hand_off(std::atomic<uint64_t>& kind) { ++kind, ++coroutines_started, ++coroutines_finished; }
 };
 
 extern Status status;
@@ -51,6 +61,8 @@ const Settings& settings();
 
 // Says what is being left to the kernel and why, if nothing has been said before.
 void explain_fallback(const Line& line);
+// Replaces what has been said, which is no longer true.
+void revise_fallback(const Line& line);
 // The same, for a process in which the runtime will never start.
 void go_native(const Line& why);
 
@@ -58,6 +70,9 @@ template <class... Parts>
 void say_if_verbose(const Parts&... parts) {
   if (settings().verbose) say(parts...);
 }
+
+// Later, descriptor 2 may be a client or a file of the program's.
+void remember_standard_error();
 
 void write_stats();
 void reset_status_in_child();

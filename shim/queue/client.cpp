@@ -1,0 +1,154 @@
+#include "shim/queue/client.h"
+
+#include <sys/time.h>
+
+#include <algorithm>
+
+namespace coshim::queue {
+namespace {
+
+// Reads that did not have to wait, or that went unseen, count as evidence after this many connections.
+constexpr uint8_t kEnoughHints = 4;
+constexpr uint8_t kMostInconclusive = 64;
+
+}  // namespace
+
+void Client::begin(Listener& listener, const Arrival& arrival, bool may_buffer) {
+  listener_ = &listener;
+  fds_[0] = arrival.fd;
+  inode_ = listener.holds() ? 0 : kernel::inode_of(arrival.fd);
+  silent_for_ = arrival.silent_for;
+  may_buffer_ = may_buffer && listener.holds();
+  has_input_ = has_waited_ = has_waited_for_others_ = has_stream_ = is_greeted_ = is_shut_down_ = false;
+  is_handed_on_ = has_awaited_child_ = false;
+}
+
+void Client::forget() {
+  backlog_.reset();
+  listener_ = nullptr;
+  std::ranges::fill(fds_, -1);
+}
+
+void Client::judge(bool is_left_open) {
+  Listener& listener = *listener_;
+  forget();
+  const auto if_serial = [&](const char* why) { return is_handed_on_ ? nullptr : why; };
+  if (is_left_open && !is_shut_down_) {
+    if (!listener.holds())
+      listener.leave_alone(has_waited_ ? if_serial("it keeps a client open while it takes the next")
+                                       : nullptr);
+  } else if (is_greeted_) {
+    listener.leave_alone(if_serial("it greets its clients"));
+  } else if (has_waited_for_others_) {
+    listener.leave_alone(if_serial("it waits for other descriptors along with its client"));
+  } else if (listener.holds()) {
+  } else if (has_input_ || has_stream_) {
+    if (has_waited_ || ++listener.hints == kEnoughHints) listener.start_holding(!is_handed_on_);
+  } else if (has_awaited_child_) {
+    listener.leave_alone("a child process reads from the client");
+  } else if (++listener.inconclusive == kMostInconclusive) {
+    listener.leave_alone();
+  }
+}
+
+// A stream or another thread may have closed it unseen.
+void Client::end(bool is_multiplexed) {
+  if (!listener_) return;
+  backlog_.finish();
+  if (is_multiplexed) listener_->leave_alone();
+  judge(inode_ == 0 || std::ranges::any_of(fds_, [&](int fd) { return kernel::inode_of(fd) == inode_; }));
+}
+
+int Client::find_in(const Wait& wait) const {
+  const int* found = std::ranges::find_if(fds_, [&](int fd) { return wait.asks(fd) != 0; });
+  return found != std::end(fds_) ? *found : -1;
+}
+
+void Client::note_input(bool is_wait) {
+  has_waited_ |= is_wait;
+  has_input_ = true;
+  is_handed_on_ = false;
+}
+
+void Client::note_output() {
+  is_greeted_ |= !has_input_ && !has_stream_ && !has_awaited_child_;
+  is_handed_on_ = false;
+}
+
+// A client that has sat through the program's timeout in the helper does not make the others do so again.
+bool Client::has_timed_out(Nanoseconds timeout) {
+  const Nanoseconds spent = std::exchange(silent_for_, 0);
+  if (timeout <= spent) return true;
+  if (kernel::time_to_alarm() > spent) return false;
+  itimerval timer{};
+  kernel::call(SYS_getitimer, ITIMER_REAL, &timer);
+  timer.it_value = {0, 10'000};  // Long enough for the call to have blocked.
+  kernel::call(SYS_setitimer, ITIMER_REAL, &timer, nullptr);
+  return false;
+}
+
+// Natively the reply would be out before the program waits for more, so its timeout starts only then.
+std::optional<long> Client::read(int fd, int flags) {
+  const auto may_block = [&] { return !(flags & MSG_DONTWAIT) && kernel::is_blocking(fd); };
+  note_input(!listener_->holds() && !has_waited_ && may_block());
+  const bool has_backlog = backlog_.is_open() && !backlog_.is_shut_down();
+  if ((has_backlog || silent_for_ != 0) && kernel::poll(fd, POLLIN) == 0 && may_block()) [[unlikely]] {
+    if (has_backlog && backlog_.finish(true) != 0) return -EINTR;
+    if (has_timed_out(kernel::timeout_of(fd, SO_RCVTIMEO))) return -EAGAIN;
+  }
+  if (backlog_.is_open() && (kernel::poll(fd, 0) & POLLHUP) && has_backlog) backlog_.finish();
+  const long error = backlog_.has_error() && kernel::unread_bytes(fd) == 0 ? backlog_.take_error() : 0;
+  return error != 0 ? std::optional(error) : std::nullopt;
+}
+
+std::optional<long> Client::write(const Call& call) {
+  note_output();
+  return may_buffer_ ? backlog_.write(*listener_, call) : std::nullopt;
+}
+
+std::optional<long> Client::wait(int fd, Wait& wait) {
+  if (wait.asks(fd) & POLLOUT)
+    return may_buffer_ ? backlog_.wait_for_room(*listener_, fd, wait) : std::nullopt;
+  if (wait.timeout() == 0) return std::nullopt;
+  if (!listener_->holds() && !has_waited_) has_waited_for_others_ |= wait.asks_beyond(fd);
+  note_input(true);
+  const bool has_backlog = backlog_.is_open() && !backlog_.is_shut_down();
+  if (!has_backlog && silent_for_ == 0) return std::nullopt;
+  if (wait.make(0) != 0) return wait.finish(wait.count());
+  // What else it waits for may be the rest of the reply, as in a proxy.
+  if (has_backlog && !wait.asks_beyond(fd) && backlog_.finish(true) != 0) return wait.finish(-EINTR);
+  return wait.finish(has_timed_out(wait.timeout()) ? 0 : wait.make(wait.timeout()));
+}
+
+std::optional<long> Client::shut_down(const Call& call) {
+  is_shut_down_ |= call.get<int>(1) != SHUT_RD;
+  return backlog_.shut_down(*listener_, call);
+}
+
+void Client::add_duplicate(int fd) {
+  int* free = std::ranges::find(fds_, -1);
+  if (free == std::end(fds_)) return share(true);
+  *free = fd;
+}
+
+void Client::before_close(int fd) {
+  if (backlog_.is_link(fd)) backlog_.finish();
+  if (!has(fd)) return;
+  *std::ranges::find(fds_, fd) = -1;
+  const int other = std::ranges::max(fds_);
+  other < 0 ? judge(false) : backlog_.set_client(other);
+}
+
+void Client::before_other_write() {
+  note_output();
+  backlog_.finish();
+}
+
+void Client::share(bool is_with_stream) {
+  backlog_.finish();
+  may_buffer_ = false;
+  has_stream_ |= is_with_stream;
+  has_used_streams |= is_with_stream;
+}
+
+}  // namespace coshim::queue

@@ -1,0 +1,348 @@
+#include "shim/queue/dry_run.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <bitset>
+#include <cstring>
+#include <span>
+
+#include "core/memory.h"
+#include "shim/queue/readiness.h"
+#include "shim/queue/wait.h"
+#include "shim/status/memory_map.h"
+#include "shim/status/status.h"
+#include "shim/x86_64/queue_entry.h"
+
+namespace coshim::queue::dry_run {
+namespace {
+
+constexpr itimerval kMostComputing = {{}, {0, 250'000}};
+constexpr itimerval kLongestRun = {{}, {2, 0}};
+constexpr size_t kLargestCopiedMapping = 4 << 20;
+
+struct Run {
+  Forecast* result = nullptr;  // shared with the parent
+  int listener = -1;
+  int client = -1;  // the real one, which is only asked about
+  Address peer;
+  int stand_in = -1;
+  uint64_t stand_in_inode = 0;
+  bool is_accepted = false;
+  Nanoseconds alarm = kNever;
+  // What the copy has opened itself. Any other file shares its position and flags with the program's.
+  std::bitset<1024> own{};
+};
+
+constinit Run run;
+
+[[noreturn]] void conclude(Forecast::Kind kind, Nanoseconds timeout = kNever) {
+  *run.result = {kind, std::min(timeout, run.alarm)};
+  raw::call(SYS_exit_group, 0);
+  __builtin_unreachable();
+}
+
+[[noreturn]] void give_up() { conclude(Forecast::kUnknown); }
+
+bool is_client(int fd) { return run.is_accepted && kernel::inode_of(fd) == run.stand_in_inode; }
+bool is_own(int fd) { return static_cast<size_t>(fd) < run.own.size() && run.own[fd]; }
+
+long note_opened(long fd, bool is_private = true) {
+  if (static_cast<size_t>(fd) < run.own.size()) run.own[fd] = is_private;
+  return fd;
+}
+
+// Small ones, such as a scoreboard, become private. A write to any other ends the run.
+void isolate_shared_memory() {
+  MemoryMap map;
+  if (!map.is_open()) give_up();
+  while (const auto mapping = map.next()) {
+    auto* begin = reinterpret_cast<void*>(mapping->begin);
+    if (!mapping->is_shared || !mapping->is_writable || begin == run.result) continue;
+    if (raw::call(SYS_mprotect, begin, mapping->size(), PROT_READ) != 0) give_up();
+    void* copy =
+        mapping->is_memory && mapping->size() <= kLargestCopiedMapping ? map_pages(mapping->size()) : nullptr;
+    if (!copy) continue;
+    std::memcpy(copy, begin, mapping->size());
+    raw::call(SYS_mremap, copy, mapping->size(), mapping->size(), MREMAP_MAYMOVE | MREMAP_FIXED, begin);
+  }
+}
+
+void make_stand_in() {
+  int pair[2] = {};
+  if (raw::call(SYS_socketpair, AF_UNIX, SOCK_STREAM, 0, pair) != 0) give_up();
+  const std::string_view bytes = peek(run.client, kernel::unread_bytes(run.client));
+  kernel::set_option(pair[1], SO_SNDBUF, int{kMostHeldBytes});
+  if (raw::call(SYS_sendto, pair[1], bytes.data(), bytes.size(), MSG_DONTWAIT, nullptr, 0) !=
+      std::ssize(bytes))
+    give_up();
+  kernel::set_option(pair[0], SO_RCVTIMEO, kernel::option<timeval>(run.client, SOL_SOCKET, SO_RCVTIMEO));
+  run.stand_in = pair[0];
+  run.stand_in_inode = kernel::inode_of(pair[0]);
+}
+
+void enter_child() {
+  kernel::SignalBlock::is_for_good = true;
+  reset_status_in_child();
+  raw::call(SYS_prctl, PR_SET_DUMPABLE, 0);
+  raw::call(SYS_setitimer, ITIMER_PROF, &kMostComputing, nullptr);
+  raw::call(SYS_setitimer, ITIMER_REAL, &kLongestRun, nullptr);
+  if (!trap_every_call(serve, give_up)) give_up();
+  isolate_shared_memory();
+  make_stand_in();
+}
+
+long tell_address(const Address& address, const Call& call) {
+  auto* size = call.get<socklen_t*>(2);
+  if (call.arguments[1] != 0)
+    std::memcpy(call.get<void*>(1), &address.storage, std::min(*size, address.size));
+  if (call.arguments[1] != 0) *size = address.size;
+  return 0;
+}
+
+long accept(const Call& call) {
+  if (run.is_accepted) conclude(Forecast::kWaitsForOthers);
+  if (call.get<int>(0) != run.listener) return -EAGAIN;
+  run.is_accepted = true;
+  tell_address(run.peer, call);
+  if (call.number == SYS_accept4)
+    raw::call(SYS_fcntl, run.stand_in, F_SETFL, call.get<int>(3) & SOCK_NONBLOCK);
+  return note_opened(run.stand_in);
+}
+
+// A wait may look at any descriptor, except an epoll set of the program's, whose edges it would use up.
+long wait(const Call& call) {
+  Wait wait(call);
+  if (!wait) give_up();
+  if (!run.is_accepted && (wait.asks(run.listener) & POLLIN)) return wait.answer_only(run.listener);
+  if (wait.is_epoll() && !is_own(call.get<int>(0))) give_up();
+  int client = -1;
+  for (int fd = 0; fd < static_cast<int>(run.own.size()); ++fd) {
+    if (run.own[fd] && is_client(fd) && wait.asks(fd) != 0) client = fd;
+  }
+  if (wait.make(0) != 0 || wait.timeout() == 0) return wait.finish(wait.count());
+  if (wait.asks_beyond(client)) conclude(client >= 0 ? Forecast::kWaitsForOthers : Forecast::kUnknown);
+  if (client >= 0) conclude(Forecast::kWaits, wait.timeout());
+  return wait.finish(0);
+}
+
+size_t total_of(const iovec* parts, size_t count) {
+  size_t total = 0;
+  for (const iovec& part : std::span(parts, count)) total += part.iov_len;
+  return total;
+}
+
+size_t size_of_transfer(const Call& call) {
+  if (call.number == SYS_readv || call.number == SYS_writev)
+    return total_of(call.get<iovec*>(1), call.get<size_t>(2));
+  if (call.number != SYS_recvmsg && call.number != SYS_sendmsg) return call.get<size_t>(2);
+  return total_of(call.get<msghdr*>(1)->msg_iov, call.get<msghdr*>(1)->msg_iovlen);
+}
+
+long read(const Call& call, int flags) {
+  const int fd = call.get<int>(0);
+  if (!is_own(fd)) give_up();
+  if (is_client(fd) && !(flags & MSG_DONTWAIT) && kernel::is_blocking(fd)) {
+    const size_t least = std::min(size_of_transfer(call), flags & MSG_WAITALL ? SIZE_MAX : 1);
+    if (kernel::unread_bytes(fd) < least) conclude(Forecast::kWaits, kernel::timeout_of(fd, SO_RCVTIMEO));
+  }
+  return call.make();
+}
+
+// Opening a pipe or a device can be an effect in itself. Major number 1 is null, zero and random.
+long open(int directory, const char* path, int flags) {
+  if ((flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)))
+    return note_opened(raw::call(SYS_openat, AT_FDCWD, "/dev/null", O_WRONLY),
+                       (flags & O_ACCMODE) == O_WRONLY);
+  struct stat file {};
+  if (const long error = raw::call(SYS_newfstatat, directory, path, &file, 0)) return error;
+  if (!S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode) &&
+      !(S_ISCHR(file.st_mode) && major(file.st_rdev) == 1))
+    give_up();
+  return note_opened(raw::call(SYS_openat, directory, path, flags));
+}
+
+long close(const Call& call) {
+  const bool was_client = is_client(call.get<int>(0));
+  const long result = call.make();
+  note_opened(call.get<int>(0), false);
+  bool has_duplicate = false;
+  for (int fd = 0; was_client && fd < static_cast<int>(run.own.size()); ++fd)
+    has_duplicate |= run.own[fd] && is_client(fd);
+  if (was_client && !has_duplicate) conclude(Forecast::kCloses);
+  return result;
+}
+
+long control(const Call& call) {
+  const int fd = call.get<int>(0);
+  const long command = call.get<int>(1);
+  const bool is_fcntl = call.number == SYS_fcntl;
+  if (is_fcntl && (command == F_DUPFD || command == F_DUPFD_CLOEXEC))
+    return note_opened(call.make(), is_own(fd));
+  const bool only_looks =
+      is_fcntl ? command == F_GETFD || command == F_SETFD || command == F_GETFL
+               : command == TCGETS || command == FIONREAD || command == FIOCLEX || command == FIONCLEX;
+  if (!only_looks && !(is_own(fd) && command == (is_fcntl ? F_SETFL : FIONBIO))) give_up();
+  return call.make();
+}
+
+long set_alarm(Nanoseconds span) {
+  run.alarm = span != 0 ? span : kNever;
+  return 0;
+}
+
+}  // namespace
+
+Forecast forecast(int listener, int client, const Address& peer) {
+  auto* result = reinterpret_cast<Forecast*>(kernel::call(
+      SYS_mmap, nullptr, sizeof(Forecast), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  if (raw::failed(raw::word(result))) return {};
+  *result = {};
+  const Nanoseconds alarm = kernel::time_to_alarm();
+  const long child = kernel::fork();
+  if (child == 0) {
+    run = {result, listener, static_cast<int>(raw::call(SYS_dup, client)), peer};
+    run.alarm = alarm;
+    enter_child();
+    return {};
+  }
+  if (child > 0) kernel::call(SYS_wait4, child, nullptr, __WCLONE, nullptr);
+  ++status.dry_runs;
+  const Forecast forecast = *result;
+  kernel::call(SYS_munmap, result, sizeof(Forecast));
+  return forecast;
+}
+
+long serve(const Call& call) {
+  const int fd = call.get<int>(0);
+  if (Wait::is_wait(call.number)) return wait(call);
+  switch (call.number) {
+    case SYS_accept:
+    case SYS_accept4:
+      return accept(call);
+    case SYS_read:
+    case SYS_readv:
+      return read(call, 0);
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+      return read(call, call.get<int>(call.number == SYS_recvmsg ? 2 : 3));
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwrite64:
+    case SYS_sendto:
+    case SYS_sendmsg:
+      if (is_client(fd)) conclude(Forecast::kAnswers);
+      return size_of_transfer(call);
+    case SYS_sendfile:
+      conclude(is_client(fd) ? Forecast::kAnswers : Forecast::kUnknown);
+    case SYS_shutdown:
+      conclude(is_client(fd) ? Forecast::kCloses : Forecast::kUnknown);
+    case SYS_close:
+      return close(call);
+
+    case SYS_getpeername:
+      return is_client(fd) ? tell_address(run.peer, call) : call.make();
+    case SYS_getsockname:
+      return (is_client(fd) ? call.with(0, run.client) : call).make();
+    case SYS_getsockopt:
+      if (call.get<int>(1) == SOL_SOCKET && call.get<int>(2) == SO_ERROR && !is_client(fd)) give_up();
+      return (is_client(fd) && call.get<int>(2) != SO_ERROR ? call.with(0, run.client) : call).make();
+    case SYS_setsockopt:
+      return is_client(fd) && call.get<int>(1) == SOL_SOCKET ? call.make() : 0;
+    case SYS_fcntl:
+    case SYS_ioctl:
+      return control(call);
+    case SYS_dup:
+    case SYS_dup2:
+    case SYS_dup3:
+      return note_opened(call.make(), is_own(fd));
+    case SYS_open:
+      return open(AT_FDCWD, call.get<char*>(0), call.get<int>(1));
+    case SYS_openat:
+      return open(fd, call.get<char*>(1), call.get<int>(2));
+    case SYS_epoll_create:
+    case SYS_epoll_create1:
+      return note_opened(call.make());
+    case SYS_epoll_ctl:
+      Wait::note_epoll_ctl(call);
+      return is_own(fd) ? call.make() : 0;
+    case SYS_lseek:
+    case SYS_getdents64:
+      if (!is_own(fd) && (call.arguments[1] != 0 || call.get<int>(2) != SEEK_CUR)) give_up();
+      return call.make();
+    // As for syslog. Nothing can be read from it.
+    case SYS_socket:
+      return note_opened(call.make(), false);
+
+    case SYS_mmap:
+      if (call.get<int>(3) & MAP_SHARED && call.get<int>(2) & PROT_WRITE) give_up();
+      return call.make();
+    case SYS_futex:
+      if ((call.get<int>(1) & FUTEX_CMD_MASK) != FUTEX_WAKE) give_up();
+      return 0;
+    case SYS_alarm:
+      return set_alarm(call.get<unsigned>(0) * kSecond);
+    case SYS_setitimer: {
+      const timeval span = call.get<itimerval*>(1)->it_value;
+      return fd == ITIMER_REAL ? set_alarm(to_nanoseconds(span.tv_sec, span.tv_usec * kMicrosecond)) : 0;
+    }
+    case SYS_rt_sigaction:
+    case SYS_rt_sigprocmask:
+      return call.with(1, nullptr).make();
+    case SYS_connect:
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+    case SYS_sched_yield:
+    case SYS_madvise:
+    case SYS_fchmod:
+    case SYS_utimensat:
+    case SYS_fsync:
+    case SYS_fdatasync:
+      return 0;
+    case SYS_brk:
+    case SYS_munmap:
+    case SYS_mremap:
+    case SYS_pread64:
+    case SYS_stat:
+    case SYS_lstat:
+    case SYS_fstat:
+    case SYS_newfstatat:
+    case SYS_statx:
+    case SYS_access:
+    case SYS_faccessat:
+    case SYS_faccessat2:
+    case SYS_readlink:
+    case SYS_readlinkat:
+    case SYS_getcwd:
+    case SYS_chdir:
+    case SYS_umask:
+    case SYS_uname:
+    case SYS_sysinfo:
+    case SYS_getpid:
+    case SYS_getppid:
+    case SYS_gettid:
+    case SYS_getuid:
+    case SYS_geteuid:
+    case SYS_getgid:
+    case SYS_getegid:
+    case SYS_getrandom:
+    case SYS_getrusage:
+    case SYS_times:
+    case SYS_time:
+    case SYS_gettimeofday:
+    case SYS_clock_gettime:
+      return call.make();
+    default:
+      give_up();
+  }
+}
+
+}  // namespace coshim::queue::dry_run

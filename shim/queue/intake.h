@@ -1,0 +1,29 @@
+// Finds the next client for the program: from the kernel if its request is in, and otherwise from the helper.
+#pragma once
+
+#include <optional>
+
+#include "shim/queue/listener.h"
+
+namespace coshim::queue {
+
+struct Arrival {
+  int fd = -1;                 // or -errno
+  Nanoseconds silent_for = 0;  // how much of the program's timeout it has spent waiting already
+  Address peer{};
+};
+
+// libc's accept4. Returns a descriptor or -errno.
+using NextAccept = long (*)(int listener, Address& peer, int flags);
+
+// Calls `accept` at most once. Returns nothing if that brought no client for the program, as in a dry run's
+// child. A signal gives EINTR if it would have ended a blocked accept, or with `is_for_poll` a blocked poll.
+std::optional<Arrival> next_client(Listener& listener, NextAccept accept, bool is_for_poll);
+
+// For a client that was taken and then not wanted.
+void put_back(Listener& listener, const Arrival& arrival);
+
+// Changes what accept4's flags would have.
+void set_accept_flags(int fd, int from, int to);
+
+}  // namespace coshim::queue

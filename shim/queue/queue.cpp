@@ -1,0 +1,387 @@
+#include "shim/queue/queue.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <span>
+
+#include "shim/overlap/pointers.h"
+#include "shim/queue/client.h"
+#include "shim/queue/dry_run.h"
+#include "shim/status/host.h"
+#include "shim/status/status.h"
+#include "shim/x86_64/queue_entry.h"
+
+namespace coshim::queue {
+namespace {
+
+using overlap::pointers::is_readable;
+using overlap::pointers::is_writable;
+using State = Listener::State;
+
+// How long an exit waits for a reader that takes nothing. The helper goes on alone after that, unless it is
+// about to be killed with its container.
+constexpr Nanoseconds kPatienceAtExit = 2 * kSecond;
+constexpr Nanoseconds kPatienceOfInit = 60 * kSecond;
+
+// A client that a wait has reported, and that accept has yet to return.
+struct Announced {
+  Listener* listener = nullptr;
+  Arrival arrival;
+  int flags = 0;
+  bool may_have_lower_number = false;
+};
+
+struct Worker final : CallHandler {
+  long serve(const Call& call) override;
+
+  size_t next_to_serve = 0;
+  Client client;
+  Announced announced;
+  NextAccept next_accept = nullptr;
+  bool has_tried_gate = false;
+  bool has_gate = false;
+  // Its own id from a spawn until its next call. A vfork child's calls come here too, and must be ignored.
+  long spawning = 0;
+};
+
+// Never destroyed: the program may still write while it exits.
+union Storage {
+  constexpr Storage() : worker() {}
+  ~Storage() {}
+  Worker worker;
+} constinit storage;
+constinit Worker& worker = storage.worker;
+
+constinit thread_local bool is_owner = false;
+constinit std::atomic<bool> has_owner = false;
+constinit std::atomic<bool> has_other_acceptors = false;
+
+bool is_watching() {
+  return is_owner && !has_seccomp_filter() && std::ranges::any_of(listeners(), [](const Listener& each) {
+           return each.fd >= 0 && each.state != State::kLeftAlone;
+         });
+}
+
+bool is_in_child() {
+  if (worker.spawning != 0 && raw::call(SYS_getpid) == worker.spawning) worker.spawning = 0;
+  return worker.spawning != 0;
+}
+
+void withdraw_announcement() {
+  if (Listener* listener = std::exchange(worker.announced.listener, nullptr))
+    put_back(*listener, worker.announced.arrival);
+}
+
+void restart_in_child() {
+  if (worker.announced.listener) raw::call(SYS_close, worker.announced.arrival.fd);
+  worker.announced = {};
+  worker.client.forget();
+  worker.spawning = 0;
+  for (Listener& each : listeners()) each.has_drains = false;
+  has_owner = is_owner = has_other_acceptors = false;
+  if (status.mode == Mode::kQueue) reset_status_in_child();
+  if (std::exchange(worker.has_tried_gate, false) && std::exchange(worker.has_gate, false)) close_gate();
+}
+
+bool take_ownership() {
+  if (is_owner) return true;
+  if (has_owner.exchange(true)) return has_other_acceptors = true, false;
+  static constinit bool has_handlers = false;
+  if (!std::exchange(has_handlers, true)) {
+    overlap::pointers::start(end_of_main_stack());
+    pthread_atfork([] { notice(Use::kSpawn); }, nullptr, restart_in_child);
+  }
+  return is_owner = true;
+}
+
+// Patching libc is left until it is needed, so that a server of another kind is not touched.
+void follow_evidence(Listener& listener) {
+  if (has_other_acceptors) listener.leave_alone();
+  if (listener.state == State::kLeftAlone || status.mode == Mode::kThreads) return;
+  if ((listener.holds() || worker.client.has_used_streams) && !std::exchange(worker.has_tried_gate, true)) {
+    const int saved_errno = errno;
+    const kernel::SignalBlock block;
+    const char* obstacle = find_obstacle_in_host();
+    if (obstacle) go_native(Line(obstacle));
+    worker.has_gate = !obstacle && open_gate();
+    errno = saved_errno;
+  }
+  if (status.mode == Mode::kNative) return listener.leave_alone();
+  if (listener.holds()) status.mode = Mode::kQueue;
+}
+
+Arrival take_announced(int flags) {
+  Announced announced = std::exchange(worker.announced, {});
+  int& fd = announced.arrival.fd;
+  if (const long lowest =
+          announced.may_have_lower_number ? kernel::call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 0) : -1;
+      lowest >= 0) {
+    kernel::call(SYS_close, std::max<int>(fd, lowest));
+    if (lowest < fd) announced.flags |= SOCK_CLOEXEC;
+    fd = std::min<int>(fd, lowest);
+  }
+  set_accept_flags(fd, announced.flags, flags);
+  return announced.arrival;
+}
+
+// Makes readiness true: a listener is reported only with a client in hand that accept can return at once.
+// One client is enough, since another worker could be serving a second. Listeners take turns at that.
+long wait_for_clients(Wait& wait) {
+  Announced& announced = worker.announced;
+  if (announced.listener) {
+    const bool is_asked = wait.asks(announced.listener->fd) & POLLIN;
+    if (wait.make(is_asked ? 0 : wait.timeout()) >= 0 && is_asked)
+      wait.report(announced.listener->fd, POLLIN, true);
+    if (wait.count() != 0 || !is_asked) return wait.count();
+  }
+  for (Nanoseconds left = wait.timeout();; left = wait.remaining()) {
+    if (wait.make(left) <= 0 || announced.listener) return wait.count();
+    bool is_interrupted = false;
+    for (size_t i = 0, first = worker.next_to_serve++; i < listeners().size(); ++i) {
+      Listener& listener = listeners()[(first + i) % listeners().size()];
+      if (!listener.holds() || !(wait.asks(listener.fd) & POLLIN) || !wait.reports_input(listener.fd))
+        continue;
+      const auto arrival =
+          announced.listener ? std::nullopt : next_client(listener, worker.next_accept, true);
+      if (dry_run::is_child()) return 0;
+      if (arrival && arrival->fd >= 0) announced = {&listener, *arrival, listener.flags};
+      is_interrupted |= arrival && arrival->fd == -EINTR;
+      // Any other error is left for the program's own accept to meet.
+      if (!arrival || arrival->fd == -EAGAIN || arrival->fd == -EINTR)
+        wait.report(listener.fd, POLLIN, false);
+    }
+    if (wait.count() != 0) return wait.count();
+    if (is_interrupted) return -EINTR;
+    if (left == 0) return 0;
+  }
+}
+
+[[gnu::noinline]] std::optional<long> serve_wait(const Call& call) {
+  Wait wait(call);
+  if (!wait) return worker.client.share(false), std::nullopt;
+  const int client = worker.client.find_in(wait);
+  const auto is_asked = [&](const Listener& each) { return (wait.asks(each.fd) & POLLIN) != 0; };
+  if (std::ranges::none_of(listeners(), is_asked))
+    return client >= 0 ? worker.client.wait(client, wait) : std::nullopt;
+  worker.client.end(client >= 0);
+  for (Listener& each : listeners()) follow_evidence(each);
+  if (std::ranges::none_of(listeners(), &Listener::holds) && !worker.announced.listener) return std::nullopt;
+  const long result = wait_for_clients(wait);
+  return dry_run::is_child() ? dry_run::serve(call) : wait.finish(result);
+}
+
+void await_drains(Listener& listener) {
+  if (!std::exchange(listener.has_drains, false)) return;
+  const bool is_near_init = raw::call(SYS_getpid) == 1 || raw::call(SYS_getppid) == 1;
+  HelperLink(listener).ask(
+      {.kind = Message::kAwait, .time = is_near_init ? kPatienceOfInit : kPatienceAtExit});
+}
+
+void before_close(int fd) {
+  if (is_in_child()) return;
+  Announced& announced = worker.announced;
+  Listener* listener = fd >= 0 ? find_listener(fd) : nullptr;
+  if (announced.listener && (fd == announced.arrival.fd || listener == announced.listener))
+    withdraw_announcement();
+  announced.may_have_lower_number = true;
+  worker.client.before_close(fd);
+  Wait::note_closed(fd);
+  if (!listener) return;
+  // Without the listener, the helper cannot be found later.
+  if (worker.client.listener() == listener) worker.client.end();
+  await_drains(*listener);
+  *listener = {};
+}
+
+long duplicate(const Call& call) {
+  const bool replaces = call.number == SYS_dup2 || call.number == SYS_dup3;
+  if (replaces && call.get<int>(0) == call.get<int>(1)) return call.make();
+  if (replaces && kernel::inode_of(call.get<int>(0)) != 0) before_close(call.get<int>(1));
+  const long copy = call.make();
+  if (copy >= 0 && worker.client.has(call.get<int>(0)) && !is_in_child()) worker.client.add_duplicate(copy);
+  return copy;
+}
+
+// Descriptors in a message could be any.
+bool may_pass_descriptors(const Call& call) {
+  const auto* message = call.get<msghdr*>(1);
+  return call.number == SYS_sendmmsg || !is_readable(message, sizeof *message) ||
+         message->msg_controllen != 0;
+}
+
+// Off the main stack a check is a system call, and a server gives the same buffer every time.
+bool is_good_address_buffer(char* peer, int* size) {
+  static constinit std::atomic<uintptr_t> last_good = 0;
+  const uintptr_t both = raw::word(peer) ^ std::rotl<uintptr_t>(raw::word(size), 32);
+  if (last_good == both) return *size >= 0;
+  if (!is_writable(size, sizeof *size) || *size < 0 ||
+      !is_writable(peer, std::min<size_t>(*size, sizeof(sockaddr_storage))))
+    return false;
+  last_good = both;
+  return true;
+}
+
+}  // namespace
+
+std::optional<long> serve(const Call& call) {
+  if (dry_run::is_child()) return dry_run::serve(call);
+  if (!is_owner || has_seccomp_filter()) return std::nullopt;
+  Client& client = worker.client;
+  const int fd = call.get<int>(0);
+  const bool is_client = client.has(fd) && !is_in_child();
+  switch (call.number) {
+    case SYS_read:
+    case SYS_readv:
+      return is_client ? client.read(fd, 0) : std::nullopt;
+    case SYS_recvfrom:
+    case SYS_recvmmsg:
+    case SYS_recvmsg:
+      return is_client ? client.read(fd, call.get<int>(call.number == SYS_recvmsg ? 2 : 3)) : std::nullopt;
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+      if (client && may_pass_descriptors(call) && !is_in_child()) {
+        is_client ? client.before_other_write() : client.note_handed_on();
+        return client.share(false), std::nullopt;
+      }
+      [[fallthrough]];
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendfile:
+      return is_client ? client.write(call) : std::nullopt;
+    case SYS_splice:
+      notice(Use::kWrite, call.get<int>(2));
+      return is_client ? client.read(fd, 0) : std::nullopt;
+    case SYS_pwritev2:
+      return notice(Use::kWrite, fd), std::nullopt;
+    case SYS_shutdown:
+      return is_client ? client.shut_down(call) : std::nullopt;
+    case SYS_close:
+      return before_close(fd), std::nullopt;
+    case SYS_close_range:
+      return notice(Use::kCloseMany), std::nullopt;
+    case SYS_fcntl:
+      if (call.get<int>(1) != F_DUPFD && call.get<int>(1) != F_DUPFD_CLOEXEC) return std::nullopt;
+      [[fallthrough]];
+    case SYS_dup:
+    case SYS_dup2:
+    case SYS_dup3:
+      return duplicate(call);
+    case SYS_epoll_ctl: {
+      const long result = kernel::make(call);
+      if (result == 0) Wait::note_epoll_ctl(call);
+      return result;
+    }
+    case SYS_io_uring_enter:
+    case SYS_io_submit:
+      return client.share(false), std::nullopt;
+    case SYS_fork:
+    case SYS_vfork:
+    case SYS_clone:
+    case SYS_clone3:
+    case SYS_execve:
+    case SYS_execveat:
+      return notice(Use::kSpawn), std::nullopt;
+    case SYS_wait4:
+    case SYS_waitid:
+      if (!(call.get<int>(call.number == SYS_wait4 ? 2 : 3) & WNOHANG)) notice(Use::kAwaitChild);
+      return std::nullopt;
+    case SYS_exit:
+    case SYS_exit_group:
+      return notice(Use::kExit), std::nullopt;
+    default:
+      return Wait::is_wait(call.number) && !is_in_child() ? serve_wait(call) : std::nullopt;
+  }
+}
+
+long Worker::serve(const Call& call) {
+  const std::optional<long> result = queue::serve(call);
+  return result ? *result : kernel::make_cancellable(call);
+}
+
+CallHandler* handler() { return is_watching() || dry_run::is_child() ? &worker : nullptr; }
+
+bool needs_notice() { return !worker.has_gate && is_watching() && !dry_run::is_child(); }
+
+void notice(Use use, int fd) {
+  if (!is_owner || has_seccomp_filter() || dry_run::is_child() || is_in_child()) return;
+  Client& client = worker.client;
+  switch (use) {
+    case Use::kWrite:
+      return client.has(fd) ? client.before_other_write() : void();
+    case Use::kStream:
+      return client.has(fd) ? client.share(true) : void();
+    case Use::kReplace:
+      return before_close(fd);
+    case Use::kAwaitChild:
+      return client.note_child_awaited();
+    case Use::kSpawn:
+      client.note_handed_on();
+      [[fallthrough]];
+    case Use::kCloseMany:
+      withdraw_announcement();
+      client.share(false);
+      if (use == Use::kSpawn) worker.spawning = raw::call(SYS_getpid);
+      return;
+    case Use::kExit:
+      withdraw_announcement();
+      return void(std::ranges::for_each(listeners(), await_drains));
+  }
+}
+
+void before_thread() {
+  if (!is_owner || dry_run::is_child()) return;
+  worker.client.note_handed_on();
+  if (status.mode == Mode::kThreads) return;
+  worker.client.share(false);
+  if (std::exchange(worker.has_gate, false)) close_gate();
+  worker.has_tried_gate = false;
+  if (status.mode == Mode::kQueue) status.mode = Mode::kIdle;
+}
+
+std::optional<long> accept(const Call& call, NextAccept next) {
+  if (dry_run::is_child()) return dry_run::serve(call);
+  const int fd = call.get<int>(0);
+  const int flags = call.get<int>(3);
+  auto* peer = call.get<char*>(1);
+  auto* size = call.get<int*>(2);
+  if (fd < 0 || (flags & ~(SOCK_CLOEXEC | SOCK_NONBLOCK))) return std::nullopt;
+  if (is_owner && is_in_child()) restart_in_child();
+  const bool owns = take_ownership();
+  if (peer && !is_good_address_buffer(peer, size)) return std::nullopt;
+
+  Listener unknown = {.fd = fd, .state = owns ? State::kLearning : State::kLeftAlone};
+  Listener* known = owns ? find_listener(fd) : nullptr;
+  if (owns) {
+    worker.next_accept = next;
+    worker.client.end();
+    if (known) follow_evidence(*known);
+  }
+  Listener& listener = known ? *known : unknown;
+  listener.flags = flags;
+  std::optional<Arrival> arrival;
+  if (known && worker.announced.listener == known) arrival = take_announced(flags);
+  while (!arrival && !dry_run::is_child()) {
+    arrival = next_client(listener, next, false);
+    if (!arrival && known && !dry_run::is_child()) follow_evidence(listener);
+  }
+  if (dry_run::is_child()) return dry_run::serve(call);
+
+  if (owns && !known && (arrival->fd >= 0 || unknown.holds())) known = add_listener(unknown);
+  if (arrival->fd < 0) return arrival->fd;
+  if (peer) {
+    std::memcpy(peer, &arrival->peer.storage, std::min<size_t>(*size, arrival->peer.size));
+    *size = arrival->peer.size;
+  }
+  if (known && known->state != State::kLeftAlone)
+    worker.client.begin(*known, *arrival,
+                        status.mode == Mode::kQueue && (worker.has_gate || are_hooks_complete));
+  return arrival->fd;
+}
+
+}  // namespace coshim::queue

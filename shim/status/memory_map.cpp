@@ -1,0 +1,23 @@
+#include "shim/status/memory_map.h"
+
+#include <charconv>
+#include <initializer_list>
+
+namespace coshim {
+
+// A line is "BEGIN-END rwxp OFFSET DEVICE INODE PATH".
+std::optional<Mapping> MemoryMap::next() {
+  const auto line = file_.next_line();
+  if (!line) return std::nullopt;
+  Mapping mapping;
+  const char* dash = std::from_chars(line->begin(), line->end(), mapping.begin, 16).ptr;
+  const char* rights = std::from_chars(dash + 1, line->end(), mapping.end, 16).ptr + 1;
+  mapping.is_writable = rights[1] == 'w';
+  mapping.is_shared = rights[3] == 's';
+  mapping.has_file = line->find('/') != line->npos;
+  for (const char* name : {" /dev/zero", " /dev/shm/", " /SYSV", " /memfd:"})
+    mapping.is_memory |= line->find(name) != line->npos;
+  return mapping;
+}
+
+}  // namespace coshim
