@@ -113,14 +113,14 @@ Shape shape_of(const std::string& binary, const ElfFile& elf) {
   }
   if (elf.imports.contains("fork")) {
     return {"forks per connection, or is an iterative daemon",
-            "leaves forked handlers alone, and overlaps an iterative loop if it can prove that safe"};
+            "leaves forked handlers alone, and overlaps or queues an iterative loop's clients"};
   }
   if (imports_any(elf, {"poll", "ppoll", "select", "pselect", "__poll_chk", "__ppoll_chk"})) {
     return {"iterative, or an event loop on poll or select",
-            "leaves an event loop alone, and overlaps an iterative loop if it can prove that safe"};
+            "leaves an event loop alone, and overlaps or queues an iterative loop's clients"};
   }
   return {"iterative: one connection at a time",
-          "overlaps connections if it can prove that safe at the first accept, and says why if not"};
+          "overlaps connections if it can prove that safe, and otherwise queues stalled clients"};
 }
 
 Shape shape_of(const Target& target) {

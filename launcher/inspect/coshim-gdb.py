@@ -16,7 +16,7 @@ import gdb
 import gdb.unwinder
 
 FORMAT = 1
-HEAD = struct.Struct("<I28s1024s48s112s416s64s")
+HEAD = struct.Struct("<I28s1280s48s112s416s64s")
 MOST_COROUTINES = 1 << 20
 RED_ZONE = 128
 PT_LOAD, PT_NOTE = 1, 4

@@ -78,6 +78,7 @@ void print_json(const Heading& heading, const std::vector<Row>& rows) {
   for (const Row& row : rows) {
     Json& json = list.emplace_back(identify(row));
     json["client"] = or_null(row.client);
+    json["bytes"] = row.bytes ? Json(*row.bytes) : Json();
     json["seconds"] = or_null(row.seconds);
     json["wait"] = json_of(row.wait);
   }

@@ -9,6 +9,7 @@
 #include <cinttypes>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 
 namespace coshim::inspect {
 namespace {
@@ -116,6 +117,21 @@ pid_t Process::translate(pid_t id) const {
   const std::vector<pid_t> all = kernel_threads();
   const auto found = std::ranges::find_if(all, is_it);
   return found != all.end() ? *found : 0;
+}
+
+pid_t Process::find_neighbour(pid_t id, const std::string& name) const {
+  std::error_code ignored;
+  const auto space = std::filesystem::read_symlink(path_of("ns/pid"), ignored);
+  const auto is_it = [&](const std::filesystem::path& folder) {
+    return read_file(folder / "comm") == name + '\n' && read_symlink(folder / "ns/pid", ignored) == space &&
+           number_in_status(read_file(folder / "status"), "NSpid:") == id;
+  };
+  if (space == std::filesystem::read_symlink("/proc/self/ns/pid", ignored))
+    return is_it("/proc/" + std::to_string(id)) ? id : 0;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
+    if (is_it(entry.path())) return atoi(entry.path().filename().c_str());
+  }
+  return 0;
 }
 
 int64_t Process::monotonic_now() const { return nanoseconds_on(CLOCK_MONOTONIC) + clock_offset_; }

@@ -48,6 +48,8 @@ class Process {
   std::vector<pid_t> kernel_threads() const;
   // Our number for a kernel thread that the process, in its own namespace, calls `id`. 0 if it has none.
   pid_t translate(pid_t id) const;
+  // The same for another process in its namespace, which must have this name.
+  pid_t find_neighbour(pid_t id, const std::string& name) const;
   // What its CLOCK_MONOTONIC shows, in nanoseconds.
   int64_t monotonic_now() const;
 

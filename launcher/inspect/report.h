@@ -23,7 +23,10 @@ struct Counter {
   uint64_t value = 0;
 
   // The others only ever grow.
-  bool is_level() const { return name == "coroutines" || name.starts_with("kernel_threads"); }
+  bool is_level() const {
+    return name == "coroutines" || name.starts_with("kernel_threads") || name == "held_clients" ||
+           name == "buffered_bytes";
+  }
 };
 
 struct Descriptor {
@@ -48,7 +51,8 @@ struct Row {
   std::string state;
   std::optional<double> seconds;  // since it last got or left a CPU
   Wait wait;
-  std::string client;  // the peer of an iterative server's connection
+  std::string client;               // the peer of an iterative server's connection
+  std::optional<uint64_t> bytes{};  // of a queued client's request, or of its reply
 };
 
 struct Frame {

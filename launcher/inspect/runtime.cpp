@@ -117,8 +117,8 @@ std::vector<Counter> Runtime::counters() const {
   return all;
 }
 
-std::optional<Task> Runtime::read_task(uintptr_t address, bool is_thread) const {
-  const size_t size = is_thread ? layout_.thread_whole.size : layout_.connection_whole.size;
+std::optional<Task> Runtime::read_task(uintptr_t address, bool is_thread, Field whole) const {
+  const size_t size = whole.size;
   Task task = {address, is_thread, std::string(std::min(size, kLargestRecord), '\0')};
   if (process_.read_some(address, task.bytes.data(), task.bytes.size()) != size) return std::nullopt;
   return task;
@@ -133,33 +133,42 @@ std::vector<Task> Runtime::threads() const {
   std::vector<Task> all;
   for (size_t index = 0; index < slots.size(); ++index) {
     if (slots[index] % 2 != 0) continue;
-    std::optional<Task> task = read_task(slots[index], true);
+    std::optional<Task> task = read_task(slots[index], true, layout_.thread_whole);
     if (task && id_of(*task) == (index == 0 ? main_id : base_id + index)) all.push_back(std::move(*task));
   }
   return all;
 }
 
 // A connection that ends takes the way to the rest of the list with it, so the walk may have to start again.
-std::vector<Task> Runtime::connections() const {
+std::vector<Task> Runtime::walk(uintptr_t head, Field whole, Field next, Field id) const {
   std::map<uint64_t, Task> found;
   bool is_broken = true;
-  for (int walk = 0; is_broken && walk < kMostWalks; ++walk) {
-    uintptr_t address = read(layout_.connections.value, layout_.connections_first);
-    uintptr_t link = layout_.connections.value + layout_.connections_first.offset;
+  for (int round = 0; is_broken && round < kMostWalks; ++round) {
+    uintptr_t address = read(head, {0, sizeof address});
+    uintptr_t link = head;
     is_broken = false;
     for (size_t seen = 0; address != 0; ++seen) {
-      std::optional<Task> task = read_task(address, false);
+      std::optional<Task> task = read_task(address, false, whole);
       is_broken = !task || read(link, {0, sizeof address}) != address || seen == kMostTasks;
       if (is_broken) break;
-      link = address + layout_.connection_next.offset;
-      address = (*task)[layout_.connection_next];
-      found.insert_or_assign(id_of(*task), std::move(*task));
+      link = address + next.offset;
+      address = (*task)[next];
+      found.insert_or_assign((*task)[id], std::move(*task));
     }
   }
   std::vector<Task> all;
   all.reserve(found.size());
-  for (auto& [id, task] : found) all.push_back(std::move(task));
+  for (auto& [key, task] : found) all.push_back(std::move(task));
   return all;
+}
+
+std::vector<Task> Runtime::connections() const {
+  return walk(layout_.connections.value + layout_.connections_first.offset, layout_.connection_whole,
+              layout_.connection_next, layout_.connection_id);
+}
+
+std::vector<Task> Runtime::jobs() const {
+  return walk(layout_.jobs.value, layout_.job_whole, layout_.job_next, layout_.job_id);
 }
 
 std::vector<Task> Runtime::tasks() const {
@@ -168,7 +177,8 @@ std::vector<Task> Runtime::tasks() const {
 }
 
 std::optional<Task> Runtime::read_again(const Task& task) const {
-  std::optional<Task> again = read_task(task.address, task.is_thread);
+  std::optional<Task> again =
+      read_task(task.address, task.is_thread, {0, static_cast<uint32_t>(task.bytes.size())});
   return again && id_of(*again) == id_of(task) ? again : std::nullopt;
 }
 

@@ -35,6 +35,8 @@ class Runtime {
   Heading heading() const;
   std::vector<Counter> counters() const;
   std::vector<Task> tasks() const;
+  // The coroutines of queueing's helper process.
+  std::vector<Task> jobs() const;
   // Empty if the coroutine has ended.
   std::optional<Task> read_again(const Task& task) const;
 
@@ -49,9 +51,10 @@ class Runtime {
 
  private:
   std::string mode() const;
-  std::optional<Task> read_task(uintptr_t address, bool is_thread) const;
+  std::optional<Task> read_task(uintptr_t address, bool is_thread, Field whole) const;
   std::vector<Task> threads() const;
   std::vector<Task> connections() const;
+  std::vector<Task> walk(uintptr_t head, Field whole, Field next, Field id) const;
 
   Process process_;
   const Image* library_ = nullptr;

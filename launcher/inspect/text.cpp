@@ -73,18 +73,23 @@ std::string label(const std::string& value) {
 }  // namespace
 
 void print_table(const Heading& heading, const std::vector<Row>& rows) {
-  const bool by_client = heading.mode == "overlap";
+  if (heading.mode == "queue") {
+    uint64_t held = 0, buffered = 0;
+    for (const Row& row : rows) row.state == "draining" ? buffered += row.bytes.value_or(0) : ++held;
+    fmt::print("mode queue: {} held client{}, {} buffered bytes\n", held, held == 1 ? "" : "s", buffered);
+  }
+  const bool by_client = heading.mode != "threads";
   const auto name_of = [&](const Row& row) {
-    const std::string& name = by_client ? row.client : row.name;
+    const std::string& name = by_client || row.bytes ? row.client : row.name;
     return name.empty() ? "-" : printable(name);
   };
   size_t width = 6;
   for (const Row& row : rows) width = std::max(width, name_of(row).size());
-  static constexpr char kLine[] = "{:>9}  {:<{}}  {:<7}  {:>7}  {}\n";
+  static constexpr char kLine[] = "{:>9}  {:<{}}  {:<8}  {:>7}  {}\n";
   fmt::print(kLine, "ID", by_client ? "CLIENT" : "NAME", width, "STATE", "FOR", "WAITS FOR");
   for (const Row& row : rows) {
     fmt::print(kLine, row.id, name_of(row), width, row.state, row.seconds ? duration(*row.seconds) : "-",
-               describe(row.wait));
+               describe(row.wait) + (row.bytes ? fmt::format(", {} bytes", *row.bytes) : ""));
   }
 }
 

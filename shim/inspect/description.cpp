@@ -5,6 +5,7 @@
 
 #include "asm/x86_64/gate.h"
 #include "shim/overlap/connection.h"
+#include "shim/queue/helper/job.h"
 #include "shim/status/status.h"
 #include "shim/threads/table.h"
 #include "shim/threads/worker.h"
@@ -17,6 +18,7 @@ using overlap::Connection;
 using overlap::Connections;
 using overlap::Descriptor;
 using patch::Stubs;
+using queue::helper::Job;
 using threads::Thread;
 using threads::ThreadTable;
 using threads::Worker;
@@ -47,12 +49,14 @@ extern "C" constexpr Description coshim_description = {
     .status = {&status},
     .table = {&threads::table},
     .connections = {&overlap::connections},
+    .jobs = {&queue::helper::jobs},
     .stubs = {&patch::libc_stubs},
 
     .status_mode = FIELD(Status, mode),
     .status_reason = FIELD(Status, reason),
     .status_counters = {kCounterOffsets[0], std::size(kCounterOffsets) * sizeof(uint64_t)},
     .status_last_loop = FIELD(Status, last_loop),
+    .status_helpers = FIELD(Status, helpers),
     .loop_before = FIELD(CountedLoop, counted_before),
     .loop_counts = FIELD(CountedLoop, counts),
     .loop_turn_began = FIELD(CountedLoop, clock_),
@@ -94,6 +98,14 @@ extern "C" constexpr Description coshim_description = {
     .connection_holdings = FIELD(Connection, descriptors.first_),
     .holding_next = FIELD(Descriptor, link.next),
     .holding_fd = FIELD(Descriptor, fd),
+    .job_whole = {0, sizeof(Job)},
+    .job_next = FIELD(Job, all_link.next),
+    .job_id = FIELD(Job, id),
+    .job_state = FIELD(Job, state),
+    .job_fd = FIELD(Job, socket.fd_.number_),
+    .job_bytes = FIELD(Job, bytes),
+    .job_since = FIELD(Job, since),
+    .job_limit = FIELD(Job, limit),
     .gate_saved = FIELD(GateFrame, saved),
     .gate_site = FIELD(GateFrame, site),
     .gate_return = FIELD(GateFrame, stub),

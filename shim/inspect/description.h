@@ -10,13 +10,14 @@ namespace coshim::inspect {
 inline constexpr uint32_t kFormat = 1;
 
 inline constexpr char kNoteName[] = "coshim";
+inline constexpr char kHelperName[] = "coshim-queue";
 
-#define COSHIM_ADDRESSES(X) X(status) X(table) X(connections) X(stubs)
+#define COSHIM_ADDRESSES(X) X(status) X(table) X(connections) X(jobs) X(stubs)
 
 // Each group lies in one kind of object, which its first word names.
 // clang-format off
 #define COSHIM_FIELDS(X)                                                                                   \
-  X(status_mode) X(status_reason) X(status_counters) X(status_last_loop)                                   \
+  X(status_mode) X(status_reason) X(status_counters) X(status_last_loop) X(status_helpers)                 \
   X(loop_before) X(loop_counts) X(loop_turn_began) X(worker_kernel_id)                                     \
   X(environment_realtime_timers) X(environment_monotonic_timers)                                           \
   X(table_slots) X(table_used) X(table_process_id) X(table_base_id)                                        \
@@ -28,6 +29,7 @@ inline constexpr char kNoteName[] = "coshim";
   X(thread_gate) X(thread_trap)                                                                            \
   X(connections_first) X(connection_whole) X(connection_next) X(connection_id) X(connection_client)        \
   X(connection_holdings) X(holding_next) X(holding_fd)                                                     \
+  X(job_whole) X(job_next) X(job_id) X(job_state) X(job_fd) X(job_bytes) X(job_since) X(job_limit)         \
   X(gate_saved) X(gate_site) X(gate_return) X(trap_registers)                                              \
   X(stubs_begin) X(stubs_end) X(stubs_points)
 // clang-format on
@@ -48,7 +50,7 @@ struct Description {
   char release[28];
 
   // Lists of names, each followed by a space.
-  char entries[1024];      // the addresses and fields below
+  char entries[1280];      // the addresses and fields below
   char modes[48];          // by the value of status_mode
   char wait_reasons[112];  // by the value of task_wait_reason
   char counters[416];      // the 64-bit numbers in status_counters

@@ -168,8 +168,8 @@ long Backlog::write_until_stalled(Listener& listener, Write& write) {
       const int events = kernel::poll(write.client, POLLOUT, std::min(kSlow, deadline.remaining()));
       // The error stays with the socket, for the next call.
       if ((events & ~POLLOUT) && write.done != 0) return 0;
-      if (const auto pending = block.pending(); events == 0 && pending != SignalBlock::Pending::kNone) {
-        if (write.done != 0 || pending == SignalBlock::Pending::kInterrupts || deadline.is_set())
+      if (const auto pending = block.pending(); events == 0 && pending != kernel::SignalEffect::kNone) {
+        if (write.done != 0 || pending == kernel::SignalEffect::kInterrupts || deadline.is_set())
           return -EINTR;
       }
       block.deliver();

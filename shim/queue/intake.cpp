@@ -12,6 +12,7 @@ namespace coshim::queue {
 namespace {
 
 using kernel::SignalBlock;
+using enum kernel::SignalEffect;
 using IfAbsent = HelperLink::IfAbsent;
 
 // A request mostly follows its connection closely, and waiting for it here is far cheaper than a hand-off.
@@ -29,23 +30,27 @@ bool is_ready(Listener& listener, Readiness& readiness, int events) {
 }
 
 // Once a client has let the time run out, the next one gives way to any other, so a crowd costs one wait.
-bool becomes_ready(Listener& listener, Readiness& readiness, int client) {
-  const Deadline deadline = Deadline::after(kGrace);
-  pollfd entries[] = {{client, Readiness::kEvents, 0},
-                      {listener.has_met_stall ? listener.fd : -1, POLLIN, 0}};
+// Sets `is_signalled` if a handler has run meanwhile.
+bool becomes_ready(Listener& listener, const Arrival& arrival, bool& is_signalled) {
+  Readiness readiness(arrival.fd, arrival.peer.is_inet(), listener.expects_http);
+  pollfd entries[] = {{arrival.fd, 0, 0}, {listener.fd, POLLIN, 0}};
+  const size_t count = std::exchange(listener.has_met_stall, true) ? 2 : 1;
+  Deadline deadline;
   for (Nanoseconds left = kGrace, step = 20 * kMicrosecond; left != 0;
        left = deadline.remaining(), step *= 2) {
     const bool can_poll = readiness.can_poll();
     timespec span = to_timespec(can_poll ? left : std::min(left, step));
     entries[0].events = can_poll ? Readiness::kEvents : POLLRDHUP;
-    kernel::call(SYS_ppoll, entries, std::size(entries), &span, nullptr, 0);
+    const long result = kernel::call(SYS_ppoll, entries, count, &span, nullptr, 0);
+    is_signalled |= result == -EINTR;
     if (is_ready(listener, readiness, entries[0].revents | (can_poll ? 0 : POLLIN))) {
-      listener.has_met_stall = false;
+      // One that was ready at once says nothing of the crowd.
+      listener.has_met_stall = entries[1].revents != 0;
       return true;
     }
-    if (entries[1].revents != 0) break;
+    if (entries[1].revents != 0 || (result == 0 && can_poll) || is_signalled) break;
+    if (!deadline.is_set()) deadline = Deadline::after(kGrace);
   }
-  listener.has_met_stall = true;
   return false;
 }
 
@@ -108,25 +113,24 @@ std::optional<Arrival> next_client(Listener& listener, NextAccept accept, bool i
     is_given_up = link.ask({.kind = Message::kClaim, .peer = arrival->peer});
     if (is_given_up) listener.start_holding(false);
   }
+  bool is_signalled = false;
   if (!is_given_up) {
-    bool is_whole = true;
-    if (listener.holds()) {
-      Readiness readiness(fd, arrival->peer.is_inet(), listener.expects_http);
-      is_whole = is_ready(listener, readiness, kernel::poll(fd, Readiness::kEvents));
-      if (!is_whole && !block) block.emplace();
-      is_whole = is_whole || becomes_ready(listener, readiness, fd);
-    }
+    const bool is_whole = !listener.holds() || becomes_ready(listener, *arrival, is_signalled);
     if (is_whole && !listener.helper_has_clients) return arrival;
     if (!block) block.emplace();
-    if (!hand_off(listener, link, *arrival, is_whole)) return arrival;
+    // Which handler it was is not known. If that matters, the signal came just after the program's accept.
+    const bool is_in_doubt =
+        is_signalled && !is_for_poll && kernel::has_handler(kRestarts) && kernel::has_handler(kInterrupts);
+    if (is_in_doubt || !hand_off(listener, link, *arrival, is_whole)) return arrival;
   }
 
   kernel::call(SYS_close, fd);
   arrival = is_given_up || listener.helper_has_work ? take_from_helper(listener, link) : std::nullopt;
-  const SignalBlock::Pending pending = arrival ? SignalBlock::Pending::kNone : block->pending();
-  if (pending >= (is_for_poll ? SignalBlock::Pending::kRestarts : SignalBlock::Pending::kInterrupts))
+  if (arrival) return arrival;
+  const auto least = is_for_poll ? kRestarts : kInterrupts;
+  if (block->pending() >= least || (is_signalled && (is_for_poll || kernel::has_handler(kInterrupts))))
     return Arrival{-EINTR};
-  return arrival;
+  return std::nullopt;
 }
 
 void put_back(Listener& listener, const Arrival& arrival) {

@@ -20,6 +20,13 @@ Nanoseconds to_limit(const timeval& time) {
   return span != 0 ? span : kNever;
 }
 
+SignalEffect effect_of(int signal) {
+  threads::Action action;
+  call(SYS_rt_sigaction, signal, nullptr, &action, sizeof action.mask);
+  if (!action.has_handler()) return SignalEffect::kNone;
+  return action.flags & SA_RESTART ? SignalEffect::kRestarts : SignalEffect::kInterrupts;
+}
+
 void set_mask(uint64_t mask, uint64_t* before = nullptr) {
   call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, before, sizeof mask);
 }
@@ -75,22 +82,25 @@ void abort_connection(int fd) {
   if (call(SYS_connect, fd, &nobody, sizeof nobody) != 0) call(SYS_shutdown, fd, SHUT_RDWR);
 }
 
+bool has_handler(SignalEffect effect) {
+  bool is_found = false;
+  threads::for_each_signal(threads::kAllSignals & ~threads::kFaultSignals,
+                           [&](int signal) { is_found |= effect_of(signal) == effect; });
+  return is_found;
+}
+
 SignalBlock::SignalBlock() { set_mask(threads::kAllSignals, &mask_); }
 
 SignalBlock::~SignalBlock() {
   if (!is_for_good) set_mask(mask_);
 }
 
-SignalBlock::Pending SignalBlock::pending() const {
+SignalEffect SignalBlock::pending() const {
   uint64_t signals = 0;
   call(SYS_rt_sigpending, &signals, sizeof signals);
-  Pending effect = Pending::kNone;
-  threads::for_each_signal(signals & ~mask_, [&](int signal) {
-    threads::Action action;
-    call(SYS_rt_sigaction, signal, nullptr, &action, sizeof action.mask);
-    if (action.has_handler())
-      effect = std::max(effect, action.flags & SA_RESTART ? Pending::kRestarts : Pending::kInterrupts);
-  });
+  SignalEffect effect = SignalEffect::kNone;
+  threads::for_each_signal(signals & ~mask_,
+                           [&](int signal) { effect = std::max(effect, effect_of(signal)); });
   return effect;
 }
 

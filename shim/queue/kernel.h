@@ -71,16 +71,18 @@ class Fd {
   int number_ = -EBADF;
 };
 
+// What a signal's handler does to a blocked call that can be restarted.
+enum class SignalEffect { kNone, kRestarts, kInterrupts };
+bool has_handler(SignalEffect effect);
+
 // Keeps the program's signal handlers out of a scope, and tells what they would have done to a blocked call.
 class SignalBlock {
  public:
-  enum class Pending { kNone, kRestarts, kInterrupts };
-
   SignalBlock();
   SignalBlock(const SignalBlock&) = delete;
   ~SignalBlock();
 
-  Pending pending() const;
+  SignalEffect pending() const;
   // Lets those that are pending act.
   void deliver() const;
 

@@ -51,9 +51,10 @@ void Listener::start_holding(bool is_known_serial) {
   if (state != State::kLearning) return;
   state = State::kHolding;
   const char* why = status.mode == Mode::kThreads ? "the program has threads" : overlap::refusal();
+  if (!why)
+    why = kernel::is_blocking(fd) ? "the loop may hand its clients on" : "the listener is non-blocking";
   if (is_known_serial)
-    explain_fallback(Line("serving one connection at a time, with stalled clients queued: ",
-                          why ? why : "the loop polls for its clients"));
+    explain_fallback(Line("serving one connection at a time, with stalled clients queued: ", why));
 }
 
 void Listener::leave_alone(const char* why) {

@@ -24,7 +24,7 @@ inline constexpr Option kOptions[] = {
      "Run at most N event loops (default: auto, one per usable CPU)"},
     {OptionId::kPin, "pin", "COSHIM_PIN", "", "yes or no", "Keep each loop on one CPU (default: no)"},
     {OptionId::kOverlap, "overlap", "COSHIM_OVERLAP", "WHEN", "auto, always or never",
-     "Overlap an iterative server's connections: auto (the default: when proved safe), always or never"},
+     "Overlap an iterative server's connections: auto (when proved safe, else queue them), always or never"},
     {OptionId::kStats, "stats", "COSHIM_STATS", "PATH",
      "a file's path of under 4096 bytes once absolute, with % only in %p (the pid) and %%",
      "Write counters to PATH at exit; %p is the pid and %% a percent sign"},

@@ -45,9 +45,11 @@ void Drain::read_memory_limits() {
 Drain::Drain(Fd client, Fd link, pid_t worker, Nanoseconds timeout)
     : Job(std::move(client)), link_(std::move(link)), worker_(worker), timeout_(timeout) {
   state = State::kDraining;
+  ++status.coroutines_started;
 }
 
 Drain::~Drain() {
+  ++status.coroutines_finished;
   while (!chunks_.empty()) drop_chunk();
 }
 

@@ -81,9 +81,13 @@ HeldClient::HeldClient(Fd client, const Message& request)
       is_put_back_(request.kind == Message::kPutBack) {
   state = State::kHeld;
   ++status.held_clients;
+  ++status.coroutines_started;
 }
 
-HeldClient::~HeldClient() { --status.held_clients; }
+HeldClient::~HeldClient() {
+  --status.held_clients;
+  ++status.coroutines_finished;
+}
 
 void HeldClient::release() {
   is_released_ = true;
@@ -124,7 +128,8 @@ void HeldClient::wait_for_request() {
       if (readiness.can_poll()) continue;  // The buffer may be full.
     }
     const Nanoseconds idle = now() - since;
-    if (idle >= patience()) {
+    limit = patience();
+    if (idle >= limit) {
       silent_for = idle;
       return;
     }
@@ -132,7 +137,7 @@ void HeldClient::wait_for_request() {
       overdue.push_front(*this);
       held::call_worker();
     }
-    const Nanoseconds span = is_overdue_ ? patience() : std::min(patience(), kIdleBeforeQuestion);
+    const Nanoseconds span = is_overdue_ ? limit : std::min(limit, kIdleBeforeQuestion);
     wait(Channel::kReadable, span > kNever - since ? kNever : since + span);
   }
 }

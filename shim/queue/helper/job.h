@@ -54,8 +54,9 @@ class Job : public Coroutine {
   Link<Job> all_link;
   const uint64_t id;
   State state = State::kOther;
-  size_t bytes = 0;           // of the request or the reply
-  Nanoseconds since = now();  // its last progress
+  size_t bytes = 0;            // of the request or the reply
+  Nanoseconds limit = kNever;  // after `since`, for a held client
+  Nanoseconds since = now();   // its last progress
 
  protected:
   // The job ends when this returns, unless it is a client that has become ready.

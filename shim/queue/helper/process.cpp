@@ -53,6 +53,7 @@ void close_all_but(unsigned first, unsigned second) {
   clock_reader = read_clock_by_call;
   abandon_allocations();
   reset_status_in_child();
+  status.mode = Mode::kQueue;
   raw::call(SYS_prctl, PR_SET_NAME, "coshim-queue");
   close_all_but(arguments.listener, arguments.rendezvous);
   wakeup::remember_path(arguments.listener);

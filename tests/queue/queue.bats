@@ -1,0 +1,95 @@
+#!/usr/bin/env bats
+# Queueing. Each scenario runs natively and under the shim, with server.c in the styles that the words give.
+load ../helpers
+
+# scenario NAME [STYLE]...: a style is one or more words. They run side by side.
+scenario() {
+  local style pids=() logs=() index status failed=0
+  (($# > 1)) || set -- "$1" ''
+  for style in "${@:2}"; do
+    logs+=("$BATS_TEST_TMPDIR/$1 $style")
+    # shellcheck disable=SC2086
+    timeout 100 python3 -B "$BATS_TEST_DIRNAME/scenarios.py" "$1" $style &>"${logs[-1]}" 3>&- &
+    pids+=($!)
+  done
+  for index in "${!pids[@]}"; do
+    status=0
+    wait "${pids[index]}" || status=$?
+    ((status == 0 || status == 77)) || { failed=1 && tail -v -n 20 "${logs[index]}"; }
+  done
+  return $failed
+}
+
+@test "stalled clients hold nobody up, and get their own answers" {
+  scenario stalls '' unix ipv6 stdio nonblocking_client thread
+}
+
+@test "the same behind poll, select and epoll, whose readiness is true" {
+  scenario stalls poll 'poll nonblocking two' 'select two unix' 'select nonblocking' 'epoll nonblocking two' \
+    'oneshot nonblocking two' 'poll thread'
+}
+
+@test "the same where libc cannot be patched" { scenario stalls unpatched 'unpatched stdio' 'unpatched epoll'; }
+
+@test "a client that was held has its own address, flags and descriptor number" {
+  scenario same_socket '' nonblocking_client 'poll nonblocking'
+}
+
+@test "ready clients keep their order" { scenario order '' 'poll nonblocking'; }
+@test "thousands of stalled clients cost under 1 KiB each" { scenario crowd; }
+@test "held clients get through a listener with a short backlog" { scenario short_backlog short_backlog; }
+@test "other protocols are held until their first bytes" { scenario other_protocol; }
+@test "a server that greets is left alone" { scenario greeting greets; }
+
+@test "a client that is greeted, among many that are not, gets its greeting" {
+  scenario late_greeting greets_a_host 'greets_a_host poll' 'greets_a_host unpatched'
+}
+
+@test "a dry run changes no file and no shared memory" { scenario no_effect logs 'logs epoll'; }
+
+@test "silent clients meet the server's timeout, all at once" {
+  scenario timeouts read_timeout poll_timeout alarm 'read_timeout stdio'
+}
+
+@test "a client that waits for an early answer gets it" { scenario early_answers '' unix; }
+@test "a body that does not fit the socket's buffer gets through" { scenario large_bodies '' unix; }
+@test "the program sees a client's reset" { scenario resets forgiving 'forgiving poll'; }
+
+@test "a slow reader holds nobody up, and gets every byte" {
+  scenario slow_reader '' unix writev sendfile stdio nonblocking_client 'write_timeout forgiving' \
+    unpatched 'unpatched sendfile'
+}
+
+@test "what follows a slow reader's reply comes after it" { scenario after_reply '' unpatched; }
+@test "a slow reader's reply outlives the server" { scenario reply_outlives crash exit exec 'exec unpatched'; }
+@test "a write times out as natively while nobody is waiting" { scenario write_timeout 'write_timeout forgiving'; }
+@test "buffered replies stay within a part of the memory limit" { scenario bound little_memory; }
+
+@test "held clients take none of the program's descriptors" {
+  scenario full_table few_descriptors 'few_descriptors raisable'
+}
+
+@test "a worker that retires or is killed loses no held client" {
+  scenario workers 'workers' 'workers retire' 'workers retire select nonblocking'
+}
+
+@test "a server stops on a signal, and its helper follows" { scenario stop '' poll; }
+@test "a server with a process for each client is left alone, and hears nothing" { scenario left_alone forks; }
+@test "--overlap=never turns queueing off" { scenario never; }
+@test "ps and stats show the mode, the held clients and the buffered bytes" { scenario inspection; }
+
+@test "a random mixture of prompt, slow and vanishing clients" {
+  scenario mixed forgiving 'forgiving workers retire' 'forgiving epoll nonblocking two' 'forgiving unix select' \
+    'forgiving thread'
+}
+
+packaged() { timeout 60 python3 -B "$BATS_TEST_DIRNAME/packaged.py" "$1" 3>&-; }
+
+@test "Python's wsgiref" { packaged wsgiref; }
+@test "Python's xmlrpc" { packaged xmlrpc_server; }
+@test "gunicorn, through a reload and the replacement of workers" { packaged gunicorn; }
+@test "php-cgi" { packaged php_cgi; }
+@test "fcgiwrap" { packaged fcgiwrap; }
+@test "openssl s_server" { packaged s_server; }
+@test "Perl" { packaged perl; }
+@test "Ruby" { packaged ruby; }

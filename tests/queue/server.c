@@ -1,0 +1,270 @@
+// A small HTTP server that counts its clients, and so cannot overlap. Each word on the command line gives it
+// one of the habits of real servers. It prints a port or a path for each listener.
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { kLarge = 8 << 20, kTimeoutMs = 600 };
+
+static char** words;
+static int listeners[2], listener_count, epoll_set, client, last_error;
+static int* served;  // shared between pre-forked workers
+static FILE *in, *out;
+static char large[kLarge];
+static volatile sig_atomic_t is_stopping;
+
+static int has(const char* word) {
+  for (char** each = words; *each; ++each) {
+    if (strcmp(*each, word) == 0) return 1;
+  }
+  return 0;
+}
+
+static void check(int is_right, const char* what) {
+  if (is_right) return;
+  perror(what);
+  exit(3);
+}
+
+static void on_signal(int signal) { is_stopping |= signal == SIGTERM; }
+
+static int wait_for(short events) {
+  struct pollfd entry = {client, events, 0};
+  return poll(&entry, 1, has("poll_timeout") ? kTimeoutMs : -1) == 1;
+}
+
+static int next_byte(void) {
+  unsigned char byte = 0;
+  if (in) return fgetc(in);
+  if (has("poll_timeout") && !wait_for(POLLIN)) return errno = EAGAIN, EOF;
+  ssize_t count = 0;
+  while ((count = read(client, &byte, 1)) < 0 && errno == EAGAIN && has("nonblocking_client"))
+    wait_for(POLLIN);
+  if (count == 0) errno = 0;
+  return count == 1 ? byte : EOF;
+}
+
+static int read_line(char* line, size_t size) {
+  for (size_t used = 0; used + 1 < size; line[used] = '\0') {
+    const int byte = next_byte();
+    if (byte == EOF) return 0;
+    if (byte == '\n') return line[used - (used != 0 && line[used - 1] == '\r')] = '\0', 1;
+    line[used++] = (char)byte;
+  }
+  return 0;
+}
+
+static void put(const char* bytes, size_t size) {
+  if (out) fwrite(bytes, 1, size, out);
+  while (size != 0 && !out) {
+    struct iovec parts[] = {{(char*)bytes, size / 3}, {(char*)bytes + size / 3, size - size / 3}};
+    const ssize_t count = has("writev") ? writev(client, parts, 2) : write(client, bytes, size);
+    if (count < 0 && errno == EAGAIN && has("nonblocking_client") && wait_for(POLLOUT)) continue;
+    if (count < 0) last_error = errno;
+    if (count < 0) return;
+    check((size_t)count == size || has("nonblocking_client") || has("forgiving"),
+          "a blocking write was short");
+    bytes += count, size -= count;
+  }
+}
+
+static void say(const char* text) { put(text, strlen(text)); }
+
+static void say_number(int number) {
+  char text[16];
+  snprintf(text, sizeof text, "%d\n", number);
+  say(text);
+}
+
+static void send_large(void) {
+  if (!has("sendfile")) return put(large, kLarge);
+  const int file = memfd_create("large", 0);
+  off_t offset = 0;
+  check(write(file, large, kLarge) == kLarge && sendfile(client, file, &offset, kLarge) == kLarge,
+        "sendfile");
+  close(file);
+}
+
+static int echo_body(size_t size) {
+  static char body[4 << 20];
+  for (size_t i = 0; i < size; ++i) {
+    const int byte = next_byte();
+    if (byte == EOF) return 0;
+    body[i] = (char)byte;
+  }
+  return put(body, size), 1;
+}
+
+// Each of these comes after a reply that may still be on its way.
+static void follow_with(const char* what) {
+  char line[64];
+  if (strcmp(what, "child") == 0) {
+    if (fork() == 0) dup2(client, 1), execlp("printf", "printf", "end", NULL);
+    wait(NULL);
+  }
+  if (strcmp(what, "dprintf") == 0) dprintf(client, "%s", "end");
+  if (strcmp(what, "duplicate") == 0) {
+    const int copy = dup(client);
+    check(write(copy, "end", 3) == 3 && close(copy) == 0, "duplicate");
+  }
+  if (strcmp(what, "read") == 0 && read_line(line, sizeof line)) say(line);
+  if (strcmp(what, "shutdown") == 0) shutdown(client, SHUT_WR), read_line(line, sizeof line);
+  if (strcmp(what, "crash") == 0) raise(SIGKILL);
+  if (strcmp(what, "exit") == 0) exit(0);
+  if (strcmp(what, "exec") == 0) dup2(client, 1), execlp("printf", "printf", "end", NULL);
+}
+
+static void serve(const struct sockaddr_in* peer) {
+  char line[256], path[64] = "";
+  size_t length = 0;
+  int is_chunked = 0;
+  const int number = __atomic_add_fetch(served, 1, __ATOMIC_RELAXED);
+  if (has("greets") || (has("greets_a_host") && ntohl(peer->sin_addr.s_addr) != INADDR_LOOPBACK))
+    say("hello\n");
+  if (has("logs")) {
+    FILE* log = fopen("log", "a");
+    fprintf(log, "%d\n", number);
+    fclose(log);
+  }
+  if (!read_line(line, sizeof line)) {
+    last_error = errno;
+    if (errno == EAGAIN || (errno == EINTR && !is_stopping)) say("too slow\n");
+    return;
+  }
+  if (sscanf(line, "%*s %63s HTTP/", path) != 1 || !strstr(line, " HTTP/")) return say_number(number);
+  while (read_line(line, sizeof line) && line[0] != '\0') {
+    sscanf(line, "Content-Length: %zu", &length);
+    is_chunked |= strcmp(line, "Transfer-Encoding: chunked") == 0;
+    if (strcmp(line, "Expect: 100-continue") == 0) say("continue\n");
+  }
+  if (strcmp(path, "/count") == 0) say_number(number);
+  if (strcmp(path, "/error") == 0) say_number(last_error);
+  if (strcmp(path, "/pid") == 0) say_number(getpid());
+  if (strcmp(path, "/port") == 0) say_number(ntohs(peer->sin_port));
+  if (strcmp(path, "/flags") == 0)
+    say_number(client << 20 | fcntl(client, F_GETFD) << 19 | fcntl(client, F_GETFL));
+  if (strcmp(path, "/refuse") == 0) say("too large\n");
+  if (strcmp(path, "/wait") == 0) say_number(waitpid(-1, NULL, WNOHANG));
+  if (strcmp(path, "/room") == 0) {
+    int copies[256], count = 0;
+    while (count < 256 && (copies[count] = open("/dev/null", O_RDONLY)) >= 0) ++count;
+    for (int i = 0; i < count; ++i) close(copies[i]);
+    say_number(count);
+  }
+  if (strncmp(path, "/large", 6) == 0) send_large(), follow_with(path + 6 + (path[6] != '\0'));
+  if (strcmp(path, "/echo") == 0) echo_body(length);
+  while (is_chunked && read_line(line, sizeof line) && echo_body(length = strtoul(line, NULL, 16)))
+    is_chunked = read_line(line, sizeof line) && length != 0;
+}
+
+// Returns a listener that is ready, or -1.
+static int choose_listener(void) {
+  if (has("poll")) {
+    struct pollfd entries[] = {{listeners[0], POLLIN, 0}, {listeners[listener_count - 1], POLLIN, 0}};
+    return poll(entries, listener_count, 200) <= 0 ? -1 : entries[entries[0].revents == 0].fd;
+  }
+  if (has("select")) {
+    fd_set set;
+    FD_ZERO(&set);
+    for (int i = 0; i < listener_count; ++i) FD_SET(listeners[i], &set);
+    if (select(FD_SETSIZE, &set, NULL, NULL, NULL) <= 0) return -1;
+    // Some interpreters ask again.
+    struct pollfd entry = {listeners[!FD_ISSET(listeners[0], &set)], POLLIN, 0};
+    check(poll(&entry, 1, 0) == 1 || has("workers"), "readiness did not last");
+    return entry.fd;
+  }
+  struct epoll_event event = {0, {.fd = listeners[0]}};
+  if ((has("epoll") || has("oneshot")) && epoll_wait(epoll_set, &event, 1, -1) != 1) return -1;
+  event.events = EPOLLIN | EPOLLONESHOT;
+  if (has("oneshot")) epoll_ctl(epoll_set, EPOLL_CTL_MOD, event.data.fd, &event);
+  return event.data.fd;
+}
+
+static void work(int most) {
+  while (!is_stopping && most != 0) {
+    struct sockaddr_in peer = {0};
+    socklen_t size = sizeof peer;
+    const int listener = choose_listener();
+    if (listener < 0) continue;
+    client = accept4(listener, (struct sockaddr*)&peer, &size, has("nonblocking_client") ? SOCK_NONBLOCK : 0);
+    check(client >= 0 || errno == EINTR || has("workers"), "accept");
+    if (client < 0) continue;
+    const struct timeval limit = {0, kTimeoutMs * 1000};
+    if (has("read_timeout")) setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+    if (has("write_timeout")) setsockopt(client, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    if (has("alarm")) alarm(1);
+    if (has("stdio")) in = fdopen(client, "r"), out = fdopen(dup(client), "w");
+    const pid_t child = has("forks") ? fork() : -1;
+    if (child <= 0) serve(&peer);
+    if (child == 0) _exit(0);
+    if (has("alarm")) alarm(0);
+    in ? fclose(out), fclose(in) : close(client);
+    --most;
+  }
+}
+
+static void open_listener(void) {
+  struct sockaddr_in inet = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {0}};
+  struct sockaddr_in6 inet6 = {.sin6_family = AF_INET6};
+  struct sockaddr_un local = {AF_UNIX, {'s', (char)('0' + listener_count)}};
+  struct sockaddr* address = has("unix") ? (void*)&local : has("ipv6") ? (void*)&inet6 : (void*)&inet;
+  socklen_t size = has("unix") ? sizeof local : has("ipv6") ? sizeof inet6 : sizeof inet;
+  const int fd = socket(address->sa_family, SOCK_STREAM | (has("nonblocking") ? SOCK_NONBLOCK : 0), 0);
+  check(bind(fd, address, size) == 0 && listen(fd, has("short_backlog") ? 5 : 4096) == 0, "listen");
+  getsockname(fd, address, &size);
+  has("unix") ? printf("%s ", local.sun_path) : printf("%d ", ntohs(inet.sin_port | inet6.sin6_port));
+  struct epoll_event event = {EPOLLIN | (has("oneshot") ? EPOLLONESHOT : 0), {.fd = fd}};
+  epoll_ctl(epoll_set, EPOLL_CTL_ADD, fd, &event);
+  listeners[listener_count++] = fd;
+}
+
+static void* idle(void* unused) {
+  for (;;) pause();
+  return unused;
+}
+
+int main(int count, char** arguments) {
+  words = arguments + (count > 0);
+  for (size_t i = 0; i < kLarge; ++i) large[i] = (char)(i % 251);
+  served = mmap(NULL, sizeof *served, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  const struct sigaction action = {.sa_handler = on_signal};
+  sigaction(SIGALRM, &action, NULL);
+  sigaction(SIGTERM, &action, NULL);
+  if (has("forks")) signal(SIGCHLD, SIG_IGN);
+  if (has("forgiving")) signal(SIGPIPE, SIG_IGN);
+  const struct rlimit few = {32, has("raisable") ? 4096 : 32};
+  if (has("few_descriptors")) setrlimit(RLIMIT_NOFILE, &few);
+  const struct rlimit little = {96 << 20, 96 << 20};
+  if (has("little_memory")) setrlimit(RLIMIT_AS, &little);
+  pthread_t thread = 0;
+  if (has("thread")) {
+    pthread_create(&thread, NULL, idle, NULL);
+  }
+  epoll_set = epoll_create1(0);
+  open_listener();
+  if (has("two")) open_listener();
+  puts("");
+  fflush(stdout);
+  if (!has("workers")) return work(-1), 0;
+  for (int running = 0; !is_stopping; --running) {
+    for (; running < 2; ++running) {
+      if (fork() == 0) work(has("retire") ? 5 : -1), exit(0);
+    }
+    wait(NULL);
+  }
+}
