@@ -13,6 +13,8 @@ link_libraries(Threads::Threads)
 
 coshim_bench_program(load load.cpp client.cpp)
 target_link_libraries(load PRIVATE OpenSSL::SSL)
+coshim_bench_program(load_serial load_serial.c)
+coshim_bench_program(count_iterative count_iterative.c)
 coshim_bench_program(workloads workloads.c)
 foreach(shape epoll iterative library pipeline threads)
   coshim_bench_program(echo_${shape} echo_${shape}.c)

@@ -16,13 +16,14 @@ from pathlib import Path
 import echo_scenarios
 import mariadb_scenarios
 import program_scenarios
+import queue_scenarios
 import report
 import server_scenarios
 from model import BenchError, Figures, Result, Scenario
 from processes import ONE_CPU, PROGRAMS, output_of
 
 SCENARIOS = {scenario.name: scenario
-             for module in (echo_scenarios, program_scenarios, server_scenarios, mariadb_scenarios)
+             for module in (echo_scenarios, queue_scenarios, program_scenarios, server_scenarios, mariadb_scenarios)
              for scenario in module.SCENARIOS}
 SWITCH = "switch"  # a Google Benchmark program, which prints a table of its own
 NAMES = [*SCENARIOS, SWITCH]
