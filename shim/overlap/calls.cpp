@@ -286,8 +286,8 @@ long serve_from_libc(Connection& self, const Call& call) {
   if (signals::in_runtime.load(std::memory_order_relaxed)) return -kDeclined;
   // A stack that is about to overflow must do so here, where the other connections can still go on.
   constexpr ptrdiff_t kRuntimeStackBytes = 4096;
-  if (vforking_parent == 0 && !signals::handler_frame)
-    (void)*(static_cast<volatile char*>(__builtin_frame_address(0)) - kRuntimeStackBytes);
+  auto* frame = static_cast<char*>(__builtin_frame_address(0));
+  if (is_on_main_stack(frame)) (void)*static_cast<volatile char*>(frame - kRuntimeStackBytes);
   signals::enter_runtime();
   FILE* stream = streams::unlink_from_stack();
   long result = -kDeclined;

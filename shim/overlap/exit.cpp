@@ -37,9 +37,10 @@ bool Server::must_wait_for_others(Nanoseconds since) {
     if (!other->has_effect) continue;
     const WaitReason reason = other->wait_reason();
     const bool awaits_input = reason == WaitReason::kRead || reason == WaitReason::kPoll;
-    const bool is_silent = other->is_waiting() && (awaits_input || reason == WaitReason::kWrite) &&
-                           now() - std::max(since, other->last_ran()) > kLongestSilence;
-    must_wait |= !is_silent;
+    const bool awaits_client = other->is_waiting() && (awaits_input || reason == WaitReason::kWrite);
+    if (awaits_client && now() - std::max(since, other->last_ran()) > kLongestSilence)
+      other->has_effect = false;
+    must_wait |= other->has_effect;
     // Had it been the one in hand, the signal would have ended its wait.
     if (awaits_input && other->id <= signalled_up_to && !std::exchange(other->was_signalled, true)) {
       other->interruption = Interruption::kFails;

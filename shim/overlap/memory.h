@@ -1,5 +1,5 @@
 // Natively a handler has all the memory that the process may use. So younger connections run only while the
-// process has grown by less than a quarter of the room that it had when it was last idle. Size counts against
+// process has grown by less than a quarter of the room that it had at first. Size counts against
 // RLIMIT_AS and RLIMIT_DATA, and resident memory against the cgroup's limit and the machine's memory.
 #pragma once
 
@@ -13,8 +13,6 @@ void stop();
 
 // Filling memory takes time, so it is measured again after some has been spent.
 void note_work(Nanoseconds length);
-// For a process that has no client.
-void note_idle();
 bool is_short();
 
 // mmap, mremap, munmap and brk.

@@ -72,7 +72,6 @@ long Server::next_client(const AcceptCall& call) {
       step_aside(self, is_best);
       continue;
     }
-    if (server) memory::note_idle();
     const Call own = Call::of(SYS_accept4, call.listener, call.peer, call.peer_size, call.flags);
     const long result = is_interrupted ? -EINTR : self.kernel_call(own);
     if (server && result >= 0) begin_client(self, result);

@@ -7,6 +7,13 @@
 
 namespace coshim::overlap {
 
+// As far as it can grow.
+inline constinit analysis::Range main_stack;
+
+inline bool is_on_main_stack(const void* address) {
+  return reinterpret_cast<uintptr_t>(address) - main_stack.begin < main_stack.size;
+}
+
 class SharedState {
  public:
   // The loop writes only below `top`. The program's frames end at `end`.

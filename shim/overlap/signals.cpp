@@ -54,9 +54,9 @@ void wrap(int signal) {
   // pid_namespaces(7): the first process of a container gets only the signals that it handles, and faults.
   const bool is_fatal =
       action.is_default() && (is_crash || (signal == SIGPIPE && raw::call(SYS_getpid) != 1));
-  // Without a proof, the program may recover from its faults.
-  const bool is_handled =
-      action.has_handler() && (server->is_proved || !(threads::kFaultSignals & bit_of(signal)));
+  // Without a proof, the program may recover from its faults. It cannot be suspended on another stack.
+  const bool is_handled = action.has_handler() && (server->is_proved || (action.flags & SA_ONSTACK) ||
+                                                   !(threads::kFaultSignals & bit_of(signal)));
   if ((!is_fatal && !is_handled) || action.handler == on_signal) return;
   program_actions[signal] = action;
   if (is_fatal) action = {nullptr, Action::kHasRestorer | SA_RESTART, coshim_signal_restorer, 0};

@@ -57,11 +57,12 @@ bool is_blocking_listener(int fd) {
 }
 
 // Linux keeps other mappings out of this much.
-uintptr_t stack_bytes() {
+analysis::Range find_main_stack(uintptr_t end) {
   constexpr rlim64_t kDeepest = 1 << 30;
   rlimit64 limit{};
   raw::call(SYS_prlimit64, 0, RLIMIT_STACK, nullptr, &limit);
-  return std::min(limit.rlim_cur, kDeepest);
+  const size_t size = std::min(limit.rlim_cur, kDeepest);
+  return {end - size, size};
 }
 
 bool judge(const analysis::AcceptSite& site, Verdict& verdict) {
@@ -79,8 +80,6 @@ bool start(const analysis::AcceptSite& site, const Verdict& verdict, SignalSet m
   if (const char* why = open_gate()) return refuse("libc's code cannot be patched: ", why);
   count_libc_frames_at_accept();
   streams::first = static_cast<FILE**>(dlsym(RTLD_DEFAULT, "_IO_list_all"));
-  streams::stack_begin = site.stack_end - stack_bytes();
-  streams::stack_end = site.stack_end;
   pointers::start(site.stack_end);
   server = std::atexit(drain_at_exit) == 0 ? create<Server>(site, verdict) : nullptr;
   errno = error_number;
@@ -109,8 +108,8 @@ bool start(const analysis::AcceptSite& site, const Verdict& verdict, SignalSet m
   site.listener = call.listener;
   site.peer_address = reinterpret_cast<uintptr_t>(call.peer);
   site.peer_length = reinterpret_cast<uintptr_t>(call.peer_size);
-  if (site.stack_end - site.stack_pointer >= stack_bytes())
-    return refuse("accept is called on a stack that the program made");
+  main_stack = find_main_stack(site.stack_end);
+  if (!is_on_main_stack(call.caller)) return refuse("accept is called on a stack that the program made");
 
   const int error_number = errno;
   const SignalSet mask = threads::set_kernel_mask(threads::kAllSignals);

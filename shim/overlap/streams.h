@@ -4,11 +4,11 @@
 #include <cstdio>
 
 #include "shim/overlap/descriptors.h"
+#include "shim/overlap/shared_state.h"
 
 namespace coshim::overlap::streams {
 
 inline constinit FILE** first = nullptr;
-inline constinit uintptr_t stack_begin = 0, stack_end = 0;
 
 inline bool has_programs_buffer(const FILE& stream) {
   constexpr int kUserBuffer = 1;  // _IO_USER_BUF
@@ -43,8 +43,7 @@ inline uintptr_t log_position() {
 // Before glibc 2.37, dprintf links a stream on the stack into the list. It must be out of it while another
 // connection has the stack. Null if there is none.
 inline FILE* unlink_from_stack() {
-  const auto address = reinterpret_cast<uintptr_t>(*first);
-  return address > stack_begin && address < stack_end ? std::exchange(*first, (*first)->_chain) : nullptr;
+  return is_on_main_stack(*first) ? std::exchange(*first, (*first)->_chain) : nullptr;
 }
 
 inline void link_again(FILE& stream) { stream._chain = std::exchange(*first, &stream); }

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Scenarios, run as those of scenarios.py are, about what handlers share: descriptors, memory and their end."""
+"""Scenarios, run as those of scenarios.py are, about what handlers share: descriptors, memory, fate."""
 import contextlib
 import os
 import resource
@@ -64,11 +64,12 @@ def size_limit(shim, request):
     with Server(shim, "hungry") as server:
         equal(server.ask("1 1\n"), "allocated\n")
         limit_size(server, 64)
-        feed(server, request, 16)
-        equal(server.ask("1 100000\n"), "failed\n")
-        idle = server.stalled("") if shim else None
+        idle = server.stalled("")
         server.check_overlap("1 1\n", "allocated\n")
-        del idle
+        idle.close()
+        for _ in range(2):  # malloc adapts to what it has seen.
+            feed(server, request, 12)
+        equal(server.ask("1 100000\n"), "failed\n")
 
 
 def oldest_needs_all(shim):
@@ -87,7 +88,7 @@ def oldest_needs_all(shim):
 
 @contextlib.contextmanager
 def memory_cgroup(mebibytes):
-    """One beneath the caller's own, in the hierarchy of cgroup v1, where a group with processes may have it."""
+    """One beneath the caller's own. Only cgroup v1 allows that for a group with processes in it."""
     lines = Path("/proc/self/cgroup").read_text().splitlines()
     own = [line.split(":", 2)[2] for line in lines if ":memory:" in line]
     try:

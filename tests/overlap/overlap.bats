@@ -208,6 +208,8 @@ names() {
   isolation size_limit "1 40000"
   isolation size_limit "1 10000"
   isolation size_limit "1000 16"
+  isolation size_limit "1 25000"
+  isolation size_limit "40000 1"
   isolation oldest_needs_all
 }
 
