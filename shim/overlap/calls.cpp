@@ -80,11 +80,13 @@ bool gives_up_listener(int fd) {
   const bool is_close = call.number == SYS_close;
   const int fd = call.get<int>(is_close ? 0 : 1);
   if (gives_up_listener(fd)) return self.kernel_call(call);
+  if (!is_close && descriptors::owner_of(fd) && descriptors::is_stale(self, fd)) return -EBADF;
   const bool was_waitable = descriptors::may_wait_for(self, fd);
   if (was_waitable && server->may_linger) stop_lingering(fd);
   self.has_effect |= was_waitable && self.waitable == 1;
   // What replaces an inherited descriptor, such as standard output, is still everybody's.
-  const bool is_own = is_close || descriptors::owner_of(fd) == &self || raw::call(SYS_fcntl, fd, F_GETFD) < 0;
+  const bool is_own = is_close || descriptors::owner_of(fd) == &self || descriptors::is_stale(self, fd) ||
+                      raw::call(SYS_fcntl, fd, F_GETFD) < 0;
   const long result = io::dispatch_blocking(self, call);
   if (!server || !is_own || result == -EBADF) return result;
   if (is_close) descriptors::note_closed(self, fd);

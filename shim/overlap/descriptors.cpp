@@ -106,10 +106,10 @@ unsigned arguments_of(long number) {
         SYS_newfstatat, SYS_statx, SYS_getdents64, SYS_openat, SYS_openat2, SYS_faccessat, SYS_faccessat2,
         SYS_readlinkat, SYS_fgetxattr, SYS_shutdown, SYS_getsockopt, SYS_setsockopt, SYS_getsockname,
         SYS_getpeername, SYS_connect, SYS_bind, SYS_listen, SYS_accept, SYS_accept4, SYS_vmsplice,
-        SYS_epoll_wait, SYS_epoll_pwait})
+        SYS_epoll_wait, SYS_epoll_pwait, SYS_dup2, SYS_dup3})
       masks[call] = 0b1;
     // clang-format on
-    for (const int call : {SYS_sendfile, SYS_tee, SYS_dup2, SYS_dup3}) masks[call] = 0b11;
+    for (const int call : {SYS_sendfile, SYS_tee}) masks[call] = 0b11;
     for (const int call : {SYS_splice, SYS_copy_file_range, SYS_epoll_ctl}) masks[call] = 0b101;
     masks[SYS_mmap] = 0b10000;
     return masks;

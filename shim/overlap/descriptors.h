@@ -24,7 +24,7 @@ bool blocks(int fd);
 
 // Whether Linux would have had this number closed, whatever it names now.
 bool is_stale(const Connection& self, int fd);
-// One bit for each argument of this call that is a descriptor.
+// One bit for each argument of this call that must be an open descriptor.
 unsigned arguments_of(long number);
 
 // What an ended handler leaves open is nobody's.

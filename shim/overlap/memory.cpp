@@ -8,11 +8,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
 
 #include "core/memory.h"
 #include "shim/overlap/server.h"
-#include "shim/status/text_file.h"
+#include "shim/status/cgroup.h"
 
 namespace coshim::overlap::memory {
 namespace {
@@ -40,28 +39,6 @@ bool has_brk_failed = false;
 bool maps_every_block = false;
 bool is_oldest_waiting = false;
 bool has_explained = false;
-
-// Its limits bind a cgroup's descendants too. A container may see only the end of its own path.
-long read_cgroup_limit() {
-  long least = kUnlimited;
-  TextFile groups("/proc/self/cgroup");
-  while (const auto line = groups.next_line()) {
-    const bool is_unified = line->starts_with("0::");
-    if (!is_unified && line->find(":memory:") == line->npos) continue;
-    char folder[256] = {};
-    const char* path = std::ranges::find(*line, '/');
-    std::copy_n(path, std::min<size_t>(line->end() - path, sizeof folder - 1), folder);
-    for (char* end = std::strchr(folder, '\0'); end; end = std::strrchr(folder, '/')) {
-      *end = '\0';
-      TextFile file(is_unified ? Line("/sys/fs/cgroup", folder, "/memory.max").c_str()
-                               : Line("/sys/fs/cgroup/memory", folder, "/memory.limit_in_bytes").c_str());
-      long limit = kUnlimited;
-      if (const auto text = file.next_line()) std::from_chars(text->begin(), text->end(), limit);
-      least = std::min(least, limit);
-    }
-  }
-  return least;
-}
 
 long read_limit(int resource) {
   rlimit64 limit{};
@@ -136,7 +113,7 @@ long sys_brk(Connection& self, const Call& call) {
 long start() {
   struct sysinfo machine {};
   raw::call(SYS_sysinfo, &machine);
-  resident.limit = std::min<long>(read_cgroup_limit(), machine.totalram * machine.mem_unit);
+  resident.limit = std::min<uint64_t>(cgroup::memory_limit(), machine.totalram * machine.mem_unit);
   heap_end = raw::call(SYS_brk, 0);
   statm = create<PrivateFd>();
   if (!statm) return -ENOMEM;

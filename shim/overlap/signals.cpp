@@ -82,19 +82,18 @@ void hold(const siginfo_t& info, ucontext_t& context) {
 void interrupt_target(int signal, const Action& action) {
   enter_runtime();
   const bool is_synchronous = signal == SIGPIPE || signal == SIGXFSZ;
-  // A handler's child ends while its parent runs, and the oldest connection would natively be over by then.
-  Connection* target = is_synchronous || (signal == SIGCHLD && connections.front()->id != 0)
-                           ? server->running
-                           : connections.front();
-  if (!(target->wait_mask & bit_of(signal))) {
+  Connection* const oldest = connections.front();
+  // A handler's child ends while its parent runs, and natively the oldest connection would be over by then.
+  const bool is_for_running = is_synchronous || (signal == SIGCHLD && oldest->id != 0);
+  Connection& target = is_for_running ? *server->running : *oldest;
+  if (!(target.wait_mask & bit_of(signal)) && (&target == oldest || target.id != 0)) {
     const auto effect = action.flags & SA_RESTART ? Interruption::kRestarts : Interruption::kFails;
-    if (effect == Interruption::kFails && target == connections.front() && !is_synchronous) {
-      target->was_signalled = true;
+    target.interruption = std::max(target.interruption, effect);
+    if (&target != server->running) target.interrupt(&server->loop);
+    if (effect == Interruption::kFails && !is_for_running) {
+      target.was_signalled = true;
       server->signalled_up_to = server->last_id;
     }
-    if (target == connections.front() || target->id != 0)
-      target->interruption = std::max(target->interruption, effect);
-    if (target != server->running) target->interrupt(&server->loop);
   }
   leave_runtime();
 }

@@ -14,6 +14,7 @@ static void misuse(int fd) {
   const int old = dup(fd);
   FILE* stream = fdopen(old, "w");
   close(old);
+  if (dup2(fd, old) != old || close(old) != 0) put(fd, "the number is not free\n");
   if (!read_line(fd, line, sizeof line)) return;
   struct stat status;
   fd_set set;
@@ -32,6 +33,8 @@ static void misuse(int fd) {
   SHOW(fclose(stream));
   struct pollfd entries[] = {{fd, POLLIN, 0}, {old, POLLIN, 0}};
   const bool is_invalid = poll(entries, 2, -1) == 1 && entries[1].fd == old && entries[1].revents == POLLNVAL;
+  // Natively this succeeds. All that matters is that it does not replace another connection's.
+  if (dup2(fd, old) == old) close(old);
   put(fd, is_invalid ? "POLLNVAL\n" : "polled\n");
 }
 

@@ -3,6 +3,7 @@
 
 #include "tests/servers/iterative/line.h"
 
+// NOLINTNEXTLINE(bugprone-exception-escape): that is the test.
 int main(int argc, char** argv) {
   const int listener = listen_on(argv[argc - 1]);
   for (;;) {
