@@ -74,7 +74,7 @@ void Server::drain_after_crash(char* frames) {
   has_crashed_ = true;
   char* const end = state_.stack_end();
   char* begin = end;
-  while (begin > frames && pointers::is_readable(begin - 1, 1))
+  while (begin > frames && is_on_main_stack(begin - 1) && pointers::is_readable(begin - 1, 1))
     begin -= reinterpret_cast<uintptr_t>(begin - 1) % page_size() + 1;
   void* copy = map_pages(end - begin);
   if (copy) std::memcpy(copy, begin, end - begin);
