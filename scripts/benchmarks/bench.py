@@ -23,7 +23,8 @@ from model import BenchError, Figures, Result, Scenario
 from processes import ONE_CPU, PROGRAMS, output_of
 
 SCENARIOS = {scenario.name: scenario
-             for module in (echo_scenarios, queue_scenarios, program_scenarios, server_scenarios, mariadb_scenarios)
+             for module in (echo_scenarios, queue_scenarios, program_scenarios, server_scenarios,
+                            mariadb_scenarios)
              for scenario in module.SCENARIOS}
 SWITCH = "switch"  # a Google Benchmark program, which prints a table of its own
 NAMES = [*SCENARIOS, SWITCH]

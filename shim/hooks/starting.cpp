@@ -42,7 +42,7 @@ long accept_in_libc(int listener, queue::Address& peer, int flags) {
   return fd >= 0 ? fd : -std::exchange(errno, saved_errno);
 }
 
-[[gnu::noinline]] std::optional<long> accept_from_queue(const Call& call) {
+std::optional<long> accept_from_queue(const Call& call) {
   enum Verdict : uint8_t { kUndecided, kQueues, kNever };
   static constinit std::atomic<Verdict> verdict = kUndecided;
   const Mode mode = status.mode;

@@ -53,11 +53,13 @@ class Backlog::Write {
   // Returns 0 or -errno.
   long send(int to, int more_flags) {
     // Linux raises no SIGPIPE once some bytes have gone.
-    const long count = is_from_file() ? send_file(to, more_flags & MSG_DONTWAIT)
-                                      : send_bytes(to, flags | more_flags | (done != 0 ? MSG_NOSIGNAL : 0));
-    is_at_end_ = count == 0;
-    done += std::max(count, 0L);
-    return std::min(count, 0L);
+    return count(is_from_file() ? send_file(to, more_flags & MSG_DONTWAIT)
+                                : send_bytes(to, flags | more_flags | (done != 0 ? MSG_NOSIGNAL : 0)));
+  }
+  long count(long result) {
+    is_at_end_ = result == 0;
+    done += std::max(result, 0L);
+    return std::min(result, 0L);
   }
 
   const int client;
@@ -197,7 +199,7 @@ long Backlog::write_rest(Write& write) {
   return result;
 }
 
-std::optional<long> Backlog::write(Listener& listener, const Call& call) {
+std::optional<long> Backlog::write(Listener& listener, const Call& call, std::optional<long> first_try) {
   Write write(call);
   long result = 0;
   if (is_open()) [[unlikely]] {
@@ -215,7 +217,9 @@ std::optional<long> Backlog::write(Listener& listener, const Call& call) {
              (write.is_from_file() && (written_ += write.size()) <= kFitsAnyBuffer)) {
     return std::nullopt;
   } else {
-    result = write.is_from_file() ? -EAGAIN : write.send(write.client, MSG_DONTWAIT);
+    result = first_try              ? write.count(*first_try)
+             : write.is_from_file() ? -EAGAIN
+                                    : write.send(write.client, MSG_DONTWAIT);
     if (result == -ENOTSOCK) return std::nullopt;
     written_ += write.done;
     if ((result == -EAGAIN || (result == 0 && !write.is_over()))) {

@@ -20,14 +20,18 @@ class Backlog {
   bool is_shut_down() const { return state_ == State::kShutDown; }
   bool is_link(int fd) const { return is_open() && fd == link_.number(); }
 
-  // Each of these three serves a call on the client, or returns nothing if the kernel is to.
-  std::optional<long> write(Listener& listener, const Call& call);
+  // Each of these three serves a call on the client, or returns nothing if the kernel is to. `first_try` is
+  // the result of the write, if it has been made already without waiting.
+  std::optional<long> write(Listener& listener, const Call& call, std::optional<long> first_try);
   std::optional<long> wait_for_room(Listener& listener, int client, Wait& wait);
   std::optional<long> shut_down(Listener& listener, const Call& call);
+
+  long note_written(long count) { return written_ += count, count; }
 
   // Waits until every byte is in the kernel's own buffer. Returns 0, or -EINTR if it may be interrupted.
   long finish(bool is_interruptible = false);
   // The error that the helper took from the socket, for the program's next call. Otherwise 0.
+  void keep_error(int error) { error_ = error; }
   bool has_error() const { return error_ != 0; }
   long take_error() { return -std::exchange(error_, 0); }
   // For when one of the client's descriptors is closed, and when the last is.

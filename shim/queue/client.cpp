@@ -19,6 +19,8 @@ void Client::begin(Listener& listener, const Arrival& arrival, bool may_buffer) 
   inode_ = listener.holds() ? 0 : kernel::inode_of(arrival.fd);
   silent_for_ = arrival.silent_for;
   may_buffer_ = may_buffer && listener.holds();
+  ordinary_fd_ = may_buffer_ && silent_for_ == 0 && arrival.error == 0 ? arrival.fd : -1;
+  backlog_.keep_error(arrival.error);
   has_input_ = has_waited_ = has_waited_for_others_ = has_stream_ = is_greeted_ = is_shut_down_ = false;
   is_handed_on_ = has_awaited_child_ = false;
 }
@@ -26,6 +28,7 @@ void Client::begin(Listener& listener, const Arrival& arrival, bool may_buffer) 
 void Client::forget() {
   backlog_.reset();
   listener_ = nullptr;
+  ordinary_fd_ = -1;
   std::ranges::fill(fds_, -1);
 }
 
@@ -101,14 +104,18 @@ std::optional<long> Client::read(int fd, int flags) {
   return error != 0 ? std::optional(error) : std::nullopt;
 }
 
-std::optional<long> Client::write(const Call& call) {
+std::optional<long> Client::write(const Call& call, std::optional<long> first_try) {
   note_output();
-  return may_buffer_ ? backlog_.write(*listener_, call) : std::nullopt;
+  ordinary_fd_ = -1;
+  if (!may_buffer_) return backlog_.has_error() ? std::optional(backlog_.take_error()) : std::nullopt;
+  return backlog_.write(*listener_, call, first_try);
 }
 
 std::optional<long> Client::wait(int fd, Wait& wait) {
-  if (wait.asks(fd) & POLLOUT)
+  if (wait.asks(fd) & POLLOUT) {
+    ordinary_fd_ = -1;
     return may_buffer_ ? backlog_.wait_for_room(*listener_, fd, wait) : std::nullopt;
+  }
   if (wait.timeout() == 0) return std::nullopt;
   if (!listener_->holds() && !has_waited_) has_waited_for_others_ |= wait.asks_beyond(fd);
   note_input(true);
@@ -134,7 +141,7 @@ void Client::add_duplicate(int fd) {
 void Client::before_close(int fd) {
   if (backlog_.is_link(fd)) backlog_.finish();
   if (!has(fd)) return;
-  *std::ranges::find(fds_, fd) = -1;
+  *std::ranges::find(fds_, fd) = ordinary_fd_ = -1;
   const int other = std::ranges::max(fds_);
   other < 0 ? judge(false) : backlog_.set_client(other);
 }
@@ -147,6 +154,7 @@ void Client::before_other_write() {
 void Client::share(bool is_with_stream) {
   backlog_.finish();
   may_buffer_ = false;
+  ordinary_fd_ = -1;
   has_stream_ |= is_with_stream;
   has_used_streams |= is_with_stream;
 }

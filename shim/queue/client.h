@@ -21,9 +21,25 @@ class Client {
   // One of its descriptors that the wait asks about, or -1.
   int find_in(const Wait& wait) const;
 
+  // For plain reads and writes while nothing is out of the ordinary. It is in line, since code that the
+  // kernel has just pushed out of the cache costs more than the peek does.
+  [[gnu::always_inline]] std::optional<long> serve_quickly(const Call& call) {
+    if (call.get<int>(0) != ordinary_fd_ || ordinary_fd_ < 0) return std::nullopt;
+    if (call.number == SYS_read || call.number == SYS_recvfrom) {
+      has_input_ = true;
+      return kernel::make(call);
+    }
+    const bool is_plain_send =
+        call.number == SYS_sendto && !(call.arguments[3] & ~MSG_NOSIGNAL) && !call.arguments[4];
+    if (!has_input_ || (call.number != SYS_write && !is_plain_send)) return std::nullopt;
+    const long count = raw::call_in_line(SYS_sendto, ordinary_fd_, call.arguments[1], call.arguments[2],
+                                         (is_plain_send ? call.arguments[3] : 0) | MSG_DONTWAIT);
+    return count == call.arguments[2] ? backlog_.note_written(count) : write(call, count);
+  }
+
   // Each of these serves a call on it, or returns nothing if the kernel is to.
   std::optional<long> read(int fd, int flags);
-  std::optional<long> write(const Call& call);
+  std::optional<long> write(const Call& call, std::optional<long> first_try = {});
   std::optional<long> wait(int fd, Wait& wait);
   std::optional<long> shut_down(const Call& call);
 
@@ -48,7 +64,8 @@ class Client {
 
   Listener* listener_ = nullptr;
   int fds_[3] = {-1, -1, -1};
-  uint64_t inode_ = 0;  // while the listener is learning
+  int ordinary_fd_ = -1;  // the first, until it is shared or closed or there may be a backlog
+  uint64_t inode_ = 0;    // while the listener is learning
   Nanoseconds silent_for_ = 0;
   bool may_buffer_ = false;
   bool has_input_ = false;

@@ -17,23 +17,12 @@ using IfAbsent = HelperLink::IfAbsent;
 
 // A request mostly follows its connection closely, and waiting for it here is far cheaper than a hand-off.
 constexpr Nanoseconds kGrace = 10 * kMillisecond;
-// After this many, requests are no longer looked at.
-constexpr uint8_t kEnoughPlainRequests = 32;
-
-bool is_ready(Listener& listener, Readiness& readiness, int events) {
-  if (listener.plain_requests == kEnoughPlainRequests) return events != 0;
-  const bool is_whole = readiness.update(events);
-  listener.expects_http |= readiness.is_http();
-  listener.plain_requests =
-      listener.expects_http ? 0 : listener.plain_requests + (is_whole && events == POLLIN);
-  return is_whole;
-}
 
 // Once a client has let the time run out, the next one gives way to any other, so a crowd costs one wait.
 // Sets `is_signalled` if a handler has run meanwhile.
-bool becomes_ready(Listener& listener, const Arrival& arrival, bool& is_signalled) {
-  Readiness readiness(arrival.fd, arrival.peer.is_inet(), listener.expects_http);
-  pollfd entries[] = {{arrival.fd, 0, 0}, {listener.fd, POLLIN, 0}};
+[[gnu::noinline]] bool becomes_ready(Listener& listener, Readiness& readiness, int client,
+                                     bool& is_signalled) {
+  pollfd entries[] = {{client, 0, 0}, {listener.fd, POLLIN, 0}};
   const size_t count = std::exchange(listener.has_met_stall, true) ? 2 : 1;
   Deadline deadline;
   for (Nanoseconds left = kGrace, step = 20 * kMicrosecond; left != 0;
@@ -43,7 +32,7 @@ bool becomes_ready(Listener& listener, const Arrival& arrival, bool& is_signalle
     entries[0].events = can_poll ? Readiness::kEvents : POLLRDHUP;
     const long result = kernel::call(SYS_ppoll, entries, count, &span, nullptr, 0);
     is_signalled |= result == -EINTR;
-    if (is_ready(listener, readiness, entries[0].revents | (can_poll ? 0 : POLLIN))) {
+    if (readiness.update(entries[0].revents | (can_poll ? 0 : POLLIN))) {
       // One that was ready at once says nothing of the crowd.
       listener.has_met_stall = entries[1].revents != 0;
       return true;
@@ -54,35 +43,74 @@ bool becomes_ready(Listener& listener, const Arrival& arrival, bool& is_signalle
   return false;
 }
 
+bool is_ready_in_time(Listener& listener, Arrival& arrival, bool& is_signalled) {
+  Readiness readiness(arrival.fd, arrival.peer.is_inet(), listener.expects_http);
+  const bool is_ready = (listener.are_reads_seen && readiness.update_at_once(arrival.error)) ||
+                        becomes_ready(listener, readiness, arrival.fd, is_signalled);
+  listener.expects_http |= readiness.is_http();
+  return is_ready;
+}
+
 Forecast forecast_for(Listener& listener, const Parcel& question) {
   if (listener.state == Listener::State::kLeftAlone) return {Forecast::kWaitsForOthers};
   return dry_run::forecast(listener.fd, question.client.get(), question.message.peer);
 }
 
-std::optional<Arrival> take_from_helper(Listener& listener, HelperLink& link) {
+bool take_from_helper(Listener& listener, HelperLink& link, Arrival& arrival) {
   while (link.ask({Message::kTake})) {
     Parcel& parcel = link.reply;
     if (parcel.message.kind == Message::kClient) {
       link.confirm_client();
       set_accept_flags(parcel.client.get(), ~listener.flags | SOCK_CLOEXEC, listener.flags);
-      return Arrival{parcel.client.release(), parcel.message.time, parcel.message.peer};
+      arrival = {parcel.client.release(), parcel.message.time, parcel.message.peer};
+      return true;
     }
     const bool is_silent = kernel::unread_bytes(parcel.client.get()) == 0;
     const Forecast forecast = forecast_for(listener, parcel);
     if (dry_run::is_child() || !link.ask({.kind = Message::kForecast, .forecast = forecast})) break;
     if (is_silent && forecast.kind == Forecast::kAnswers) listener.leave_alone("it greets its clients");
   }
-  return std::nullopt;
+  return false;
 }
 
-// A ready client goes to the helper only if an earlier one is waiting there.
-bool hand_off(Listener& listener, HelperLink& link, const Arrival& arrival, bool is_ready) {
-  if (is_ready && !(link.ask({Message::kLook}) && listener.helper_has_work)) return false;
+[[gnu::cold]] bool take_known_work(Listener& listener, Arrival& arrival) {
+  const SignalBlock block;
+  HelperLink link(listener);
+  return take_from_helper(listener, link, arrival);
+}
+
+bool is_interrupted(const SignalBlock& block, bool is_for_poll, Arrival& arrival) {
+  arrival.fd = -EINTR;
+  return block.pending() >= (is_for_poll ? kRestarts : kInterrupts);
+}
+
+// Nothing if the connection is a real client's after all.
+[[gnu::cold]] std::optional<bool> answer_wakeup(Listener& listener, bool is_for_poll, Arrival& arrival) {
+  const SignalBlock block;
+  HelperLink link(listener);
+  if (!link.ask({.kind = Message::kClaim, .peer = arrival.peer})) return std::nullopt;
+  kernel::call(SYS_close, arrival.fd);
+  listener.start_holding(false);
+  return take_from_helper(listener, link, arrival) || is_interrupted(block, is_for_poll, arrival);
+}
+
+// A ready client goes to the helper only if an earlier one is waiting there. The program gets any that cannot
+// go.
+[[gnu::cold]] bool hand_off(Listener& listener, bool is_for_poll, bool is_ready, bool is_signalled,
+                            Arrival& arrival) {
+  const SignalBlock block;
+  const bool was_interrupted = is_signalled && (is_for_poll || kernel::has_handler(kInterrupts));
+  // Which handler it was is not known. Where that matters, the signal came just after the program's accept.
+  if (was_interrupted && !is_for_poll && kernel::has_handler(kRestarts)) return true;
+  HelperLink link(listener);
+  if (is_ready && !(link.ask({Message::kLook}) && listener.helper_has_work)) return true;
   const Message request = {
       .kind = Message::kHold, .expects_http = listener.expects_http, .peer = arrival.peer};
-  if (!link.ask(request, arrival.fd, IfAbsent::kStart)) return false;
+  if (!link.ask(request, arrival.fd, IfAbsent::kStart)) return true;
   status.count_hand_off(status.holds);
-  return true;
+  kernel::call(SYS_close, arrival.fd);
+  return (listener.helper_has_work && take_from_helper(listener, link, arrival)) ||
+         is_interrupted(block, is_for_poll, arrival) || was_interrupted;
 }
 
 }  // namespace
@@ -93,44 +121,23 @@ void set_accept_flags(int fd, int from, int to) {
   if (changes & SOCK_NONBLOCK) kernel::call(SYS_fcntl, fd, F_SETFL, to & SOCK_NONBLOCK);
 }
 
-std::optional<Arrival> next_client(Listener& listener, NextAccept accept, bool is_for_poll) {
-  std::optional<SignalBlock> block;
-  std::optional<Arrival> arrival;
-  if (listener.helper_has_work) {
-    block.emplace();
-    HelperLink link(listener);
-    if ((arrival = take_from_helper(listener, link))) return arrival;
-    block.reset();
-  }
-
-  arrival.emplace();
-  const int fd = arrival->fd = accept(listener.fd, arrival->peer, listener.flags);
-  if (fd < 0) return arrival;
-  HelperLink link(listener);
-  bool is_given_up = false;
-  if (may_be_wakeup(arrival->peer)) {
-    block.emplace();
-    is_given_up = link.ask({.kind = Message::kClaim, .peer = arrival->peer});
-    if (is_given_up) listener.start_holding(false);
+bool next_client(Listener& listener, NextAccept accept, bool is_for_poll, Arrival& arrival) {
+  if (listener.helper_has_work && take_known_work(listener, arrival)) [[unlikely]]
+    return true;
+  if (dry_run::is_child()) return false;
+  arrival.silent_for = arrival.error = 0;
+  arrival.peer.size = sizeof arrival.peer.storage;
+  arrival.fd = accept(listener.fd, arrival.peer, listener.flags);
+  if (arrival.fd < 0) return true;
+  if (may_be_wakeup(arrival.peer)) [[unlikely]] {
+    if (const std::optional<bool> has_result = answer_wakeup(listener, is_for_poll, arrival))
+      return *has_result;
   }
   bool is_signalled = false;
-  if (!is_given_up) {
-    const bool is_whole = !listener.holds() || becomes_ready(listener, *arrival, is_signalled);
-    if (is_whole && !listener.helper_has_clients) return arrival;
-    if (!block) block.emplace();
-    // Which handler it was is not known. If that matters, the signal came just after the program's accept.
-    const bool is_in_doubt =
-        is_signalled && !is_for_poll && kernel::has_handler(kRestarts) && kernel::has_handler(kInterrupts);
-    if (is_in_doubt || !hand_off(listener, link, *arrival, is_whole)) return arrival;
-  }
-
-  kernel::call(SYS_close, fd);
-  arrival = is_given_up || listener.helper_has_work ? take_from_helper(listener, link) : std::nullopt;
-  if (arrival) return arrival;
-  const auto least = is_for_poll ? kRestarts : kInterrupts;
-  if (block->pending() >= least || (is_signalled && (is_for_poll || kernel::has_handler(kInterrupts))))
-    return Arrival{-EINTR};
-  return std::nullopt;
+  const bool is_ready = !listener.holds() || is_ready_in_time(listener, arrival, is_signalled);
+  if ((is_ready && !listener.helper_has_clients) || arrival.error != 0) [[likely]]
+    return true;
+  return hand_off(listener, is_for_poll, is_ready, is_signalled, arrival);
 }
 
 void put_back(Listener& listener, const Arrival& arrival) {

@@ -1,8 +1,6 @@
 // Finds the next client for the program: from the kernel if its request is in, and otherwise from the helper.
 #pragma once
 
-#include <optional>
-
 #include "shim/queue/listener.h"
 
 namespace coshim::queue {
@@ -11,14 +9,15 @@ struct Arrival {
   int fd = -1;                 // or -errno
   Nanoseconds silent_for = 0;  // how much of the program's timeout it has spent waiting already
   Address peer{};
+  int error = 0;  // that was taken from the socket, and is due to the program's first call
 };
 
 // libc's accept4. Returns a descriptor or -errno.
 using NextAccept = long (*)(int listener, Address& peer, int flags);
 
-// Calls `accept` at most once. Returns nothing if that brought no client for the program, as in a dry run's
+// Calls `accept` at most once. False if that brought nothing for the program, as in a dry run's
 // child. A signal gives EINTR if it would have ended a blocked accept, or with `is_for_poll` a blocked poll.
-std::optional<Arrival> next_client(Listener& listener, NextAccept accept, bool is_for_poll);
+bool next_client(Listener& listener, NextAccept accept, bool is_for_poll, Arrival& arrival);
 
 // For a client that was taken and then not wanted.
 void put_back(Listener& listener, const Arrival& arrival);

@@ -9,7 +9,6 @@
 
 #include <algorithm>
 
-#include "shim/status/status.h"
 #include "shim/threads/signals/actions.h"
 
 namespace coshim::queue::kernel {
@@ -33,19 +32,17 @@ void set_mask(uint64_t mask, uint64_t* before = nullptr) {
 
 }  // namespace
 
-long make(const Call& call) {
+long make_through_libc(const Call& call) {
   const auto [a, b, c, d, e, f] = call.arguments;
-  if (status.mode.load(std::memory_order_relaxed) != Mode::kThreads) return call.make();
   const int saved_errno = errno;
   const long result = syscall(call.number, a, b, c, d, e, f);
   return result == -1 ? -std::exchange(errno, saved_errno) : result;
 }
 
-long make_cancellable(const Call& call) {
-  if (const Mode mode = status.mode; mode != Mode::kThreads && mode != Mode::kNative) return call.make();
+long make_cancellable_through_libc(const Call& call) {
   int type = 0;
   pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
-  const long result = make(call);
+  const long result = make_through_libc(call);
   pthread_setcanceltype(type, nullptr);
   return result;
 }

@@ -10,12 +10,26 @@
 
 #include "core/clock.h"
 #include "shim/io/call.h"
+#include "shim/status/status.h"
 
 namespace coshim::queue::kernel {
 
-long make(const Call& call);
+long make_through_libc(const Call& call);
+
+[[gnu::always_inline]] inline long make(const Call& call) {
+  if (status.mode.load(std::memory_order_relaxed) == Mode::kThreads) [[unlikely]]
+    return make_through_libc(call);
+  const auto [a, b, c, d, e, f] = call.arguments;
+  return raw::call_in_line(call.number, a, b, c, d, e, f);
+}
+
 // For a call that the program made through one of libc's cancellation points.
-long make_cancellable(const Call& call);
+long make_cancellable_through_libc(const Call& call);
+
+[[gnu::always_inline]] inline long make_cancellable(const Call& call) {
+  const Mode mode = status.mode.load(std::memory_order_relaxed);
+  return mode == Mode::kThreads || mode == Mode::kNative ? make_cancellable_through_libc(call) : make(call);
+}
 
 template <class... Arguments>
 long call(long number, Arguments... arguments) {

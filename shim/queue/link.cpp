@@ -40,11 +40,6 @@ Address Address::abstract(std::string_view name) {
   return address;
 }
 
-bool may_be_wakeup(const Address& peer) {
-  if (peer.is_inet()) return peer.port() >= kFirstWakeupPort;
-  return peer.size > kPathOffset && peer.bytes().starts_with(Address::abstract(kWakeupName).bytes());
-}
-
 Address helper_address(int listener) {
   const Address bound = Address::of(listener);
   uint64_t host[2] = {};

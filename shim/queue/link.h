@@ -37,7 +37,11 @@ struct Address {
 // Where a helper's wake-up connections come from, so that workers need ask about no other client.
 inline constexpr uint16_t kFirstWakeupPort = 65472;
 inline constexpr char kWakeupName[] = "coshim-wakeup-";
-bool may_be_wakeup(const Address& peer);
+
+inline bool may_be_wakeup(const Address& peer) {
+  return peer.is_inet() ? peer.port() >= kFirstWakeupPort
+                        : peer.bytes().starts_with(Address::abstract(kWakeupName).bytes());
+}
 
 // Listeners that share a port by SO_REUSEPORT share a helper, as a wake-up may reach any of them.
 Address helper_address(int listener);

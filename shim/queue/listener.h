@@ -26,8 +26,8 @@ struct Listener {
   int flags = 0;  // of the latest accept
   uint8_t hints = 0;
   uint8_t inconclusive = 0;
-  uint8_t plain_requests = 0;  // that were not HTTP, while none has been
   bool expects_http = false;
+  bool are_reads_seen = false;
   bool has_met_stall = false;  // The last client that was waited for did not become ready.
   bool has_drains = false;
   // As of the helper's last reply.

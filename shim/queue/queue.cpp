@@ -101,6 +101,7 @@ bool take_ownership() {
 
 // Patching libc is left until it is needed, so that a server of another kind is not touched.
 void follow_evidence(Listener& listener) {
+  listener.are_reads_seen = worker.has_gate || (are_hooks_complete && !worker.client.has_used_streams);
   if (has_other_acceptors) listener.leave_alone();
   if (listener.state == State::kLeftAlone || status.mode == Mode::kThreads) return;
   if ((listener.holds() || worker.client.has_used_streams) && !std::exchange(worker.has_tried_gate, true)) {
@@ -112,7 +113,7 @@ void follow_evidence(Listener& listener) {
     errno = saved_errno;
   }
   if (status.mode == Mode::kNative) return listener.leave_alone();
-  if (listener.holds()) status.mode = Mode::kQueue;
+  if (listener.holds() && status.mode != Mode::kQueue) status.mode = Mode::kQueue;
 }
 
 Arrival take_announced(int flags) {
@@ -127,6 +128,16 @@ Arrival take_announced(int flags) {
   }
   set_accept_flags(fd, announced.flags, flags);
   return announced.arrival;
+}
+
+void take_client(Listener& listener, int flags, NextAccept next, Arrival& arrival) {
+  listener.flags = flags;
+  if (is_owner && worker.announced.listener == &listener) {
+    arrival = take_announced(flags);
+    return;
+  }
+  while (!next_client(listener, next, false, arrival) && !dry_run::is_child()) {
+  }
 }
 
 // Makes readiness true: a listener is reported only with a client in hand that accept can return at once.
@@ -146,14 +157,14 @@ long wait_for_clients(Wait& wait) {
       Listener& listener = listeners()[(first + i) % listeners().size()];
       if (!listener.holds() || !(wait.asks(listener.fd) & POLLIN) || !wait.reports_input(listener.fd))
         continue;
-      const auto arrival =
-          announced.listener ? std::nullopt : next_client(listener, worker.next_accept, true);
+      Arrival arrival;
+      if (announced.listener || !next_client(listener, worker.next_accept, true, arrival))
+        arrival.fd = -EAGAIN;
       if (dry_run::is_child()) return 0;
-      if (arrival && arrival->fd >= 0) announced = {&listener, *arrival, listener.flags};
-      is_interrupted |= arrival && arrival->fd == -EINTR;
+      if (arrival.fd >= 0) announced = {&listener, arrival, listener.flags};
+      is_interrupted |= arrival.fd == -EINTR;
       // Any other error is left for the program's own accept to meet.
-      if (!arrival || arrival->fd == -EAGAIN || arrival->fd == -EINTR)
-        wait.report(listener.fd, POLLIN, false);
+      if (arrival.fd == -EAGAIN || arrival.fd == -EINTR) wait.report(listener.fd, POLLIN, false);
     }
     if (wait.count() != 0) return wait.count();
     if (is_interrupted) return -EINTR;
@@ -218,7 +229,7 @@ bool may_pass_descriptors(const Call& call) {
 bool is_good_address_buffer(char* peer, int* size) {
   static constinit std::atomic<uintptr_t> last_good = 0;
   const uintptr_t both = raw::word(peer) ^ std::rotl<uintptr_t>(raw::word(size), 32);
-  if (last_good == both) return *size >= 0;
+  if (last_good.load(std::memory_order_relaxed) == both) return *size >= 0;
   if (!is_writable(size, sizeof *size) || *size < 0 ||
       !is_writable(peer, std::min<size_t>(*size, sizeof(sockaddr_storage))))
     return false;
@@ -300,6 +311,7 @@ std::optional<long> serve(const Call& call) {
 }
 
 long Worker::serve(const Call& call) {
+  if (const std::optional<long> result = client.serve_quickly(call)) return *result;
   const std::optional<long> result = queue::serve(call);
   return result ? *result : kernel::make_cancellable(call);
 }
@@ -355,33 +367,30 @@ std::optional<long> accept(const Call& call, NextAccept next) {
   const bool owns = take_ownership();
   if (peer && !is_good_address_buffer(peer, size)) return std::nullopt;
 
-  Listener unknown = {.fd = fd, .state = owns ? State::kLearning : State::kLeftAlone};
   Listener* known = owns ? find_listener(fd) : nullptr;
   if (owns) {
     worker.next_accept = next;
-    worker.client.end();
-    if (known) follow_evidence(*known);
+    if (worker.client) worker.client.end();
   }
-  Listener& listener = known ? *known : unknown;
-  listener.flags = flags;
-  std::optional<Arrival> arrival;
-  if (known && worker.announced.listener == known) arrival = take_announced(flags);
-  while (!arrival && !dry_run::is_child()) {
-    arrival = next_client(listener, next, false);
-    if (!arrival && known && !dry_run::is_child()) follow_evidence(listener);
+  Arrival arrival;
+  if (known) [[likely]] {
+    follow_evidence(*known);
+    take_client(*known, flags, next, arrival);
+  } else {
+    Listener unknown = {.fd = fd, .state = owns ? State::kLearning : State::kLeftAlone};
+    take_client(unknown, flags, next, arrival);
+    if (owns && arrival.fd >= 0) known = add_listener(unknown);
   }
   if (dry_run::is_child()) return dry_run::serve(call);
-
-  if (owns && !known && (arrival->fd >= 0 || unknown.holds())) known = add_listener(unknown);
-  if (arrival->fd < 0) return arrival->fd;
+  if (arrival.fd < 0) return arrival.fd;
   if (peer) {
-    std::memcpy(peer, &arrival->peer.storage, std::min<size_t>(*size, arrival->peer.size));
-    *size = arrival->peer.size;
+    std::memcpy(peer, &arrival.peer.storage, std::min<size_t>(*size, arrival.peer.size));
+    *size = arrival.peer.size;
   }
   if (known && known->state != State::kLeftAlone)
-    worker.client.begin(*known, *arrival,
+    worker.client.begin(*known, arrival,
                         status.mode == Mode::kQueue && (worker.has_gate || are_hooks_complete));
-  return arrival->fd;
+  return arrival.fd;
 }
 
 }  // namespace coshim::queue

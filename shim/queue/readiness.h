@@ -10,8 +10,8 @@ namespace coshim::queue {
 // A client with this much unread is ready, whatever more it has to send.
 inline constexpr size_t kMostHeldBytes = 256 << 10;
 
-// The first bytes of what is unread. They last until the next call.
-std::string_view peek(int fd, size_t most);
+// The first bytes of what is unread. They last until the next call. If there are none, `result` says why.
+std::string_view peek(int fd, size_t most, long* result = nullptr);
 
 class Readiness {
  public:
@@ -21,6 +21,9 @@ class Readiness {
 
   // Takes what poll has said of kEvents. True if the request is whole, or no more of it can come unread.
   bool update(int events);
+  // The same at the cost of one peek, which takes the error of a client that has reset before sending
+  // anything.
+  bool update_at_once(int& error);
   // Whether poll will say nothing until there is news. Otherwise only an edge or a timer can be waited for.
   bool can_poll() const { return is_tcp_ || unread_ == 0; }
 
@@ -30,7 +33,8 @@ class Readiness {
   static const short kEvents;
 
  private:
-  bool is_whole();
+  bool has_grown_whole();
+  bool look_further();
 
   const int fd_;
   const bool is_tcp_;

@@ -88,7 +88,7 @@ void Wait::note_epoll_ctl(const Call& call) {
 }
 
 void Wait::note_closed(int fd) {
-  for (Registration& each : registrations) {
+  for (Registration& each : std::span(registrations, std::min(next_registration, std::size(registrations)))) {
     if (each.set == fd || each.fd == fd) each = {};
   }
 }

@@ -16,8 +16,6 @@
 namespace coshim {
 namespace {
 
-bool is_filtered = false;
-
 int find_go_note(dl_phdr_info* object, size_t, void*) {
   for (const auto& header : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
     if (header.p_type != PT_NOTE) continue;
@@ -55,9 +53,5 @@ const char* find_obstacle_in_host() {
   if (has_other_threads()) return "the program has started threads already";
   return nullptr;
 }
-
-void note_seccomp_filter() { is_filtered = true; }
-
-bool has_seccomp_filter() { return is_filtered; }
 
 }  // namespace coshim

@@ -9,7 +9,8 @@ const char* find_obstacle_in_host();
 bool has_other_threads();
 
 // The program is about to restrict its own system calls, after which even a probe could be fatal.
-void note_seccomp_filter();
-bool has_seccomp_filter();
+inline constinit bool is_filtered = false;
+inline void note_seccomp_filter() { is_filtered = true; }
+inline bool has_seccomp_filter() { return is_filtered; }
 
 }  // namespace coshim

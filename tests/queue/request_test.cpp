@@ -14,7 +14,7 @@ bool is_held(std::string_view start, bool expects_http = true) {
 
 std::string random_request(std::mt19937& random) {
   const std::string end = random() % 4 != 0 ? "\r\n" : "\n";
-  std::string text = (random() % 2 != 0 ? "GET /a?b=%20" : "M-SEARCH *") + std::string(" HTTP/1.1") + end;
+  std::string text = (random() % 2 != 0 ? "PUT /a?b=%20" : "M-SEARCH *") + std::string(" HTTP/1.1") + end;
   for (unsigned left = random() % 4; left != 0; --left) text += "X-Content-Length:  9 " + end;
   const auto body = [&] {
     std::string bytes(1 + random() % 40, '\0');
@@ -64,7 +64,7 @@ TEST(Request, ThatIsDamagedIsNeverHeldAgainOnceReleased) {
 
 TEST(Request, OfAnotherProtocolIsReleasedAtItsFirstBytes) {
   for (const char* start : {"GET key\n", "get /", "\x16\x03\x01", "\r\n", "PRI * HTTP/2.0\r\n", "GET  /",
-                            "GET /\r\n", "GET / HTTP/1.2", "GET / HTTP/1.\n"})
+                            "GET /\r\n", "GET / HTTP/1.1\r\n\r\n", "GET / HTTP/1.2", "GET / HTTP/1.\n"})
     EXPECT_FALSE(is_held(start)) << start;
   EXPECT_TRUE(is_held("PING"));
   EXPECT_FALSE(is_held("PING", false));
