@@ -96,6 +96,10 @@ class Server(contextlib.AbstractContextManager):
         """Under the shim, waits until that many clients are held."""
         until(lambda: not self.shim or self.stats()["held_clients"] == count)
 
+    def workers(self):
+        pid = self.process.pid
+        return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
     def helpers(self):
         found = []
         for entry in Path("/proc").glob("[0-9]*/stat"):

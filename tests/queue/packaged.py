@@ -94,17 +94,14 @@ def xmlrpc_server():
 def gunicorn():
     put("app.py", APPLICATION)
     with start("gunicorn", "--bind", f"127.0.0.1:{PORT}", "--max-requests", "10", "app") as server:
-        def workers():
-            return Path(f"/proc/{server.process.pid}/task/{server.process.pid}/children").read_text()
-
         over_http(server.connect())
         stalled = [server.connect(get("/")[:cut]) for cut in (0, 20, 25)]
         gets_past_slow_reader(server)
         for _ in range(25):
             assert over_http(server.connect()).endswith(b"hello")
-        before = workers()
+        before = server.workers()
         server.process.send_signal(signal.SIGHUP)
-        until(lambda: before not in workers() and workers())
+        until(lambda: set(server.workers()) - set(before) and before[0] not in server.workers())
         for client, cut in zip(stalled, (0, 20, 25)):
             client.sendall(get("/")[cut:])
             assert rest_of(client).endswith(b"hello")

@@ -74,6 +74,7 @@ scenario() {
 }
 
 @test "a server stops on a signal, and its helper follows" { scenario stop '' poll; }
+@test "a helper obeys SIGTERM once the workers have gone" { scenario service_stop workers; }
 @test "a server with a process for each client is left alone, and hears nothing" { scenario left_alone forks; }
 @test "--overlap=never turns queueing off" { scenario never; }
 @test "ps and stats show the mode, the held clients and the buffered bytes" { scenario inspection; }

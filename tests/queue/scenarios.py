@@ -299,6 +299,19 @@ def stop(server):
     until(lambda: not server.helpers())
 
 
+def service_stop(server):
+    for _ in range(4):
+        server.warm_up()
+    with server.connect():
+        until(lambda: not server.shim or server.helpers())
+        # The master keeps the listener, as a service manager would.
+        for helper in server.helpers():
+            os.kill(int(helper.name), signal.SIGTERM)
+        for worker in server.workers():
+            os.kill(worker, signal.SIGKILL)
+        until(lambda: not server.helpers())
+
+
 def left_alone(server):
     server.warm_up()
     with server.connect():

@@ -21,7 +21,7 @@ class Drain final : public Job {
   // Whether one of this worker's still has bytes, and has moved some since `time`.
   static bool is_busy(pid_t worker, Nanoseconds time);
 
-  // Set while the listener is closed everywhere, and so the server has gone.
+  // Set while the server has gone.
   static inline constinit bool are_orphans = false;
 
  private:

@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include <algorithm>
+#include <csignal>
+
 #include "core/message.h"
 #include "shim/queue/helper/drain.h"
 #include "shim/queue/helper/held_client.h"
@@ -56,6 +59,24 @@ class Listeners {
 constinit Listeners listeners;
 constinit Address own_address;
 
+// The latest to have linked.
+pid_t workers[64] = {};
+
+void note_worker(pid_t pid) {
+  static constinit size_t next = 0;
+  if (std::ranges::count(workers, pid) == 0) workers[next++ % std::size(workers)] = pid;
+}
+
+// A service manager that keeps the listener itself waits for every process to end before it starts the next.
+// The signal stays blocked, so it counts only once the workers have obeyed it too.
+bool is_service_stopped() {
+  uint64_t pending = 0;
+  raw::call(SYS_rt_sigpending, &pending, sizeof pending);
+  return (pending & uint64_t{1} << (SIGTERM - 1)) && std::ranges::all_of(workers, [](pid_t pid) {
+           return pid == 0 || raw::call(SYS_kill, pid, 0) == -ESRCH;
+         });
+}
+
 // A held client has one descriptor and a drain has two.
 bool has_room(size_t spare) { return 2 * job_count - status.held_clients + spare < most_descriptors; }
 
@@ -93,6 +114,7 @@ bool Session::admit_worker() {
   listener_ = std::move(request_.listener);
   if (helper_address(listener_.get()).bytes() != own_address.bytes()) return false;
   worker_ = kernel::option<ucred>(socket.fd(), SOL_SOCKET, SO_PEERCRED).pid;
+  note_worker(worker_);
   const uint64_t inode = kernel::inode_of(listener_.get());
   if (std::exchange(listeners.latest_inode, inode) == inode) return true;
   // A new server on the same port does not get the clients of the last.
@@ -220,7 +242,7 @@ class Rendezvous final : public Job {
   // A worker whose link is still in the socket's queue finds it reset, and starts another helper.
   void tick() {
     wakeup::check();
-    Drain::are_orphans = listeners.are_all_closed();
+    Drain::are_orphans = listeners.are_all_closed() || is_service_stopped();
     if (Drain::are_orphans || wakeup::was_refused()) held::reset_all(*this);
     held::call_worker();
     if (job_count != 1 || wakeup::is_outstanding()) {
