@@ -69,7 +69,11 @@ serve_three() {
 @test "a server that is kept to one connection at a time says why" {
   cc -w -I"$ROOT" -o counting "$ROOT/tests/servers/iterative/count_read_wait_write.c"
   serve ./counting 0
-  retry holds stats '.reason | startswith("serving one connection at a time")?'
+  connect
+  echo hello >&"$client"
+  retry holds stats '.mode == "queue" and (.reason | startswith("serving one connection at a time"))'
   run -0 coshim ps "$pid"
-  says "with no coroutines: serving one connection at a time"
+  shows '^mode queue: 0 held clients, 0 buffered bytes$'
+  run -0 coshim stacks "$pid"
+  says "queues its clients"
 }

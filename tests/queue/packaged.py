@@ -1,4 +1,4 @@
-"""Usage: packaged.py NAME  Other people's iterative servers, which must get past stalled clients under the shim."""
+"""Usage: packaged.py NAME  Other people's iterative servers, which must get past stalled clients."""
 import os
 import signal
 import socket
@@ -48,7 +48,8 @@ def over_fastcgi(script):
     def converse(client):
         pairs = {b"SCRIPT_FILENAME": script.encode(), b"REQUEST_METHOD": b"GET"}
         parameters = b"".join(struct.pack(">BI", len(k), len(v) | 1 << 31) + k + v for k, v in pairs.items())
-        client.sendall(record(1, b"\0\1" + bytes(6)) + record(4, parameters) + record(4, b"") + record(5, b""))
+        begin = record(1, b"\0\1" + bytes(6))
+        client.sendall(begin + record(4, parameters) + record(4, b"") + record(5, b""))
         return rest_of(client)
     return converse
 
@@ -73,21 +74,22 @@ def gets_past_slow_reader(server):
 
 def wsgiref():
     put("app.py", APPLICATION)
-    code = f"import app, wsgiref.simple_server as s; s.make_server('', {PORT}, app.application).serve_forever()"
-    with start("/usr/bin/python3", "-c", code) as server:
+    code = f"import app, wsgiref.simple_server as s; s.make_server('127.0.0.1', {PORT}, app.application)"
+    with start("/usr/bin/python3", "-c", code + ".serve_forever()") as server:
         gets_past_silence(server, over_http)
         gets_past_slow_reader(server)
 
 
 def xmlrpc_server():
-    code = f"import xmlrpc.server as x; s = x.SimpleXMLRPCServer(('', {PORT})); s.register_function(str.lower)"
+    code = f"import xmlrpc.server as x; s = x.SimpleXMLRPCServer(('127.0.0.1', {PORT}))"
     call = xmlrpc.client.dumps(("HELLO",), "lower").encode()
 
     def converse(client):
         client.sendall(b"POST /RPC2 HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s" % (len(call), call))
         return rest_of(client)
 
-    with start("/usr/bin/python3", "-c", code + "; s.serve_forever()") as server:
+    code += "; s.register_function(str.lower); s.serve_forever()"
+    with start("/usr/bin/python3", "-c", code) as server:
         gets_past_silence(server, converse)
 
 
@@ -121,8 +123,8 @@ def fcgiwrap():
 
 
 def s_server():
-    subprocess.run("openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -keyout server.pem -out server.pem",
-                   shell=True, cwd=FOLDER, check=True, capture_output=True)
+    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -keyout server.pem -out server.pem"
+    subprocess.run(command.split(), cwd=FOLDER, check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.load_verify_locations(FOLDER / "server.pem")
@@ -131,10 +133,10 @@ def s_server():
 
 
 def perl():
-    code = r"""$l = IO::Socket::INET->new(LocalPort => shift, Listen => 9, ReuseAddr => 1);
+    code = r"""$l = IO::Socket::INET->new(LocalAddr => shift, Listen => 9, ReuseAddr => 1);
         while ($c = $l->accept) { $large = <$c> =~ /large/; 1 while <$c> =~ /\S/;
                                   print $c "x" x ($large << 23), "hello"; close $c }"""
-    with start("perl", "-MIO::Socket::INET", "-e", code, PORT) as server:
+    with start("perl", "-MIO::Socket::INET", "-e", code, f"127.0.0.1:{PORT}") as server:
         gets_past_silence(server, over_http)
         gets_past_slow_reader(server)
 

@@ -1,6 +1,6 @@
 """Usage: scenarios.py NAME [WORD]...  Runs natively and then under the shim. The words are for server.c.
 
-Linux serves stalled clients too, in their order. So the checks that others get past them are the shim's alone.
+Linux serves stalled clients too, in their order. So only the shim must let others get past them.
 """
 import errno
 import os
@@ -163,7 +163,8 @@ def timeouts(server):
 
 def early_answers(server):
     server.warm_up()
-    with server.connect(b"POST /echo HTTP/1.1\r\nContent-Length: 2\r\nExpect: 100-continue\r\n\r\n") as client:
+    head = b"POST /echo HTTP/1.1\r\nContent-Length: 2\r\nExpect: 100-continue\r\n\r\n"
+    with server.connect(head) as client:
         equal(client.recv(9), b"continue\n")
         client.sendall(b"ok")
         equal(rest_of(client), b"ok")
@@ -371,6 +372,7 @@ if __name__ == "__main__":
     name, *words = sys.argv[1:]
     if "unpatched" in words:
         forbid_patching()
+    overlap = "never" if name == "never" else "auto"
     for shim in (False, True):
-        with Server(shim, [BUILD / "tests/queue/server", *words], overlap="never" * (name == "never")) as running:
+        with Server(shim, [BUILD / "tests/queue/server", *words], overlap=overlap) as running:
             globals()[name](running)
