@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#include "asm/new_syscalls.h"
 #ifdef __x86_64__
 #include "asm/x86_64/instructions.h"
 #endif

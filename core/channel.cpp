@@ -10,11 +10,11 @@ void Channel::join(Coroutine& self, Waiter& waiter, uint32_t events, uint32_t se
   if (edges() != seen) queue_.wake(waiter, self.loop);
 }
 
-void Channel::notify(uint32_t events, Loop* from, Nanoseconds harvest) {
+void Channel::notify(uint32_t events, Loop* from, Nanoseconds polled_after) {
   if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) mark_irregular();
   const bool for_everyone = events & (EPOLLHUP | EPOLLERR);
   const Guard guard(queue_.lock);
-  readable_after_.store(events & EPOLLIN ? harvest : 0, std::memory_order_relaxed);
+  readable_after_.store(events & EPOLLIN ? polled_after : 0, std::memory_order_relaxed);
   edges_.store(edges() + 1, std::memory_order_release);
   uint32_t passed_over = 0;
   queue_.waiters.visit([&](Waiter& waiter) {

@@ -47,12 +47,12 @@ class Channel {
   void join(Coroutine& self, Waiter& waiter, uint32_t events, uint32_t seen);
   void leave(Waiter& waiter) { queue_.leave(waiter); }
 
-  // `harvest` is a time before the kernel was asked, or 0 if these events are not its word on this file.
-  void notify(uint32_t events, Loop* from, Nanoseconds harvest = 0);
+  // `polled_after` is a time before the kernel was asked, or 0 if these events are not its word on this file.
+  void notify(uint32_t events, Loop* from, Nanoseconds polled_after = 0);
   void pass_on(Loop* from) { notify(EPOLLIN, from); }
 
   // Has the next wait register the descriptor again, since its number may name another file by now.
-  void doubt_registration() { registration_ &= UINT32_MAX; }
+  void invalidate_registration() { registration_ &= UINT32_MAX; }
   // Makes it ready for another descriptor.
   void reset();
 

@@ -8,7 +8,7 @@
 namespace coshim {
 
 long Environment::open() {
-  kicked_ = false;
+  is_waking_ = false;
   if (const long error = poller_.open()) return error;
   for (const clockid_t clock : {CLOCK_MONOTONIC, CLOCK_REALTIME}) {
     TimerQueue& queue = timers(clock);
@@ -35,12 +35,12 @@ void Environment::post(Coroutine& coroutine) {
   }
   // Pairs with Loop::poll, which counts itself and then looks at the queues.
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  call_for_help();
+  wake_another_loop();
   --posting_;
 }
 
 void Environment::defer(Coroutine& coroutine) {
-  if (coroutine.bound_to.load() || !coroutine.loop->is_seated()) return schedule(coroutine, nullptr);
+  if (coroutine.bound_to.load() || !coroutine.loop->has_slot()) return schedule(coroutine, nullptr);
   size_t waiting = 0;
   {
     const Guard guard(deferred_.lock);
@@ -48,20 +48,20 @@ void Environment::defer(Coroutine& coroutine) {
     deferred_.push(coroutine);
   }
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (waiting != 0 || !coroutine.loop->is_seated()) call_for_help();
+  if (waiting != 0 || !coroutine.loop->has_slot()) wake_another_loop();
 }
 
-void Environment::call_for_help() {
+void Environment::wake_another_loop() {
   if (idle_.load() != 0) {
-    if (!kicked_.load() && !kicked_.exchange(true)) poller_.kick();
-  } else if (host_.fill_seat && has_empty_seat()) {
-    host_.fill_seat();
+    if (!is_waking_.load() && !is_waking_.exchange(true)) poller_.wake_up();
+  } else if (host_.fill_slot && has_free_slot()) {
+    host_.fill_slot();
   }
 }
 
 bool Environment::has_queued_work() const {
-  return !inbox_.empty() || !deferred_.empty() || std::ranges::any_of(seats_, [](const Seat& seat) {
-    const Loop* loop = seat.load();
+  return !inbox_.empty() || !deferred_.empty() || std::ranges::any_of(slots_, [](const Slot& slot) {
+    const Loop* loop = slot.load();
     return loop && loop->queued() != 0;
   });
 }

@@ -1,7 +1,7 @@
 // A set of coroutines, with the poller and the timers that wake them and the loops that run them.
 //
-// It has a fixed number of seats. A loop in a seat polls, keeps a run queue and takes work from the
-// others. A loop without one only finishes the turn in hand, or runs the coroutine bound to it.
+// It has a fixed number of slots, as Go has Ps. A loop in a slot polls, keeps a run queue and takes work from
+// the others. A loop without one only finishes the turn in hand, or runs the coroutine bound to it.
 #pragma once
 
 #include <atomic>
@@ -16,12 +16,12 @@ namespace coshim {
 
 class Environment {
  public:
-  using Seat = std::atomic<Loop*>;
+  using Slot = std::atomic<Loop*>;
 
   // What an environment of several loops needs from whoever owns the kernel threads.
   struct Host {
-    // There is work for an empty seat. Called with locks held, so it must not wake a coroutine.
-    void (*fill_seat)() = nullptr;
+    // There is work for a free slot. Called with locks held, so it must not wake a coroutine.
+    void (*fill_slot)() = nullptr;
     // The last loop to have work has run out of it.
     void (*fell_idle)(Nanoseconds time) = nullptr;
     // A loop has polled, and is about to run what it found.
@@ -30,8 +30,8 @@ class Environment {
     void (*prefetch)(const Coroutine& coroutine) = nullptr;
   };
 
-  Environment() = default;  // one seat
-  Environment(std::span<Seat> seats, Host host) : seats_(seats), host_(host) {}
+  Environment() = default;  // one slot
+  Environment(std::span<Slot> slots, Host host) : slots_(slots), host_(host) {}
 
   // Opens its descriptors, also after a failure or in a forked child. Returns 0 or -errno.
   long open();
@@ -42,14 +42,14 @@ class Environment {
   void schedule(Coroutine& coroutine, Loop* from);
   // Queues one behind all others.
   void defer(Coroutine& coroutine);
-  // Gets another loop to look for work, if one is idle or a seat is empty.
-  void call_for_help();
+  // Gets another loop to look for work, if one is idle or a slot is free.
+  void wake_another_loop();
 
   Poller& poller() { return poller_; }
   TimerQueue& timers(clockid_t clock) { return timers_[clock == CLOCK_REALTIME]; }
-  std::span<Seat> seats() const { return seats_; }
-  bool has_empty_seat() const { return seated_.load() < seats_.size(); }
-  unsigned seated_loops() const { return seated_.load(); }
+  std::span<Slot> slots() const { return slots_; }
+  bool has_free_slot() const { return active_.load() < slots_.size(); }
+  unsigned active_loops() const { return active_.load(); }
   unsigned idle_loops() const { return idle_.load(); }
   // Whether a coroutine is ready and not yet running.
   bool has_queued_work() const;
@@ -58,29 +58,29 @@ class Environment {
   bool has_reported_all_until(Nanoseconds time) {
     if (time - asked_at_.load(std::memory_order_relaxed) > kAskingLasts / 2)
       asked_at_.store(time, std::memory_order_relaxed);
-    return harvesting_.load() == 0 && caught_up_after_.load(std::memory_order_relaxed) > time;
+    return polling_.load() == 0 && caught_up_after_.load(std::memory_order_relaxed) > time;
   }
 
  private:
   friend class Loop;
-  static constexpr uint64_t kFirstTimerTag = Poller::kKickTag + 1;
+  static constexpr uint64_t kFirstTimerTag = Poller::kWakeUpTag + 1;
 
   static constexpr Nanoseconds kAskingLasts = kSecond;
 
   void post(Coroutine& coroutine);
 
-  Seat only_seat_ = nullptr;
-  std::span<Seat> seats_{&only_seat_, 1};
+  Slot only_slot_ = nullptr;
+  std::span<Slot> slots_{&only_slot_, 1};
   Host host_;
   Poller poller_;
-  std::atomic<unsigned> seated_ = 0;
+  std::atomic<unsigned> active_ = 0;
   std::atomic<unsigned> idle_ = 0;
-  std::atomic<unsigned> harvesting_ = 0;  // loops that may hold events which they have not passed on
+  std::atomic<unsigned> polling_ = 0;  // loops that may hold events which they have not passed on
   std::atomic<Nanoseconds> caught_up_after_ = 0;
   std::atomic<Nanoseconds> asked_at_ = 0;
-  std::atomic<bool> kicked_ = false;
+  std::atomic<bool> is_waking_ = false;
   std::atomic<unsigned> posting_ = 0;
-  RunQueue inbox_;     // from callers without a seat
+  RunQueue inbox_;     // from callers without a slot
   RunQueue deferred_;  // shared, so that computing coroutines spread over the loops
   TimerQueue timers_[2];
 };

@@ -13,7 +13,8 @@ namespace coshim {
 void sleep_while(const std::atomic<uint32_t>& word, uint32_t expected, Nanoseconds at_most = kNever);
 void wake_sleepers(std::atomic<uint32_t>& word);
 
-// Held for a few instructions, and never across a context switch.
+// Held for a few instructions, and never across a context switch. The order, outermost first: a wait
+// queue or a timer queue, a loop's run queue, the inbox. PrivateFd's and the allocator's come last.
 class Lock {
  public:
   void lock() {

@@ -19,28 +19,28 @@ constexpr int kMostRounds = 32;
 
 }  // namespace
 
-bool Loop::take_seat() {
+bool Loop::acquire_slot() {
   const Guard guard(ready_.lock);
-  for (Environment::Seat& seat : environment_.seats_) {
+  for (Environment::Slot& slot : environment_.slots_) {
     Loop* empty = nullptr;
-    if (seat.load() || !seat.compare_exchange_strong(empty, this)) continue;
-    seat_ = static_cast<int>(&seat - environment_.seats_.data());
-    ++environment_.seated_;
+    if (slot.load() || !slot.compare_exchange_strong(empty, this)) continue;
+    slot_ = static_cast<int>(&slot - environment_.slots_.data());
+    ++environment_.active_;
     clock_.store(now(), std::memory_order_relaxed);
     return true;
   }
   return false;
 }
 
-bool Loop::leave_seat() {
+bool Loop::release_slot() {
   const Guard guard(ready_.lock);
-  if (!is_seated()) return false;
+  if (!has_slot()) return false;
   {
     const Guard inbox_guard(environment_.inbox_.lock);
     while (Coroutine* coroutine = ready_.pop()) environment_.inbox_.push(*coroutine);
   }
-  environment_.seats_[seat_.exchange(-1)] = nullptr;
-  --environment_.seated_;
+  environment_.slots_[slot_.exchange(-1)] = nullptr;
+  --environment_.active_;
   return true;
 }
 
@@ -49,11 +49,11 @@ bool Loop::push(Coroutine& coroutine) {
   Nanoseconds wait = running_ && running_ != &coroutine ? usual_turn_ : 0;
   {
     const Guard guard(ready_.lock);
-    if (!is_seated()) return false;
+    if (!has_slot()) return false;
     wait += ready_.work();
     ready_.push(coroutine);
   }
-  if (wait > kWorthHelp && environment_.seats_.size() > 1) environment_.call_for_help();
+  if (wait > kWorthHelp && environment_.slots_.size() > 1) environment_.wake_another_loop();
   return true;
 }
 
@@ -130,9 +130,9 @@ bool Loop::take_from(RunQueue& queue, size_t most) {
 }
 
 bool Loop::steal() {
-  const auto seats = environment_.seats_;
-  for (size_t i = 1; i < seats.size(); ++i) {
-    Loop* victim = seats[(seat() + i) % seats.size()].load();
+  const auto slots = environment_.slots_;
+  for (size_t i = 1; i < slots.size(); ++i) {
+    Loop* victim = slots[(slot() + i) % slots.size()].load();
     if (victim && victim != this && take_from(victim->ready_, (victim->queued() + 1) / 2)) {
       counts.steals.add(1);
       return true;
@@ -145,13 +145,13 @@ void Loop::poll(int timeout_ms) {
   Environment& environment = environment_;
   const Nanoseconds began = now();
   long count = -1;
-  ++environment.harvesting_;
+  ++environment.polling_;
   if (timeout_ms == 0) {
     count = environment.poller_.wait(events_, 0);
   } else {
     const Environment::Host& host = environment.host_;
     is_idle_.store(true, std::memory_order_relaxed);
-    const bool last = ++environment.idle_ == environment.seated_;
+    const bool last = ++environment.idle_ == environment.active_;
     if (!environment.has_queued_work()) {
       if (last && host.fell_idle) host.fell_idle(turn_began());
       counts.sleeps.add(1);
@@ -161,29 +161,29 @@ void Loop::poll(int timeout_ms) {
     --environment.idle_;
   }
   counts.polls.add(1);
-  dispatch(count, began);
+  deliver_events(count, began);
   // A poll on several sockets can be answered from its edges only if none has been left behind.
   const bool takes_all =
       began - environment.asked_at_.load(std::memory_order_relaxed) < Environment::kAskingLasts;
   for (int round = 1; takes_all && count == std::ssize(events_) && round < kMostRounds; ++round)
-    dispatch(count = environment.poller_.wait(events_, 0), began);
+    deliver_events(count = environment.poller_.wait(events_, 0), began);
   if (count >= 0 && count < std::ssize(events_))
     environment.caught_up_after_.store(began, std::memory_order_relaxed);
-  --environment.harvesting_;
+  --environment.polling_;
   polled_at_ = stopwatch_.read_exactly();
   clock_.store(polled_at_, std::memory_order_relaxed);
   turns_before_poll_ = ready_.size();
   if (environment.host_.polled) environment.host_.polled(polled_at_);
 }
 
-void Loop::dispatch(long count, Nanoseconds harvest) {
+void Loop::deliver_events(long count, Nanoseconds polled_after) {
   for (long i = 0; i < count; ++i) __builtin_prefetch(Poller::channel_in(events_[i].data.u64));
   for (long i = 0; i < count; ++i) {
     const uint64_t data = events_[i].data.u64;
     if (data >= Poller::kTags) {
-      Poller::channel_in(data)->notify(events_[i].events, this, Poller::is_current(data) ? harvest : 0);
-    } else if (data == Poller::kKickTag) {
-      environment_.kicked_ = false;
+      Poller::channel_in(data)->notify(events_[i].events, this, Poller::is_current(data) ? polled_after : 0);
+    } else if (data == Poller::kWakeUpTag) {
+      environment_.is_waking_ = false;
     } else {
       environment_.timers_[data - Environment::kFirstTimerTag].expire(*this);
     }
@@ -191,7 +191,7 @@ void Loop::dispatch(long count, Nanoseconds harvest) {
 }
 
 Coroutine* Loop::next(int timeout_ms) {
-  for (bool slept = false; is_seated();) {
+  for (bool slept = false; has_slot();) {
     take_from(environment_.inbox_, SIZE_MAX);
     if (turns_before_poll_ == 0 && !ready_.empty() && turn_began() - polled_at_ > kPollInterval) poll(0);
     // Deferred coroutines get as much of a busy loop's time as all the others together.

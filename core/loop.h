@@ -1,6 +1,6 @@
 // The scheduler of one kernel thread: it picks the next coroutine, polls, and sleeps when there is none.
 // It touches no thread-local storage, since its host may change the thread pointer under it.
-// Other loops look at a seated one, so its memory must stay a Loop's while the environment has several.
+// Other loops look at one in a slot, so its memory must stay a Loop's while the environment has several.
 #pragma once
 
 #include <atomic>
@@ -31,19 +31,19 @@ class Loop {
   explicit Loop(Environment& environment) : environment_(environment) {}
 
   // False if all are taken.
-  bool take_seat();
-  // Passes its queue to the other loops. Any thread may call it. False if it had no seat.
-  bool leave_seat();
-  bool is_seated() const { return seat_.load() >= 0; }
+  bool acquire_slot();
+  // Passes its queue to the other loops. Any thread may call it. False if it had no slot.
+  bool release_slot();
+  bool has_slot() const { return slot_.load() >= 0; }
   bool is_idle() const { return is_idle_.load(); }
-  int seat() const { return seat_.load(); }
+  int slot() const { return slot_.load(); }
 
-  // The next coroutine to run. Null when the loop has no seat, or when it slept, for at most
+  // The next coroutine to run. Null when the loop has no slot, or when it slept, for at most
   // `timeout_ms`, and woke to nothing.
   Coroutine* next(int timeout_ms = -1);
-  // For a loop without a seat: sleeps until the coroutine bound to it is ready, or until roused.
+  // For a loop without a slot: sleeps until the coroutine bound to it is ready, or until woken.
   Coroutine* next_bound();
-  void rouse() { doorbell_.ring(); }
+  void wake() { doorbell_.ring(); }
 
   // These two are for a loop that is alone in its environment.
   // Null means the order of arrival.
@@ -90,12 +90,12 @@ class Loop {
   bool take_from(RunQueue& queue, size_t most);
   bool steal();
   void poll(int timeout_ms);
-  void dispatch(long count, Nanoseconds harvest);
+  void deliver_events(long count, Nanoseconds polled_after);
 
   Environment& environment_;
   RunQueue ready_;
   Ranking* ranking_ = nullptr;
-  std::atomic<int> seat_ = -1;          // changed under ready_.lock
+  std::atomic<int> slot_ = -1;          // changed under ready_.lock
   std::atomic<Nanoseconds> clock_ = 0;  // read after each turn and each poll
   Stopwatch stopwatch_;
   Nanoseconds usual_turn_ = 0;  // of the coroutine that is running

@@ -56,6 +56,6 @@ long Poller::wait(std::span<epoll_event> events, int timeout_ms) {
 }
 
 // Watching a ready descriptor anew makes an edge. A write would do too, but see PrivateFd::use.
-void Poller::kick() { watch(always_ready_, kKickTag); }
+void Poller::wake_up() { watch(always_ready_, kWakeUpTag); }
 
 }  // namespace coshim

@@ -14,7 +14,7 @@ namespace coshim {
 class Poller {
  public:
   // An event's data is a Channel's address and generation, or a tag, which is below kTags.
-  static constexpr uint64_t kKickTag = 0;
+  static constexpr uint64_t kWakeUpTag = 0;
   static constexpr uint64_t kTags = 16;
 
   static Channel* channel_in(uint64_t data) { return reinterpret_cast<Channel*>(data & kAddressBits); }
@@ -34,7 +34,7 @@ class Poller {
   // Returns the number of events, or -EINTR.
   long wait(std::span<epoll_event> events, int timeout_ms);
   // Ends one wait, now or the next.
-  void kick();
+  void wake_up();
 
   int number() const { return epoll_.number(); }
 

@@ -11,7 +11,7 @@ namespace coshim {
 
 class ThreadEnvironment {
  public:
-  ThreadEnvironment() { loop.take_seat(); }
+  ThreadEnvironment() { loop.acquire_slot(); }
   ~ThreadEnvironment() { environment.wait_for_wakers(); }
 
   // Needed before a coroutine parks or the loop runs, so a thread that only switches has no descriptors.

@@ -9,7 +9,7 @@ add_executable(coshim
   check.cpp
   elf_file.cpp
   failure.cpp
-  main.cpp
+  main/main.cpp
   preload.cpp
   privilege.cpp
   run.cpp

@@ -17,23 +17,23 @@ add_library(coshim_preload SHARED
   overlap/server.cpp overlap/signals.cpp overlap/shared_state.cpp overlap/start.cpp overlap/memory.cpp
   overlap/pointers.cpp overlap/processes.cpp overlap/socket_waits.cpp
   x86_64/overlap_entry.cpp ../asm/x86_64/accept.S
-  hooks/notices.cpp ../asm/x86_64/notice.S x86_64/queue_entry.cpp
-  queue/backlog.cpp queue/client.cpp queue/dry_run.cpp queue/intake.cpp queue/kernel.cpp queue/link.cpp
-  queue/listener.cpp queue/queue.cpp queue/readiness.cpp queue/request.cpp queue/wait.cpp
+  hooks/notices.cpp ../asm/x86_64/notice.S queue/entry.cpp
+  queue/backlog.cpp queue/client.cpp queue/dry_run.cpp queue/intake.cpp queue/common/kernel.cpp queue/common/link.cpp
+  queue/listener.cpp queue/queue.cpp queue/common/readiness.cpp queue/common/request.cpp queue/wait.cpp
   queue/helper/drain.cpp queue/helper/held_client.cpp queue/helper/job.cpp queue/helper/process.cpp
   queue/helper/session.cpp queue/helper/wakeup.cpp
-  threads/call_history.cpp threads/cpus.cpp threads/dispatch.cpp threads/fairness.cpp threads/identity.cpp
-  threads/lifetime.cpp threads/mappings.cpp threads/monitor.cpp threads/pool.cpp threads/proc_files.cpp
-  threads/range_set.cpp threads/stacks.cpp threads/start.cpp threads/table.cpp threads/thread.cpp
-  threads/shortcut.cpp threads/worker.cpp
-  threads/futex/buckets.cpp threads/futex/futex.cpp threads/futex/inheritance.cpp threads/futex/robust.cpp
-  threads/futex/shared_mutex.cpp
-  threads/process/clone.cpp threads/process/credentials.cpp threads/process/dedication.cpp
-  threads/process/exec.cpp threads/process/seccomp.cpp threads/process/tracing.cpp
-  threads/signals/actions.cpp threads/signals/aftermath.cpp threads/signals/calls.cpp threads/signals/delivery.cpp
-  threads/signals/pending.cpp threads/signals/routing.cpp threads/signals/terminal.cpp
-  threads/signals/timers.cpp
-  x86_64/entry.cpp x86_64/machine.cpp x86_64/registers.cpp x86_64/trap.cpp)
+  entry/gate.cpp entry/trap.cpp x86_64/machine.cpp x86_64/registers.cpp threads/dispatch.cpp
+  threads/futex/buckets.cpp threads/futex/futex.cpp threads/futex/inheritance.cpp threads/futex/mappings.cpp
+  threads/futex/range_set.cpp threads/futex/robust.cpp threads/futex/shared_mutex.cpp
+  threads/identity/identity.cpp threads/identity/proc_files.cpp threads/kernel_state/credentials.cpp
+  threads/kernel_state/dedication.cpp threads/kernel_state/seccomp.cpp threads/kernel_state/tracing.cpp
+  threads/process/clone.cpp threads/process/exec.cpp threads/process/lifetime.cpp
+  threads/scheduler/call_history.cpp threads/scheduler/cpus.cpp threads/scheduler/fairness.cpp
+  threads/scheduler/monitor.cpp threads/scheduler/pool.cpp threads/scheduler/stacks.cpp
+  threads/scheduler/table.cpp threads/scheduler/worker.cpp threads/signals/actions.cpp threads/signals/calls.cpp
+  threads/signals/cancellation.cpp threads/signals/delivery.cpp threads/signals/ordering.cpp
+  threads/signals/pending.cpp threads/signals/resume.cpp threads/signals/routing.cpp
+  threads/signals/terminal.cpp threads/signals/timers.cpp threads/start.cpp threads/thread.cpp)
 set_target_properties(coshim_preload PROPERTIES OUTPUT_NAME coshim
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)
 target_compile_definitions(coshim_preload PRIVATE COSHIM_PRELOAD)

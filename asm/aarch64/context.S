@@ -2,7 +2,7 @@
 //
 //   0           80   88                 96         160   168
 //   x19 to x28  x29  where to continue  d8 to d15  FPCR  padding
-#include "asm/function.inc"
+#include "asm/macros/function.inc"
 
 #define X19 0
 #define X29 80

@@ -2,7 +2,7 @@
 //
 //   0      4         8    12   16   20   24
 //   MXCSR  x87 mode  edi  esi  ebx  ebp  where to continue
-#include "asm/function.inc"
+#include "asm/macros/function.inc"
 
 #define MXCSR 0
 #define X87_MODE 4

@@ -1,5 +1,5 @@
 // long coshim_syscall(a0, a1, a2, a3, a4, a5, number)
-#include "asm/function.inc"
+#include "asm/macros/function.inc"
 
 // Above the four saved registers and the return address.
 #define ARGUMENT(index) (20 + 4 * index)(%esp)

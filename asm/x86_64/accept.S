@@ -1,5 +1,5 @@
 // Pushes an AcceptCaller (see accept.h) and calls coshim_accept, which preserves those registers itself.
-#include "asm/function.inc"
+#include "asm/macros/function.inc"
 
 .macro HOOK name, has_flags
 FUNCTION coshim_enter_\name

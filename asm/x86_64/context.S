@@ -2,7 +2,7 @@
 //
 //   0      4         8    16   24   32   40   48   56
 //   MXCSR  x87 mode  r15  r14  r13  r12  rbx  rbp  where to continue
-#include "asm/function.inc"
+#include "asm/macros/function.inc"
 
 #define MXCSR 0
 #define X87_MODE 4

@@ -1,6 +1,6 @@
 // Keeps what `syscall` keeps: the flags, the red zone, and every register but rax, rcx and r11.
 // Its unwind rules skip the stub and lead to the original site, whose address arrives in r11.
-#include "asm/function.inc"
+#include "asm/macros/function.inc"
 #include "asm/x86_64/gate.h"
 
 .macro EACH_ARGUMENT operation

@@ -34,6 +34,8 @@ struct GateAnswer {
   long declined;  // if not 0, the stub executes a real `syscall`
 };
 
+using GateServer = GateAnswer(void* caller, GateFrame* frame);
+
 }  // namespace coshim
 
 #pragma GCC visibility push(hidden)
@@ -44,7 +46,7 @@ void coshim_gate();
 
 // Who is calling. While it is null, every call goes straight to the kernel.
 extern __thread void* coshim_gate_caller [[gnu::tls_model("initial-exec")]];
-extern coshim::GateAnswer (*coshim_gate_server)(void* caller, coshim::GateFrame* frame);
+extern coshim::GateServer* coshim_gate_server;
 }
 #pragma GCC visibility pop
 #endif

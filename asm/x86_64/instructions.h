@@ -3,6 +3,10 @@
 
 #include <cstdint>
 
+// Newer than the oldest supported headers, and on this processor alone.
+#define __NR_uretprobe 335
+#define __NR_uprobe 336
+
 namespace coshim::x86_64 {
 
 inline long system_call(long number, const long (&words)[6]) {

@@ -1,6 +1,6 @@
 #include <sys/syscall.h>
 
-#include "asm/function.inc"
+#include "asm/macros/function.inc"
 
 .macro LOAD_CALL
   mov (%rdi), %rax

@@ -1,6 +1,6 @@
 // Hooks that only tell coshim_notice of a call, and then jump to the function that it returns. So they serve
 // any signature, a variable list of arguments and vfork too.
-#include "asm/function.inc"
+#include "asm/macros/function.inc"
 #include "asm/x86_64/notice.h"
 
 #define ARGUMENTS rax, r9, r8, rcx, rdx, rsi, rdi

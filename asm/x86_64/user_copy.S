@@ -1,5 +1,5 @@
 // Most copies are of 2, 4, 8 or 16 bytes, for which `rep movsb` is slow to start. A futex word is one load.
-#include "asm/function.inc"
+#include "asm/macros/function.inc"
 
 FUNCTION coshim_user_copy
   jmp 2f

@@ -1,5 +1,5 @@
 add_library(coshim_co SHARED
-  accepting.cpp conditions.cpp coroutines.cpp home.cpp hooking.cpp records.cpp routine.cpp scheduling.cpp
+  conditions.cpp coroutines.cpp home.cpp hooking.cpp records.cpp routine.cpp scheduling.cpp
   serving.cpp stacks.cpp ../hooks/blocking.cpp)
 add_library(coshim::co ALIAS coshim_co)
 set_target_properties(coshim_co PROPERTIES OUTPUT_NAME coshim-co EXPORT_NAME co

@@ -26,7 +26,7 @@ stCoEpoll_t::stCoEpoll_t() : exceptions_(*reinterpret_cast<Exceptions*>(abi::__c
 stCoEpoll_t::~stCoEpoll_t() {
   // The thread may have ended inside a coroutine.
   current = &main;
-  hooks::hooked_task = nullptr;
+  hooked_task = nullptr;
   members_.visit([&](Routine& routine) {
     abandon(routine);
     return true;
@@ -90,7 +90,7 @@ void stCoEpoll_t::settle(Routine& routine) {
 void stCoEpoll_t::take_turn(Routine& routine) {
   --waiting;
   routine.is_on_loop = true;
-  calls_left = Task::kCallsPerTurn;
+  turn.renew();
   loop.begin_turn(routine);
   Routine& caller = enter(routine, false);
   loop.enter(routine, caller.context);
@@ -101,7 +101,7 @@ void stCoEpoll_t::take_turn(Routine& routine) {
 
 void stCoEpoll_t::resume_early(Routine& routine) {
   if (routine.is_waiting()) {
-    routine.is_prodded = true;
+    routine.was_resumed_early = true;
     routine.interrupt(&loop);
   }
   loop.withdraw(routine);
@@ -115,7 +115,7 @@ void stCoEpoll_t::resume_early(Routine& routine) {
 void stCoEpoll_t::abandon(Routine& routine) {
   if (routine.state != State::kWaiting) return;
   if (routine.is_in_library) {
-    routine.is_abandoned = routine.is_recalled = true;
+    routine.is_abandoned = routine.is_restarting = true;
     while (routine.state == State::kWaiting) resume_early(routine);
   } else {
     loop.withdraw(routine);
@@ -148,11 +148,11 @@ void stCoEpoll_t::note_fork() {
 }
 
 // They wait on the parent's records and epoll set, so they must begin again.
-void stCoEpoll_t::recall_calls() {
+void stCoEpoll_t::restart_calls() {
   has_forked_ = false;
   members_.visit([&](Routine& routine) {
     if (routine.waits_on_descriptors()) {
-      routine.is_recalled = true;
+      routine.is_restarting = true;
       routine.interrupt(&loop);
     }
     return true;

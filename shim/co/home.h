@@ -41,7 +41,7 @@ struct stCoEpoll_t final : coshim::ThreadEnvironment, private coshim::Ranking {
   // Gets ready for waiting. Returns 0 or -errno.
   long prepare() {
     if (has_forked_) [[unlikely]]
-      recall_calls();
+      restart_calls();
     return open();
   }
   void note_fork();
@@ -59,14 +59,14 @@ struct stCoEpoll_t final : coshim::ThreadEnvironment, private coshim::Ranking {
   Routine* current = &main;
   size_t waiting = 0;  // coroutines in that state
   size_t joining = 0;  // those of them that are in co_join
-  int calls_left = coshim::Task::kCallsPerTurn;
+  coshim::Turn turn;
   uint64_t usual_signal_mask = 0;
 
  private:
   // The resumer changes all per-coroutine state, both ways, so yielding and parking are bare switches.
   Routine& enter(Routine& routine, bool with_hooks) {
     Routine& caller = *std::exchange(current, &routine);
-    coshim::hooks::hooked_task = with_hooks ? &routine : nullptr;
+    coshim::hooked_task = with_hooks ? &routine : nullptr;
     swap_thread_state(caller, routine);
     routine.state = State::kRunning;
     return caller;
@@ -87,7 +87,7 @@ struct stCoEpoll_t final : coshim::ThreadEnvironment, private coshim::Ranking {
   void take_turn(Routine& routine);
   void strip(Routine& routine);
   void sweep();
-  void recall_calls();
+  void restart_calls();
 
   int32_t rank_of(coshim::Coroutine& coroutine) override;
   coshim::Timer& place_of(coshim::Coroutine& coroutine) override { return static_cast<Routine&>(coroutine); }

@@ -9,7 +9,6 @@
 
 using namespace coshim;
 using namespace coshim::co;
-using hooks::hooked_task;
 
 extern "C" [[noreturn]] void __chk_fail();
 

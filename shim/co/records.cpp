@@ -10,9 +10,9 @@
 #include <cstdio>
 
 #include "core/message.h"
-#include "shim/co/accepting.h"
 #include "shim/co/home.h"
 #include "shim/hooks/next.h"
+#include "shim/io/accept.h"
 #include "shim/io/descriptor.h"
 #include "shim/io/dispatch.h"
 
@@ -36,10 +36,10 @@ bool can_record() {
   return !is_recording && !(running() && running()->is_in_library) && raw::call(SYS_getpid) == process_id;
 }
 
-class Bystander final : public Task {
+class BlockingTask final : public Task {
  public:
-  Bystander() : Task(any_environment()) { is_recording = true; }
-  ~Bystander() { is_recording = false; }
+  BlockingTask() : Task(any_environment()) { is_recording = true; }
+  ~BlockingTask() { is_recording = false; }
 
   long serve(const Call& call) override { return io::dispatch_blocking(*this, call); }
   long kernel_call(const Call& call, Blocks) override { return call.make(); }
@@ -100,7 +100,6 @@ void start_records() {
 void start_child() {
   after_fork(true);
   start_records();
-  forget_acceptors();
   if (Home* home = Homes::peek()) home->note_fork();
 }
 
@@ -128,13 +127,13 @@ bool confirm(int fd, bool even_trusted) {
 
 bool are_hooks_reached() { return comes_before_libc; }
 
-long serve_and_record(const Call& call) { return can_record() ? Bystander().serve(call) : call.make(); }
+long serve_and_record(const Call& call) { return can_record() ? BlockingTask().serve(call) : call.make(); }
 
 int record_accepted(int listener, int result, int flags) {
   if (result < 0 || !can_record()) return result;
   if (const io::DescriptorRef parent = DescriptorTable::learn(listener)) {
     parent->confirm();
-    DescriptorTable::add(result, parent->kind, flags & SOCK_NONBLOCK);
+    io::register_client(*parent, result, flags);
   }
   confirm(result);
   return result;
@@ -203,7 +202,7 @@ COSHIM_EXPORT int fclose(FILE* stream) {
   const int error = errno;
   const int fd = stream && can_record() ? fileno(stream) : -1;
   errno = error;
-  if (fd >= 0) DescriptorTable::before_close(fd, Bystander().environment().poller());
+  if (fd >= 0) DescriptorTable::before_close(fd, BlockingTask().environment().poller());
   const int result = next.get<int(FILE*)>(__func__)(stream);
   if (fd >= 0) DescriptorTable::after_close(fd);
   return result;

@@ -11,7 +11,7 @@
 // Rejected: confirming before every wait, which adds a system call to the two that a request needs.
 #pragma once
 
-#include "shim/io/call.h"
+#include "shim/syscalls/call.h"
 
 namespace coshim::co {
 

@@ -56,14 +56,14 @@ bool stCoRoutine_t::rewind() {
 
 long stCoRoutine_t::begin_waiting() {
   // A signal handler that interrupts the library gets libc's own calls.
-  coshim::hooks::hooked_task = nullptr;
+  coshim::hooked_task = nullptr;
   is_in_library = true;
   return Homes::peek()->prepare();
 }
 
 void stCoRoutine_t::end_waiting() {
   interrupted.store(false, std::memory_order_relaxed);
-  is_in_library = is_prodded = is_recalled = false;
+  is_in_library = was_resumed_early = is_restarting = false;
   if (is_abandoned) [[unlikely]] {
     is_abandoned = false;
     state = State::kSuspended;

@@ -28,9 +28,6 @@ struct Exceptions {
   unsigned uncaught = 0;
 };
 
-// From kernel_call, which must not block: the call is worth making again later.
-inline constexpr long kTryLater = 610;
-
 uint64_t signal_mask();
 
 // Sets errno and returns -1.
@@ -48,12 +45,13 @@ struct stCoRoutine_t final : coshim::Task, coshim::Timer {
   long kernel_call(const coshim::Call& request, coshim::Blocks blocks) override;
   bool is_signalled(coshim::WaitReason reason) override;
   bool can_block_alone() const override { return false; }
+  bool wants_restart() const override { return is_restarting; }
 
   bool waits_on_descriptors() const { return state == coshim::co::State::kWaiting && call; }
   // Sets the first frame up. False when memory has run out.
   bool rewind();
   void free_specifics();
-  void update_hooks() { coshim::hooks::hooked_task = has_hooks && function ? this : nullptr; }
+  void update_hooks() { coshim::hooked_task = has_hooks && function ? this : nullptr; }
 
   // These go around everything that may park. `begin` returns 0 or -errno, and `end` follows either way.
   long begin_waiting();
@@ -61,10 +59,11 @@ struct stCoRoutine_t final : coshim::Task, coshim::Timer {
 
   coshim::co::State state = coshim::co::State::kSuspended;
   bool has_hooks = false;
-  bool is_on_loop = false;     // the loop resumed it, and so will again if it gives way
-  bool is_in_library = false;  // between begin_waiting and end_waiting
-  bool is_prodded = false;     // resumed in the middle of a wait
-  bool is_abandoned = false;   // runs once more, only to leave the library's frames
+  bool is_on_loop = false;         // the loop resumed it, and so will again if it gives way
+  bool is_in_library = false;      // between begin_waiting and end_waiting
+  bool was_resumed_early = false;  // resumed in the middle of a wait
+  bool is_abandoned = false;       // runs once more, only to leave the library's frames
+  bool is_restarting = false;      // its call begins again, after a fork or to be abandoned
   bool is_detached = false;
   bool is_on_shared_stack = false;
   uint8_t sweeps_seen = 0;  // since its call began

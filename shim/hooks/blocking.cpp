@@ -85,8 +85,6 @@ COSHIM_BLOCKING_HOOKS(COSHIM_STATE)
 
 }  // namespace
 
-constinit thread_local CallHandler* hooked_task = nullptr;
-
 long poll_milliseconds(CallHandler& task, pollfd* fds, nfds_t count, int timeout) {
   timespec span = to_timespec(timeout * kMillisecond);
   return serve(task, SYS_ppoll, fds, count, timeout < 0 ? nullptr : &span);

@@ -11,9 +11,6 @@
 
 namespace coshim::hooks {
 
-// The task that serves this thread's hooked calls directly, if any.
-extern constinit thread_local CallHandler* hooked_task [[gnu::tls_model("initial-exec")]];
-
 // Another preload's definition must not be skipped, so only hooks that lead to libc go direct.
 // Returns whether all do.
 bool find_direct_hooks();

@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "asm/x86_64/notice.h"
+#include "shim/arch/arch.h"
 #include "shim/hooks/next.h"
 #include "shim/queue/queue.h"
 

@@ -3,10 +3,11 @@
 
 #include <string_view>
 
-#include "shim/io/call.h"
+#include "shim/syscalls/call.h"
+#include "shim/syscalls/table.h"
 
 #ifdef COSHIM_PRELOAD
-#include "shim/threads/shortcut.h"
+#include "shim/entry/shortcut.h"
 #endif
 
 namespace coshim::hooks {
@@ -14,18 +15,12 @@ namespace coshim::hooks {
 inline constexpr long kNoShortcut = -1;
 
 // The system call whose arguments begin with the function's own, for the busiest functions.
-constexpr long call_behind([[maybe_unused]] std::string_view function) {
-#ifdef COSHIM_PRELOAD
-  if (function == "read") return SYS_read;
-  if (function == "readv") return SYS_readv;
-  if (function == "recv" || function == "recvfrom") return SYS_recvfrom;
-  if (function == "recvmsg") return SYS_recvmsg;
-  if (function == "write") return SYS_write;
-  if (function == "writev") return SYS_writev;
-  if (function == "send" || function == "sendto") return SYS_sendto;
-  if (function == "sendmsg") return SYS_sendmsg;
-  if (function == "poll") return SYS_poll;
-#endif
+consteval long call_behind(std::string_view function) {
+  if (function == "recv") function = "recvfrom";
+  if (function == "send") function = "sendto";
+#define CALL(name, ...) \
+  if (syscalls::has(nr::name, syscalls::kShortcut) && function == #name) return nr::name;
+#include "shim/syscalls/table.inc"
   return kNoShortcut;
 }
 

@@ -9,6 +9,7 @@
 #include <array>
 #include <cstdarg>
 
+#include "shim/entry/entry.h"
 #include "shim/hooks/blocking.h"
 #include "shim/hooks/clock.h"
 #include "shim/hooks/next.h"
@@ -33,6 +34,12 @@ std::array<long, 6> words_of(va_list list) {
 bool accept_leads_to_libc() {
   return next_accept.get<void>("accept") == libc_function("accept") &&
          next_accept4.get<void>("accept4") == libc_function("accept4");
+}
+
+bool prepare_hooks_for_overlap() {
+  if (!accept_leads_to_libc()) return false;
+  find_direct_hooks();
+  return true;
 }
 
 long accept_in_libc(int listener, queue::Address& peer, int flags) {
@@ -65,7 +72,8 @@ extern "C" int coshim_accept(int fd, sockaddr* peer, socklen_t* size, int flags,
                              const AcceptCaller* caller) {
   if (!has_flags) flags = 0;
   std::optional<long> result;
-  if (overlap::wants_accepts) result = overlap::accept({fd, peer, size, flags, caller}, accept_leads_to_libc);
+  if (overlap::wants_accepts)
+    result = overlap::accept({fd, peer, size, flags, caller}, prepare_hooks_for_overlap);
   if (!result) result = accept_from_queue(Call::of(SYS_accept4, fd, peer, size, flags));
   if (result) return static_cast<int>(as_libc_reports(*result));
   return has_flags ? next_accept4.get<decltype(accept4)>("accept4")(fd, peer, size, flags)
@@ -77,7 +85,7 @@ COSHIM_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attrib
   if (status.mode == Mode::kOverlap) overlap::end_before_first_thread();
   queue::before_thread();
   if (status.mode == Mode::kIdle && !queue::dry_run::is_child()) {
-    threads::start();
+    threads::start(threads::serve_gate, threads::on_signal);
     if (status.mode == Mode::kThreads) {
       find_direct_clock_hook();
       find_shortcuts();

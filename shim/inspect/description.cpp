@@ -3,14 +3,12 @@
 
 #include <cstddef>
 
-#include "asm/x86_64/gate.h"
+#include "shim/arch/arch.h"
 #include "shim/overlap/connection.h"
 #include "shim/queue/helper/job.h"
 #include "shim/status/status.h"
-#include "shim/threads/table.h"
-#include "shim/threads/worker.h"
-#include "shim/x86_64/patch/stubs.h"
-#include "shim/x86_64/registers.h"
+#include "shim/threads/scheduler/table.h"
+#include "shim/threads/scheduler/worker.h"
 
 namespace coshim::inspect {
 

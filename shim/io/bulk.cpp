@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "shim/io/handlers.h"
+#include "shim/io/dispatch.h"
 #include "shim/io/operation.h"
 
 namespace coshim::io {

@@ -4,17 +4,18 @@
 #include <algorithm>
 
 #include "core/loop.h"
-#include "shim/io/handlers.h"
+#include "shim/io/accept.h"
+#include "shim/io/dispatch.h"
 #include "shim/io/operation.h"
+#include "shim/io/readiness.h"
 
 namespace coshim::io {
 namespace {
 
-bool is_listening(int fd) {
-  int listening = 0;
-  socklen_t size = sizeof listening;
-  raw::call(SYS_getsockopt, fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &size);
-  return listening != 0;
+long set_file_lock(int fd, short type) {
+  struct flock whole {};
+  whole.l_type = type;
+  return raw::call(SYS_fcntl, fd, F_SETLK, &whole);
 }
 
 // Nobody else uses this socket yet, so nobody sees the flag come and go.
@@ -30,7 +31,7 @@ long begin_connecting(const Call& call) {
 
 // A listener is nearly always shared, as far as we know, so each wait would begin with two questions about
 // its flags and timeout. On a busy one, the answers stand for the rest of a short period.
-void spare_questions(const Task& self, Operation& operation) {
+void skip_flag_checks(const Task& self, Operation& operation) {
   constexpr Nanoseconds kPeriod = 10 * kMillisecond;
   constexpr uint8_t kBusy = 8;
   constexpr uint8_t kBlocks = UINT8_MAX;
@@ -54,40 +55,51 @@ void spare_questions(const Task& self, Operation& operation) {
 // is wrong, the call blocks and the loop is handed off.
 long wait_for_client(Task& self, Operation& operation) {
   constexpr uint8_t kBelieved = 64;
-  std::atomic<uint8_t>& true_edges = operation.descriptor->true_edges;
+  std::atomic<uint8_t>& races_won = operation.descriptor->races_won;
   for (;;) {
     const bool has_edge = operation.was_woken_by_edge();
-    const uint8_t streak = true_edges.load(std::memory_order_relaxed);
+    const uint8_t streak = races_won.load(std::memory_order_relaxed);
     if (has_edge && streak == kBelieved && self.can_block_alone()) return 0;
     const bool is_ready = operation.is_ready();
     if (has_edge)
-      true_edges.store(is_ready ? std::min<int>(streak + 1, kBelieved) : 0, std::memory_order_relaxed);
+      races_won.store(is_ready ? std::min<int>(streak + 1, kBelieved) : 0, std::memory_order_relaxed);
     if (is_ready) return 0;
     if (!operation.has_waited() && !operation.descriptor->is_exclusive() && self.can_block_alone())
-      spare_questions(self, operation);
+      skip_flag_checks(self, operation);
     if (const long result = operation.wait(WaitReason::kAccept, Channel::kOneAtATime)) return result;
   }
 }
 
 }  // namespace
 
-// Another process may take the connection between the poll and the call, which then blocks in the kernel.
+long accept_in_turn(const Call& call, Descriptor& listener) {
+  if (!listener.is_listener || listener.is_nonblocking()) return call.make();
+  const int fd = call.get<int>(0);
+  const Guard guard(DescriptorTable::accept_lock(listener));
+  const long locked = listener.is_exclusive() ? -ENOLCK : set_file_lock(fd, F_WRLCK);
+  if (locked == -EAGAIN || locked == -EACCES) return -kTryLater;
+  const long result = events_of(fd, POLLIN) != 0 ? call.make() : -kTryLater;
+  if (locked == 0) set_file_lock(fd, F_UNLCK);
+  return result;
+}
+
+void register_client(Descriptor& listener, int fd, int flags) {
+  DescriptorTable::add(fd, listener.kind, flags & SOCK_NONBLOCK);
+  const DescriptorRef client = DescriptorTable::find(fd);
+  if (client && listener.passes_on_default_options()) client->note_default_options();
+}
+
 long sys_accept(Task& self, const Call& call) {
   const int flags = call.number == SYS_accept4 ? call.get<int>(3) : 0;
   Operation operation(self, call.get<int>(0), Direction::kIn);
-  const Kind kind = operation.kind();
-  if (!is_socket(kind) || (flags & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)))
+  if (!is_socket(operation.kind()) || (flags & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)))
     return operation.in_kernel(call, Blocks::kRarely);
   Descriptor& listener = *operation.descriptor;
-  if (!listener.is_listener) listener.is_listener = is_listening(call.get<int>(0));
+  if (!listener.is_listener) listener.is_listener = socket_option<int>(call.get<int>(0), SO_ACCEPTCONN) != 0;
   long result = listener.is_listener ? wait_for_client(self, operation) : 0;
   if (result == 0 || result == -kCannotWait) result = operation.in_kernel(call, Blocks::kRarely);
-  if (!self.loop->is_seated()) listener.true_edges = 0;
-  if (result >= 0) {
-    DescriptorTable::add(result, kind, flags & SOCK_NONBLOCK);
-    const DescriptorRef client = DescriptorTable::find(result);
-    if (client && listener.passes_on_default_options()) client->note_default_options();
-  }
+  if (!self.loop->has_slot()) listener.races_won = 0;
+  if (result >= 0) register_client(listener, result, flags);
   if (result != -EAGAIN) listener.channel.pass_on(self.loop);
   return result;
 }

@@ -3,34 +3,29 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <termios.h>
 
-#include "asm/syscall.h"
 #include "core/memory.h"
+#include "shim/io/readiness.h"
 
 namespace coshim::io {
 namespace {
 
-std::atomic<unsigned> table_end = 0;
+// A forked child replaces it whole.
+struct TableState {
+  std::atomic<unsigned> end = 0;
+  Lock lock;                   // for `free`, and for adding a leaf
+  Descriptor* free = nullptr;  // never released: a lookup, or the poller, may still hold an address
+  Lock accept_locks[31];
+};
+
+constinit TableState state;
 std::atomic<uintptr_t> stamps = 1;
 
-// Records are never released: a lookup, or the poller, may still hold an address.
-constinit Lock free_lock;
-Descriptor* free_descriptors = nullptr;
-
 void extend_table_to(unsigned fd) {
-  for (unsigned end = table_end; end <= fd && !table_end.compare_exchange_weak(end, fd + 1);) {
+  for (unsigned end = state.end; end <= fd && !state.end.compare_exchange_weak(end, fd + 1);) {
   }
-}
-
-template <class T>
-T socket_option(int fd, int name) {
-  T value{};
-  socklen_t size = sizeof value;
-  raw::call(SYS_getsockopt, fd, SOL_SOCKET, name, &value, &size);
-  return value;
 }
 
 // All zero if the descriptor is not open.
@@ -57,9 +52,6 @@ Kind kind_of(int fd, mode_t mode) {
 }
 
 }  // namespace
-
-constinit std::atomic<uint32_t> Descriptor::sharing_epoch = 1;
-constinit std::atomic<uint32_t> Descriptor::options_epoch = 1;
 
 Kind socket_kind(int domain, int type, int protocol) {
   const bool internet = domain == AF_INET || domain == AF_INET6;
@@ -131,32 +123,34 @@ bool Descriptor::confirm() {
     no_low_water_at_ = 0;
   }
   // An inode does not tell a pipe's ends apart, nor one event file from another.
-  if (!is_same || !is_socket(kind)) channel.doubt_registration();
+  if (!is_same || !is_socket(kind)) channel.invalidate_registration();
   return is_same;
 }
 
-void Descriptor::settle_doubts() {
-  const uint32_t raised = doubts;
+void Descriptor::revalidate() {
+  const uint32_t raised = validity_epoch;
   if (inode() == 0) share();
   confirm();
-  doubts_settled_ = raised & ~1U;
+  validated_at_ = raised & ~1U;
 }
 
 void DescriptorRef::recycle(Descriptor& descriptor) {
-  if (PrivateFd* stand_in = descriptor.stand_in_.exchange(nullptr)) destroy(stand_in);
-  const Guard guard(free_lock);
-  descriptor.next_free_ = std::exchange(free_descriptors, &descriptor);
+  if (PrivateFd* duplicate = descriptor.duplicate_.exchange(nullptr)) destroy(duplicate);
+  const Guard guard(state.lock);
+  descriptor.next_free_ = std::exchange(state.free, &descriptor);
 }
 
 bool DescriptorTable::start() {
-  new (&free_lock) Lock;
-  free_descriptors = nullptr;
-  table_end = 0;
+  new (&state) TableState;
   leaves = static_cast<Leaves*>(map_pages(sizeof(Leaves)));
   return leaves != nullptr;
 }
 
-unsigned DescriptorTable::end() { return table_end; }
+unsigned DescriptorTable::end() { return state.end; }
+
+Lock& DescriptorTable::accept_lock(const Descriptor& listener) {
+  return state.accept_locks[listener.inode() % std::size(state.accept_locks)];
+}
 
 DescriptorTable::Slot* DescriptorTable::find_high_slot(int fd) {
   Slot* leaf = fd < 0 ? nullptr : leaves->others[fd / kLeafSlots].load(std::memory_order_acquire);
@@ -165,7 +159,7 @@ DescriptorTable::Slot* DescriptorTable::find_high_slot(int fd) {
 
 DescriptorTable::Slot* DescriptorTable::make_slot(int fd) {
   if (fd >= 0 && !find_slot(fd)) {
-    const Guard guard(free_lock);
+    const Guard guard(state.lock);
     auto& leaf = leaves->others[fd / kLeafSlots];
     if (!leaf) leaf = static_cast<Slot*>(map_pages(kLeafSlots * sizeof(Slot)));
   }
@@ -176,9 +170,9 @@ Descriptor* DescriptorTable::make(int fd, Kind kind) {
   constexpr auto kRelaxed = std::memory_order_relaxed;
   Descriptor* descriptor = nullptr;
   {
-    const Guard guard(free_lock);
-    descriptor = free_descriptors;
-    if (descriptor) free_descriptors = descriptor->next_free_;
+    const Guard guard(state.lock);
+    descriptor = state.free;
+    if (descriptor) state.free = descriptor->next_free_;
   }
   if (!descriptor) descriptor = create<Descriptor>();
   if (!descriptor) return nullptr;
@@ -187,14 +181,14 @@ Descriptor* DescriptorTable::make(int fd, Kind kind) {
   descriptor->kind = kind;
   descriptor->is_listener.store(false, kRelaxed);
   descriptor->is_terminal = false;
-  descriptor->true_edges.store(0, kRelaxed);
+  descriptor->races_won.store(0, kRelaxed);
   descriptor->has_had_options.store(false, kRelaxed);
   descriptor->number_.store(fd, kRelaxed);
-  descriptor->epoch_.store(0, kRelaxed);
+  descriptor->exclusive_at_.store(0, kRelaxed);
   descriptor->inode_.store(0, kRelaxed);
   descriptor->kept_error_.store(0, kRelaxed);
   descriptor->no_low_water_at_.store(0, kRelaxed);
-  descriptor->doubts_settled_.store(Descriptor::doubts.load(kRelaxed) & ~1U, kRelaxed);
+  descriptor->validated_at_.store(Descriptor::validity_epoch.load(kRelaxed) & ~1U, kRelaxed);
   descriptor->forget_timeouts();
   descriptor->note_drained(descriptor->channel.edges() - 1);
   descriptor->references_.store(1, std::memory_order_release);
@@ -204,7 +198,7 @@ Descriptor* DescriptorTable::make(int fd, Kind kind) {
 DescriptorRef DescriptorTable::learn_from_kernel(int fd) {
   for (;;) {
     if (DescriptorRef known = find(fd)) {
-      if (known->is_in_doubt()) known->settle_doubts();
+      if (known->needs_revalidation()) known->revalidate();
       return known;
     }
     Slot* slot = PrivateFd::is_private(fd) ? nullptr : make_slot(fd);
@@ -230,8 +224,9 @@ void DescriptorTable::add(int fd, Kind kind, bool nonblocking) {
   Descriptor* descriptor = make(fd, kind);
   if (descriptor) {
     descriptor->nonblocking_.store(nonblocking, std::memory_order_relaxed);
-    descriptor->epoch_.store(Descriptor::sharing_epoch, std::memory_order_relaxed);
-    if (Descriptor::doubts.load(std::memory_order_relaxed) != 0) descriptor->inode_ = inode_in(status_of(fd));
+    descriptor->exclusive_at_.store(Descriptor::sharing_epoch, std::memory_order_relaxed);
+    if (Descriptor::validity_epoch.load(std::memory_order_relaxed) != 0)
+      descriptor->inode_ = inode_in(status_of(fd));
   }
   const DescriptorRef stale(held_in(slot->exchange(reinterpret_cast<uintptr_t>(descriptor))));
   // The number was closed unseen. Calls that still wait on the old file must not retry on this one.
@@ -251,13 +246,13 @@ void DescriptorTable::before_close(int fd, Poller& poller) {
     return;
   }
   // Closing a duplicate of a file would drop the process's record locks on it.
-  auto* stand_in = descriptor->kind == Kind::kOther ? nullptr : create<PrivateFd>();
-  const bool kept = stand_in && stand_in->duplicate(fd) == 0;
-  descriptor->stand_in_ = stand_in;
+  auto* duplicate = descriptor->kind == Kind::kOther ? nullptr : create<PrivateFd>();
+  const bool kept = duplicate && duplicate->duplicate(fd) == 0;
+  descriptor->duplicate_ = duplicate;
   descriptor->number_ = -1;
   // A call that has read the old number must reach the kernel first. One that lasts is already there.
-  const Deadline patience = Deadline::after(200 * kMillisecond);
-  while (descriptor->calls_in_progress_ != 0 && patience.remaining() != 0) raw::call(SYS_sched_yield);
+  const Deadline deadline = Deadline::after(200 * kMillisecond);
+  while (descriptor->calls_in_progress_ != 0 && deadline.remaining() != 0) raw::call(SYS_sched_yield);
   if (!kept && descriptor->kind != Kind::kOther) descriptor->channel.notify(EPOLLERR, nullptr);
 }
 
@@ -266,7 +261,7 @@ void DescriptorTable::after_close(int fd) {
   if (!slot) return;
   // Another thread may have learnt of the old file in between. A socket made since is left alone.
   const DescriptorRef learnt = find(fd);
-  if (learnt && learnt->epoch_ != 0) return;
+  if (learnt && learnt->exclusive_at_ != 0) return;
   const bool is_in_use = learnt && learnt->references_ > 2;
   struct stat64 status {};
   if (is_in_use) status = status_of(fd);

@@ -1,4 +1,19 @@
-// What the runtime knows of each of the program's descriptors.
+// What the runtime knows of each of the program's descriptors. A record has no lock, and four states:
+//
+//   free   -> open     by add or learn. The table holds one reference, and each call in progress another
+//   open   -> closed   by before_close, if calls are in progress: number_ is -1, and they use duplicate_
+//   open   -> stale    by add, if the number was closed unseen: number_ is -1, and the calls fail
+//   any    -> free     with the last reference. The memory stays a Descriptor's, so find can race with this
+//
+// Its other fields cache the kernel's answers. Raising a process-wide epoch voids a kind of them in every
+// record at once, since a record trusts them only while its own copy of that epoch is current:
+//
+//   epoch            copy               covers                          raised by
+//   sharing_epoch    exclusive_at_      O_NONBLOCK, timeouts, drained   fork, or sending descriptors
+//   options_epoch    no_low_water_at_   having no SO_RCVLOWAT           setsockopt that others may share
+//   validity_epoch   validated_at_      which file the number names     io_uring; once odd, never current
+//
+// The last two are renewed by asking the kernel. A record that has been shared is never exclusive again.
 #pragma once
 
 #include <atomic>
@@ -31,8 +46,8 @@ class Descriptor {
  public:
   // Whether this is the open file's only descriptor anywhere. If so, every change to its flags and
   // options passes through here and can be remembered; otherwise the kernel is asked each time.
-  bool is_exclusive() const { return epoch_.load(std::memory_order_relaxed) == sharing_epoch.load(); }
-  void share() { epoch_ = 0; }
+  bool is_exclusive() const { return exclusive_at_.load(std::memory_order_relaxed) == sharing_epoch.load(); }
+  void share() { exclusive_at_ = 0; }
   // For fork, and for sending descriptors away.
   static void share_all() { ++sharing_epoch; }
 
@@ -81,8 +96,8 @@ class Descriptor {
   template <class Function>
   [[gnu::always_inline]] long use(Function call) {
     ++calls_in_progress_;
-    const PrivateFd* stand_in = stand_in_.load();
-    const long result = call(stand_in ? stand_in->number() : number_.load());
+    const PrivateFd* duplicate = duplicate_.load();
+    const long result = call(duplicate ? duplicate->number() : number_.load());
     --calls_in_progress_;
     return result;
   }
@@ -103,8 +118,8 @@ class Descriptor {
   bool confirm();
   // For io_uring, which can close any descriptor unseen: has each record confirmed before its next use, or
   // before every use.
-  static void doubt_all() { doubts += 2; }
-  static void doubt_all_for_good() { doubts |= 1; }
+  static void invalidate_all() { validity_epoch += 2; }
+  static void invalidate_always() { validity_epoch |= 1; }
   // As of the last confirm.
   uint64_t inode() const { return inode_.load(std::memory_order_relaxed); }
 
@@ -112,8 +127,8 @@ class Descriptor {
   Kind kind = Kind::kOther;
   bool is_terminal = false;
   std::atomic<bool> has_had_options = false;  // a timeout or a low-water mark
-  // How many of its latest edges in a row brought a client that no other process took first.
-  std::atomic<uint8_t> true_edges = 0;
+  // For a listener: how many edges in a row brought a client that no other process took first. A hint.
+  std::atomic<uint8_t> races_won = 0;
   std::atomic<bool> is_listener = false;  // has been seen to listen
   // How often accept has waited on it in the period that ends then.
   std::atomic<uint8_t> recent_waits = 0;
@@ -124,14 +139,14 @@ class Descriptor {
   friend class DescriptorRef;
   friend class DescriptorTable;
   static constexpr Nanoseconds kUnknown = -1;
-  static std::atomic<uint32_t> sharing_epoch;
-  static std::atomic<uint32_t> options_epoch;
-  static inline constinit std::atomic<uint32_t> doubts = 0;
+  static inline constinit std::atomic<uint32_t> sharing_epoch = 1;
+  static inline constinit std::atomic<uint32_t> options_epoch = 1;
+  static inline constinit std::atomic<uint32_t> validity_epoch = 0;
 
-  bool is_in_doubt() const {
-    return doubts_settled_.load(std::memory_order_relaxed) != doubts.load(std::memory_order_relaxed);
+  bool needs_revalidation() const {
+    return validated_at_.load(std::memory_order_relaxed) != validity_epoch.load(std::memory_order_relaxed);
   }
-  void settle_doubts();
+  void revalidate();
   void note_change() {
     recent_waits.store(0, std::memory_order_relaxed);
     changes.store(changes.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
@@ -146,12 +161,12 @@ class Descriptor {
   std::atomic<int> number_ = -1;
   std::atomic<uint32_t> references_ = 0;
   std::atomic<uint32_t> calls_in_progress_ = 0;
-  std::atomic<uint32_t> epoch_ = 0;
+  std::atomic<uint32_t> exclusive_at_ = 0;
   std::atomic<uint32_t> drained_at_ = 0;
   std::atomic<uint32_t> no_low_water_at_ = 0;
-  std::atomic<uint32_t> doubts_settled_ = 0;
+  std::atomic<uint32_t> validated_at_ = 0;
   std::atomic<Nanoseconds> timeouts_[2] = {};
-  std::atomic<PrivateFd*> stand_in_ = nullptr;
+  std::atomic<PrivateFd*> duplicate_ = nullptr;
   union {
     std::atomic<uint64_t> inode_ = 0;  // 0 until the kernel has been asked
     Descriptor* next_free_;
@@ -203,7 +218,7 @@ class DescriptorTable {
   }
   // Asks the kernel if nothing is known. Empty if the descriptor is not open, or memory has run out.
   [[gnu::always_inline]] static DescriptorRef learn(int fd) {
-    if (DescriptorRef known = find(fd); known && !known->is_in_doubt()) [[likely]]
+    if (DescriptorRef known = find(fd); known && !known->needs_revalidation()) [[likely]]
       return known;
     return learn_from_kernel(fd);
   }
@@ -216,6 +231,7 @@ class DescriptorTable {
   static void after_close(int fd);
   // No number from here up is known.
   static unsigned end();
+  static Lock& accept_lock(const Descriptor& listener);
 
  private:
   // A slot holds a Descriptor's address, or else 0 or an odd stamp. Each close leaves a new stamp, so

@@ -45,7 +45,7 @@ class Interests {
       const Nanoseconds began = kCanTell && is_drained ? now() : kNever;
       cause = self_.park(WaitReason::kPoll, count_ != 0 ? all_[0].fd : -1, deadline);
       leave();
-      if (self_.is_recalled) return -kRestartAlways;
+      if (self_.must_restart()) return -kRestartAlways;
       if constexpr (kCanTell) {
         if (const long ready = is_drained && edges_tell_all(began) ? tell() : 0) return ready;
       }

@@ -11,7 +11,7 @@
 
 #include "core/environment.h"
 #include "shim/io/descriptor.h"
-#include "shim/io/handlers.h"
+#include "shim/io/dispatch.h"
 
 namespace coshim::io {
 namespace {
@@ -99,7 +99,7 @@ long sys_dup2(Task& self, const Call& call) {
   const int from = call.get<int>(0);
   const int to = call.get<int>(1);
   if (PrivateFd::is_private(from)) return -EBADF;
-  const bool bad_flags = call.number == SYS_dup3 && (call.get<int>(2) & ~O_CLOEXEC);
+  const bool bad_flags = call.number == nr::dup3 && (call.get<int>(2) & ~O_CLOEXEC);
   if (from == to || bad_flags || raw::call(SYS_fcntl, from, F_GETFD) < 0) return self.kernel_call(call);
   share(from);
   const long moved = PrivateFd::step_aside(to);

@@ -1,25 +1,15 @@
 #include "shim/io/operation.h"
 
-#include <poll.h>
 #include <sys/socket.h>
 #include <algorithm>
+
+#include "shim/io/readiness.h"
 
 namespace coshim::io {
 namespace {
 
 constexpr Nanoseconds kFirstRetry = 20 * kMillisecond;
 constexpr int kMostRetryDoublings = 6;
-
-// Which of these events, or of those that cannot be masked, the descriptor has now.
-int events_of(int fd, int events) {
-  pollfd question = {fd, static_cast<short>(events), 0};
-  timespec at_once{};
-  long count = 0;
-  do {
-    count = raw::call(SYS_ppoll, &question, 1, &at_once, nullptr, 0);
-  } while (count == -EINTR);
-  return fd < 0 || count < 0 ? POLLNVAL : question.revents;
-}
 
 }  // namespace
 
@@ -73,7 +63,7 @@ long Operation::wait_until_ready(WaitReason reason) {
 }
 
 void Operation::note_late_error(long error) {
-  if (error == -EPIPE) self_.met_broken_pipe = true;
+  if (error == -EPIPE) self_.note_broken_pipe();
   if (error == -ECONNRESET || error == -ETIMEDOUT || error == -EHOSTUNREACH) descriptor->keep_error(error);
 }
 

@@ -9,9 +9,6 @@
 
 namespace coshim::io {
 
-// From Operation::wait: epoll cannot serve, so the kernel must.
-inline constexpr long kCannotWait = 600;
-
 class Operation {
  public:
   [[gnu::always_inline]] Operation(Task& self, int fd, Direction direction)
@@ -44,7 +41,7 @@ class Operation {
       return -kCannotWait;
     ended_by_ =
         descriptor->channel.wait(self_, self_.waiter, events | extra_events, seen_, reason, fd_, until);
-    return self_.is_recalled ? -kRestartAlways : 0;
+    return self_.must_restart() ? -kRestartAlways : 0;
   }
 
   // Before the first wait: puts off asking for the descriptor's flags and timeout until this time. If they

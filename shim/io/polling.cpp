@@ -1,14 +1,13 @@
 // poll, select and epoll_wait. The kernel gives the answers, asked with a zero timeout, and the runtime
 // decides when to ask again. A poll for input on TCP sockets can take its answer from the poller.
-#include <poll.h>
 #include <sys/select.h>
 
 #include <climits>
 
 #include "core/memory.h"
-#include "shim/io/handlers.h"
+#include "shim/io/dispatch.h"
 #include "shim/io/interests.h"
-#include "shim/io/operation.h"
+#include "shim/io/readiness.h"
 
 namespace coshim::io {
 namespace {
@@ -43,10 +42,7 @@ long report_readable(std::span<pollfd> entries, std::span<const Interest> intere
 long wait_poll(Task& self, const Call& call, Deadline deadline) {
   auto* fds = call.get<pollfd*>(0);
   const size_t count = call.get<unsigned>(1);
-  const auto ask = [&] {
-    timespec at_once{};
-    return raw::call(SYS_ppoll, fds, count, &at_once, nullptr, 0);
-  };
+  const auto ask = [&] { return poll_now(fds, count); };
   if (count > kMostInterests) {
     const long ready = ask();
     if (ready != 0 && ready != -EINTR) return ready;

@@ -1,5 +1,5 @@
 // Sleeping.
-#include "shim/io/handlers.h"
+#include "shim/io/dispatch.h"
 
 namespace coshim::io {
 namespace {
@@ -8,7 +8,7 @@ long sleep_until(Task& self, Deadline deadline, timespec* remaining) {
   for (;;) {
     self.arm();
     if (self.park(WaitReason::kSleep, 0, deadline) == Wake::kTimeout) return 0;
-    if (self.is_recalled) return -kRestartAlways;
+    if (self.must_restart()) return -kRestartAlways;
     if (!self.is_signalled(WaitReason::kSleep)) continue;
     return report(remaining, to_timespec(deadline.remaining())) == 0 ? -kRestartUnlessHandled : -EFAULT;
   }

@@ -4,11 +4,37 @@
 
 #include "core/coroutine.h"
 #include "core/wait_queue.h"
-#include "shim/io/call.h"
+#include "shim/syscalls/call.h"
 
 namespace coshim {
 
 enum class Blocks { kRarely, kProbably };
+
+// What a task may still do before it yields. An always-ready socket must not keep the loop to itself.
+class Turn {
+ public:
+  static constexpr int16_t kKernelReads = 8192;
+
+  void renew() {
+    calls_left_ = kCalls;
+    transfers_ = 0;
+  }
+  // Allows one more call.
+  void extend() { calls_left_ = 1; }
+  bool is_spent() const { return calls_left_ <= 0; }
+  void count_call() { --calls_left_; }
+  void count_transfer(bool has_moved_data) { transfers_ += has_moved_data; }
+  bool has_mostly_moved_data() const { return transfers_ > kCalls / 2; }
+
+  // How many reads of a TCP socket should wait in the kernel instead of parking: 0, or kKernelReads at first.
+  int16_t kernel_reads_left = 0;
+
+ private:
+  static constexpr int16_t kCalls = 64;
+
+  int16_t calls_left_ = kCalls;
+  uint8_t transfers_ = 0;
+};
 
 class Task : public CallHandler, public Coroutine {
  public:
@@ -20,26 +46,21 @@ class Task : public CallHandler, public Coroutine {
   virtual bool is_signalled(WaitReason reason) = 0;
   // Whether other coroutines go on while this one blocks in kernel_call.
   virtual bool can_block_alone() const { return true; }
-
-  // An always-ready socket must not keep the loop to itself.
-  static constexpr int kCallsPerTurn = 64;
-  int16_t calls_left = kCallsPerTurn;
-  // How many of those have moved data. A turn in which most do may go on, or event loops would be dearer.
-  uint8_t transfers = 0;
-  // How many of its next reads of a TCP socket should wait in the kernel instead of parking.
-  static constexpr int16_t kKernelReads = 8192;
-  int16_t kernel_reads_left = 0;
-
   // A write has returned a count although it met EPIPE, so SIGPIPE may have been raised.
-  bool met_broken_pipe = false;
+  virtual void note_broken_pipe() {}
 
-  // Its wait must end with -kRestartAlways, taking no data and writing nothing to the program's memory.
-  bool is_recalled = false;
+  // Whether its wait must end with -kRestartAlways, taking no data and writing nothing of the program's.
+  bool must_restart() const { return interrupted.load(std::memory_order_relaxed) && wants_restart(); }
 
+  Turn turn;
   Waiter waiter;
 
  protected:
   ~Task() = default;
+  virtual bool wants_restart() const { return false; }
 };
+
+// The task that serves this thread's hooked calls directly, if any.
+inline constinit thread_local CallHandler* hooked_task [[gnu::tls_model("initial-exec")]] = nullptr;
 
 }  // namespace coshim

@@ -9,7 +9,7 @@
 #include <span>
 
 #include "core/environment.h"
-#include "shim/io/handlers.h"
+#include "shim/io/dispatch.h"
 #include "shim/io/operation.h"
 
 namespace coshim::io {
@@ -123,9 +123,9 @@ template <class Attempt>
       (may_wait && is_stream(kind) && descriptor.has_low_water_mark())) {
     return operation.in_kernel(call, Blocks::kProbably);
   }
-  if (self.kernel_reads_left != 0 && may_wait && kind == Kind::kTcp) {
+  if (self.turn.kernel_reads_left != 0 && may_wait && kind == Kind::kTcp) {
     // Its events would only wake the loop that takes this one's place. Other waiters register anew.
-    if (self.kernel_reads_left-- == Task::kKernelReads) {
+    if (self.turn.kernel_reads_left-- == Turn::kKernelReads) {
       self.environment().poller().unwatch(descriptor.channel, call.get<int>(0));
       descriptor.channel.notify(EPOLLIN | EPOLLOUT, self.loop);
     }
@@ -139,7 +139,7 @@ template <class Attempt>
     if (!(first && may_wait && is_plain && descriptor.is_drained(edges) && !descriptor.is_nonblocking())) {
       const long count = operation.use([&](int fd) { return attempt(fd, kind); });
       if (count > 0) {
-        ++self.transfers;
+        self.turn.count_transfer(true);
         const bool is_short = static_cast<size_t>(count) < buffers.size();
         if (is_short && !(flags & MSG_PEEK)) descriptor.note_drained(edges);
         return is_short && wants_all ? finish(operation, buffers, Direction::kIn, count, flags) : count;
@@ -171,7 +171,7 @@ template <class Attempt>
     operation.begin_attempt();
     const long count = operation.use([&](int fd) { return attempt(fd, kind); });
     if (is_refusal(count)) return operation.in_kernel(call, Blocks::kRarely);
-    self.transfers += count > 0;
+    self.turn.count_transfer(count > 0);
     if (flags & MSG_DONTWAIT) return count;
     if (count > 0 && static_cast<size_t>(count) < buffers.size()) {
       return finish(operation, buffers, Direction::kOut, count, flags);

@@ -5,14 +5,14 @@
 
 #include <poll.h>
 
-#include "asm/x86_64/kernel_thread.h"
 #include "core/environment.h"
+#include "shim/arch/arch.h"
 
 namespace coshim::overlap {
 namespace {
 
 // glibc keeps it from programs, and uses it only once there are threads.
-constexpr int kTimerSignal = threads::kNudgeSignal;
+constexpr int kTimerSignal = kKickSignal;
 
 // A timer that is due before the next tick costs more to set, so only servers that lose races get one.
 constexpr Nanoseconds kShortPatience = 200 * kMicrosecond;
@@ -41,14 +41,14 @@ long Acceptor::open() {
   event.sigev_notify = SIGEV_SIGNAL;
   event.sigev_signo = kTimerSignal;
   if (const long error = raw::call(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer)) return error;
-  const threads::Action action = {on_timer, threads::Action::kHasRestorer, coshim_signal_restorer, 0};
+  const Action action = {on_timer, Action::kHasRestorer, coshim_signal_restorer, 0};
   return raw::call(SYS_rt_sigaction, kTimerSignal, &action, &displaced_, sizeof action.mask);
 }
 
 void Acceptor::close() {
   if (timer < 0) return;
   raw::call(SYS_timer_delete, timer);
-  const threads::Action ignore = {reinterpret_cast<threads::Action::Handler>(1)};  // Discards a pending one.
+  const Action ignore = {reinterpret_cast<Action::Handler>(1)};  // Discards a pending one.
   raw::call(SYS_rt_sigaction, kTimerSignal, &ignore, nullptr, sizeof ignore.mask);
   raw::call(SYS_rt_sigaction, kTimerSignal, &displaced_, nullptr, sizeof displaced_.mask);
 }

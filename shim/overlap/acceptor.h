@@ -7,7 +7,7 @@
 #include "core/coroutine.h"
 #include "core/wait_queue.h"
 #include "shim/io/descriptor.h"
-#include "shim/threads/signals/actions.h"
+#include "shim/io/signals.h"
 
 namespace coshim::overlap {
 
@@ -43,7 +43,7 @@ class Acceptor : public Coroutine {
   bool may_have_client_ = true;
   uint32_t seen_ = 0;
   Nanoseconds patience_ = 10 * kMillisecond;
-  threads::Action displaced_;
+  Action displaced_;
 };
 
 }  // namespace coshim::overlap

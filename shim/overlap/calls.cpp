@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "shim/arch/arch.h"
 #include "shim/io/dispatch.h"
 #include "shim/overlap/memory.h"
 #include "shim/overlap/pointers.h"
@@ -17,12 +18,9 @@
 #include "shim/overlap/signals.h"
 #include "shim/overlap/socket_waits.h"
 #include "shim/overlap/streams.h"
-#include "shim/x86_64/code/module.h"
 
 namespace coshim::overlap {
 namespace {
-
-using threads::SignalSet;
 
 constinit code::Range libc_code;
 int libc_frames_at_accept = 0;

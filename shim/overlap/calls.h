@@ -5,9 +5,6 @@
 
 namespace coshim::overlap {
 
-// The call is to be made where it stands, with nothing of the runtime's on the stack.
-inline constexpr long kDeclined = 601;
-
 // May return -kDeclined.
 long serve_from_libc(Connection& self, const Call& call);
 

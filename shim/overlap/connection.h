@@ -4,9 +4,9 @@
 #include <array>
 
 #include "core/list.h"
+#include "shim/io/signals.h"
 #include "shim/io/task.h"
 #include "shim/overlap/scratch.h"
-#include "shim/threads/signals/signal_set.h"
 
 namespace coshim::overlap {
 
@@ -45,10 +45,10 @@ class Connection final : public Task {
   Link<Connection> live_link;
   Scratch::Copy scratch;  // while it is copied out
   List<Descriptor> descriptors;
-  uint64_t id = 0;                   // counts clients from 1; 0 while it has none
-  uint64_t served = 0;               // how many clients' changes its memory holds
-  long mapped = 0;                   // bytes that this client's handler has mapped and not unmapped
-  threads::SignalSet wait_mask = 0;  // what its ppoll, pselect or epoll_pwait was told to block
+  uint64_t id = 0;          // counts clients from 1; 0 while it has none
+  uint64_t served = 0;      // how many clients' changes its memory holds
+  long mapped = 0;          // bytes that this client's handler has mapped and not unmapped
+  SignalSet wait_mask = 0;  // what its ppoll, pselect or epoll_pwait was told to block
   int accepted = -1;
   int accept_flags = 0;
   int waitable = 0;                                   // how many of its descriptors are

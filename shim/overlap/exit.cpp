@@ -52,7 +52,7 @@ bool Server::must_wait_for_others(Nanoseconds since) {
 
 void Server::drain() {
   Connection& self = *running;
-  const threads::SignalSet mask = signals::exchange_mask(signals::shared_mask);
+  const SignalSet mask = signals::exchange_mask(signals::shared_mask);
   if (self.context.shared_stack()) state_.give_whole_stack();
   if (exiting_ && connections.front() != &self && (self.id == 0 || exiting_->id < self.id)) give_way();
   if (Connection* younger = std::exchange(exiting_, &self)) younger->wake(Wake::kEvent, &loop);

@@ -8,7 +8,7 @@
 #include <climits>
 #include <ctime>
 
-#include "shim/threads/signals/signal_set.h"
+#include "shim/io/signals.h"
 
 namespace coshim::overlap::pointers {
 namespace {
@@ -46,7 +46,6 @@ bool may_write(const Call& call, int index, size_t size) {
 }
 
 bool are_good_for_select(const Call& call) {
-  using threads::SignalSet;
   const size_t bytes =
       (std::clamp(call.get<int>(0), 0, FD_SETSIZE) + NFDBITS - 1) / NFDBITS * sizeof(fd_mask);
   if (!may_write(call, 1, bytes) || !may_write(call, 2, bytes) || !may_write(call, 3, bytes) ||
@@ -65,7 +64,7 @@ void start(uintptr_t stack_end) { end_of_stack = stack_end; }
 // rt_sigprocmask reads its set before it finds that the operation is none.
 bool is_readable(const void* begin, size_t size) {
   return has_every_page(begin, size, [](uintptr_t page) {
-    return raw::call(SYS_rt_sigprocmask, -1, page, nullptr, sizeof(threads::SignalSet)) != -EFAULT;
+    return raw::call(SYS_rt_sigprocmask, -1, page, nullptr, sizeof(SignalSet)) != -EFAULT;
   });
 }
 
@@ -78,7 +77,7 @@ bool is_writable(void* begin, size_t size) {
 }
 
 bool are_good(const Call& call) {
-  constexpr size_t kMaskBytes = sizeof(threads::SignalSet);
+  constexpr size_t kMaskBytes = sizeof(SignalSet);
   switch (call.number) {
     case SYS_readv:
     case SYS_writev:

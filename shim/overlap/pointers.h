@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "shim/io/call.h"
+#include "shim/syscalls/call.h"
 
 namespace coshim::overlap::pointers {
 

@@ -34,7 +34,7 @@ long Server::open(const analysis::Verdict& verdict) {
       !state_.remember(verdict.scratch()))
     return -ENOMEM;
   if (const long error = memory::start()) return error;
-  loop.take_seat();
+  loop.acquire_slot();
   acceptor.loop = &loop;
   return acceptor.open();
 }
@@ -202,7 +202,7 @@ void Server::resume(Connection& connection) {
 void Server::run_turn(Connection& connection) {
   state_.switch_to(connection);
   running = &connection;
-  connection.calls_left = Task::kCallsPerTurn;
+  connection.turn.renew();
   const uintptr_t logged = streams::log_position();
   route_calls_to(&connection);
   loop.begin_turn(connection);
@@ -256,7 +256,7 @@ bool Server::wait_for_lock(int* word) {
 
 void Server::stop() {
   route_calls_to(nullptr);
-  const threads::SignalSet mask = threads::set_kernel_mask(threads::kAllSignals);
+  const SignalSet mask = set_kernel_mask(kAllSignals);
   server = nullptr;
   connections = {};
   signals::unwrap_handlers();
@@ -264,7 +264,7 @@ void Server::stop() {
   memory::stop();
   // The rest of its memory stays: frames of the runtime's may lie beneath a signal handler that gets here.
   environment.~Environment();
-  threads::set_kernel_mask(mask);
+  set_kernel_mask(mask);
 }
 
 }  // namespace coshim::overlap

@@ -5,27 +5,20 @@
 #include <algorithm>
 #include <utility>
 
-#include "asm/x86_64/kernel_thread.h"
+#include "shim/arch/arch.h"
+#include "shim/io/signals.h"
 #include "shim/overlap/processes.h"
 #include "shim/overlap/server.h"
-#include "shim/threads/signals/actions.h"
 #include "shim/x86_64/overlap_entry.h"
 
 namespace coshim::overlap::signals {
 namespace {
 
-using threads::Action;
-using threads::bit_of;
-using threads::for_each_signal;
-using threads::kAllSignals;
-using threads::set_kernel_mask;
-
 // These two are glibc's.
-constexpr SignalSet kWrapped =
-    kAllSignals & ~(bit_of(threads::kTimerCarrierSignal) | bit_of(threads::kNudgeSignal));
-constexpr SignalSet kCrashes = threads::kFaultSignals | bit_of(SIGABRT);
+constexpr SignalSet kWrapped = kAllSignals & ~(bit_of(kTimerCarrierSignal) | bit_of(kKickSignal));
+constexpr SignalSet kCrashes = kFaultSignals | bit_of(SIGABRT);
 
-constinit Action program_actions[threads::kLastSignal + 1];
+constinit Action program_actions[kLastSignal + 1];
 stack_t program_stack;
 
 void on_signal(int signal, siginfo_t* info, void* context);
@@ -56,7 +49,7 @@ void wrap(int signal) {
       action.is_default() && (is_crash || (signal == SIGPIPE && raw::call(SYS_getpid) != 1));
   // Without a proof, the program may recover from its faults. It cannot be suspended on another stack.
   const bool is_handled = action.has_handler() && (server->is_proved || (action.flags & SA_ONSTACK) ||
-                                                   !(threads::kFaultSignals & bit_of(signal)));
+                                                   !(kFaultSignals & bit_of(signal)));
   if ((!is_fatal && !is_handled) || action.handler == on_signal) return;
   program_actions[signal] = action;
   if (is_fatal) action = {nullptr, Action::kHasRestorer | SA_RESTART, coshim_signal_restorer, 0};
@@ -74,9 +67,9 @@ void hold(const siginfo_t& info, ucontext_t& context) {
   const SignalSet bit = bit_of(info.si_signo);
   raw::call(SYS_rt_sigprocmask, SIG_BLOCK, &bit, nullptr, sizeof bit);  // In case of SA_NODEFER.
   sigaddset(&context.uc_sigmask, info.si_signo);
-  threads::give_to_kernel(info, false);
+  give_to_kernel(info, false);
   held |= bit;
-  server->environment.poller().kick();  // The loop may be just about to sleep.
+  server->environment.poller().wake_up();  // The loop may be just about to sleep.
 }
 
 void interrupt_target(int signal, const Action& action) {
@@ -110,12 +103,12 @@ void on_crash(const siginfo_t& info, ucontext_t& context, bool is_own) {
   set_kernel_mask(kAllSignals);
   unwrap(info.si_signo);
   // The first process of a container would discard a copy, but a fault happens again by itself.
-  threads::give_to_kernel(info, false);
+  give_to_kernel(info, false);
 }
 
 void on_signal(int signal, siginfo_t* info, void* context) {
   const Action action = program_actions[signal];
-  const bool is_fault = (threads::kFaultSignals & bit_of(signal)) && info->si_code > 0;
+  const bool is_fault = (kFaultSignals & bit_of(signal)) && info->si_code > 0;
   const bool may_be_crash = action.is_default() || (kCrashes & bit_of(signal));
   // The kernel raises SIGPIPE in the name of the writer's own process.
   const bool is_own = is_fault || (may_be_crash && info->si_pid == raw::call(SYS_getpid));
@@ -145,7 +138,7 @@ void unwrap_handlers() {
 
 long sys_rt_sigaction(const Call& call) {
   const int signal = call.get<int>(0);
-  if (!threads::is_signal(signal) || !(kWrapped & bit_of(signal))) return call.make();
+  if (!is_signal(signal) || !(kWrapped & bit_of(signal))) return call.make();
   const SignalSet mask = set_kernel_mask(kAllSignals);
   unwrap(signal);
   const long result = call.make();

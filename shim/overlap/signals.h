@@ -15,8 +15,6 @@
 
 namespace coshim::overlap::signals {
 
-using threads::SignalSet;
-
 // Connections are suspended only with this mask.
 inline constinit SignalSet shared_mask = 0;
 inline constinit std::atomic<bool> in_runtime = false;

@@ -83,7 +83,7 @@ std::optional<long> read_all(io::Operation& operation, Read& read, int fd, size_
     operation.begin_attempt();
     long count = read.take_more(fd, done);
     if (count == -EAGAIN && (count = operation.wait(WaitReason::kRead)) == 0) continue;
-    if (count == -io::kCannotWait && done == 0) return std::nullopt;
+    if (count == -kCannotWait && done == 0) return std::nullopt;
     if (count <= 0 && done == 0) return count;
     operation.note_late_error(count);
     if (count <= 0) break;
@@ -111,7 +111,7 @@ std::optional<long> wait_before_reading(Connection& self, const Call& call) {
     if (!size || is_ready(fd, *size, needs_all)) return std::nullopt;
     outcome = operation.wait(WaitReason::kRead);
   }
-  if (outcome == -io::kCannotWait) return std::nullopt;
+  if (outcome == -kCannotWait) return std::nullopt;
   // Linux returns the little that has come, in place of EAGAIN or EINTR.
   const long count = read.make_without_waiting();
   return count == -EAGAIN ? outcome : count;

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "core/memory.h"
+#include "shim/arch/arch.h"
 #include "shim/overlap/calls.h"
 #include "shim/overlap/pointers.h"
 #include "shim/overlap/processes.h"
@@ -15,7 +16,6 @@
 #include "shim/overlap/signals.h"
 #include "shim/overlap/streams.h"
 #include "shim/status/host.h"
-#include "shim/x86_64/machine.h"
 #include "shim/x86_64/overlap_entry.h"
 
 namespace coshim::overlap {
@@ -23,13 +23,12 @@ namespace {
 
 using analysis::Outcome;
 using analysis::Verdict;
-using threads::SignalSet;
 
 constinit char reason[sizeof Verdict::reason + 64] = {};
 
 // Null unless the caller is the program's only thread, and the mode is active.
 Server* own_server() {
-  const bool is_ours = server && machine::gate_caller() && !signals::in_runtime && !is_in_vfork_child();
+  const bool is_ours = server && arch::gate_caller() && !signals::in_runtime && !is_in_vfork_child();
   return is_ours ? server : nullptr;
 }
 
@@ -112,14 +111,14 @@ bool start(const analysis::AcceptSite& site, const Verdict& verdict, SignalSet m
   if (!is_on_main_stack(call.caller)) return refuse("accept is called on a stack that the program made");
 
   const int error_number = errno;
-  const SignalSet mask = threads::set_kernel_mask(threads::kAllSignals);
+  const SignalSet mask = set_kernel_mask(kAllSignals);
   site.blocked_signals = mask;
   Verdict verdict;
   const bool overlaps = judge(site, verdict) &&
                         (leads_to_libc() || refuse("another preloaded library defines accept")) &&
                         start(site, verdict, mask, error_number);
   const bool is_interrupted = !overlaps && signals::has_interrupting_signal(mask);
-  threads::set_kernel_mask(mask);
+  set_kernel_mask(mask);
   return is_interrupted;
 }
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "asm/x86_64/accept.h"
+#include "shim/arch/arch.h"
 
 namespace coshim::overlap {
 

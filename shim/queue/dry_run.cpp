@@ -16,11 +16,11 @@
 #include <span>
 
 #include "core/memory.h"
-#include "shim/queue/readiness.h"
+#include "shim/queue/common/readiness.h"
+#include "shim/queue/entry.h"
 #include "shim/queue/wait.h"
 #include "shim/status/memory_map.h"
 #include "shim/status/status.h"
-#include "shim/x86_64/queue_entry.h"
 
 namespace coshim::queue::dry_run {
 namespace {

@@ -6,7 +6,7 @@
 // client unanswered for that long.
 #pragma once
 
-#include "shim/queue/link.h"
+#include "shim/queue/common/link.h"
 
 namespace coshim::queue::dry_run {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "shim/queue/common/readiness.h"
 #include "shim/queue/dry_run.h"
-#include "shim/queue/readiness.h"
 #include "shim/status/status.h"
 
 namespace coshim::queue {

@@ -9,7 +9,7 @@
 
 #include <span>
 
-#include "shim/queue/link.h"
+#include "shim/queue/common/link.h"
 
 namespace coshim::queue {
 

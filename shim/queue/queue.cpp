@@ -12,9 +12,9 @@
 #include "shim/overlap/pointers.h"
 #include "shim/queue/client.h"
 #include "shim/queue/dry_run.h"
+#include "shim/queue/entry.h"
 #include "shim/status/host.h"
 #include "shim/status/status.h"
-#include "shim/x86_64/queue_entry.h"
 
 namespace coshim::queue {
 namespace {

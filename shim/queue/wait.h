@@ -7,7 +7,7 @@
 
 #include <optional>
 
-#include "shim/queue/kernel.h"
+#include "shim/queue/common/kernel.h"
 
 namespace coshim::queue {
 

@@ -2,40 +2,58 @@
 // their handlers, in line: after a call to the kernel or a switch, each frame costs a mispredicted return.
 #pragma once
 
-#include "shim/io/handlers.h"
-#include "shim/threads/futex/futex.h"
-#include "shim/threads/proc_files.h"
-#include "shim/threads/process/seccomp.h"
-#include "shim/threads/signals/actions.h"
-#include "shim/threads/signals/aftermath.h"
-#include "shim/threads/signals/pending.h"
-#include "shim/threads/table.h"
-#include "shim/threads/worker.h"
+#include "shim/io/dispatch.h"
+#include "shim/threads/scheduler/table.h"
+#include "shim/threads/scheduler/worker.h"
+#include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
 
-using Handler = long (*)(Task&, const Call&);
+using Handler = long(Thread& self, const Call& call);
 
-// Serves any call but futex.
+#define HANDLED(name, arguments, blocking, traits, io_handler, handler) Handler handler;
+#include "shim/syscalls/table.inc"
+
+// Runs the handler that the table names.
 long serve(Thread& self, const Call& call);
 
-// Null unless the handler is all that `serve` would run.
-inline Handler direct_handler(const Thread& self, long number) {
-  if (self.calls_left <= 0 || self.worker().is_dedicated ||
-      all_threads_filtered.load(std::memory_order_relaxed)) [[unlikely]]
-    return nullptr;
-  if (number == SYS_read)
-    return signalfd_signals.load(std::memory_order_relaxed) == 0 ? io::sys_read : nullptr;
-  if (number == SYS_write)
-    return open_name_files.load(std::memory_order_relaxed) == 0 ? io::sys_write : nullptr;
-  if (number == SYS_recvfrom) return io::sys_recvfrom;
-  if (number == SYS_sendto) return io::sys_sendto;
-  return number == SYS_sendmsg ? io::sys_sendmsg : nullptr;
+// Whether the thread parks, and does not block.
+inline bool may_park(const Thread& self) {
+  return !self.worker().is_dedicated && !process.all_threads_filtered.load(std::memory_order_relaxed);
 }
 
-// The commonest calls for which `serve` has no handler.
-inline bool is_left_to_kernel(long number) {
-  return number == SYS_pread64 || number == SYS_pwrite64 || number == SYS_lseek;
+// Whether the handler of a hot call has nothing to add to serve_io at present.
+template <Handler* kHandler>
+bool only_passes_on() {
+  return true;
+}
+template <>
+inline bool only_passes_on<serve_reading>() {
+  return signalfd_signals.load(std::memory_order_relaxed) == 0;
+}
+template <>
+inline bool only_passes_on<serve_write>() {
+  return process.open_name_files.load(std::memory_order_relaxed) == 0;
+}
+
+// For a hot call, the handler in io/, if that is all that `serve` would run. Otherwise null.
+[[gnu::always_inline]] inline io::Handler* direct_handler(const Thread& self, long number) {
+  if (self.turn.is_spent() || !may_park(self)) [[unlikely]]
+    return nullptr;
+#define HANDLED(name, arguments, blocking, traits, io_handler, handler) \
+  if constexpr (syscalls::has(nr::name, syscalls::kHot))                \
+    if (number == nr::name) return only_passes_on<handler>() ? io::io_handler : nullptr;
+#include "shim/syscalls/table.inc"
+  return nullptr;
+}
+
+[[gnu::always_inline]] inline bool is_hot_without_handler(long number) {
+#define HANDLED(...)
+#define CALL(name, ...)                                  \
+  if constexpr (syscalls::has(nr::name, syscalls::kHot)) \
+    if (number == nr::name) return true;
+#include "shim/syscalls/table.inc"
+  return false;
 }
 
 // May return a restart code, or -kNeedsRegisters.
@@ -46,18 +64,18 @@ inline bool is_left_to_kernel(long number) {
   long result = 0;
   if (call.number == SYS_futex) {
     result = sys_futex(self, call);
-  } else if (const Handler handler = direct_handler(self, call.number)) {
-    --self.calls_left;
+  } else if (io::Handler* handler = direct_handler(self, call.number)) {
+    self.turn.count_call();
     result = handler(self, call);
-  } else if (self.calls_left > 0 && is_left_to_kernel(call.number)) {
-    --self.calls_left;
+  } else if (!self.turn.is_spent() && is_hot_without_handler(call.number)) {
+    self.turn.count_call();
     result = self.worker().make_call(self, call, Blocks::kRarely);
   } else {
     result = serve(self, call);
   }
   if (self.id == table.process_id() && handled_signals.load(std::memory_order_relaxed) != 0) [[unlikely]]
-    let_signals_overtake(self, call, self.last_ran() != last_ran);
-  if (result == -EPIPE || result == -EFBIG || self.met_broken_pipe || !self.loop->is_seated()) [[unlikely]]
+    route_signals_after(self, call, self.last_ran() != last_ran);
+  if (result == -EPIPE || result == -EFBIG || self.met_broken_pipe || !self.loop->has_slot()) [[unlikely]]
     collect_signals_of_write(self, call, result);
   return result;
 }

@@ -2,30 +2,26 @@
 
 #include <dlfcn.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include <cstring>
 
 #include "core/memory.h"
 #include "shim/io/descriptor.h"
 #include "shim/status/host.h"
-#include "shim/threads/cpus.h"
 #include "shim/threads/futex/futex.h"
 #include "shim/threads/futex/shared_mutex.h"
-#include "shim/threads/lifetime.h"
-#include "shim/threads/mappings.h"
-#include "shim/threads/monitor.h"
-#include "shim/threads/pool.h"
-#include "shim/threads/proc_files.h"
-#include "shim/threads/process/credentials.h"
-#include "shim/threads/process/seccomp.h"
-#include "shim/threads/shortcut.h"
-#include "shim/threads/signals/pending.h"
-#include "shim/threads/signals/routing.h"
-#include "shim/threads/signals/timers.h"
-#include "shim/threads/stacks.h"
-#include "shim/threads/table.h"
-#include "shim/x86_64/entry.h"
-#include "shim/x86_64/machine.h"
+#include "shim/threads/process/lifetime.h"
+#include "shim/threads/scheduler/cpus.h"
+#include "shim/threads/scheduler/monitor.h"
+#include "shim/threads/scheduler/pool.h"
+#include "shim/threads/scheduler/stacks.h"
+#include "shim/threads/scheduler/table.h"
+#include "shim/threads/signals/cancellation.h"
+#include "shim/threads/signals/signals.h"
+
+// The linker marks the ends of the section.
+extern "C" [[gnu::visibility("hidden")]] char __start_coshim_per_process[], __stop_coshim_per_process[];
 
 namespace coshim::threads {
 namespace {
@@ -33,30 +29,17 @@ namespace {
 // libc's clock_gettime may be another preload's, and a loop has no thread pointer to run that with.
 void read_clocks_directly() {
   void* vdso = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  void* reader = vdso ? dlsym(vdso, "__vdso_clock_gettime") : nullptr;
+  void* reader = vdso ? dlsym(vdso, arch::kVdsoClock) : nullptr;
   int counter = PR_TSC_ENABLE;
   raw::call(SYS_prctl, PR_GET_TSC, &counter);
   clock_reader = reader && counter == PR_TSC_ENABLE ? reinterpret_cast<decltype(clock_reader)>(reader)
                                                     : read_clock_by_call;
 }
 
-// A forked child starts again, over whatever its parent left.
-bool reset_tables() {
-  LoneReader::place_is_taken = has_foreign_threads = all_threads_filtered = false;
-  start_pending();
-  start_routing();
-  start_timers();
-  start_credentials();
-  start_proc_files();
-  if (!io::DescriptorTable::start() || !start_futexes() || !start_stacks()) return false;
-  start_mappings();
-  return true;
-}
-
 void learn_from_kernel(Thread& main, SignalSet mask) {
   size_t size = 0;
-  main.thread_pointer = machine::thread_pointer();
-  machine::save_thread_state(main.key_rights);
+  main.thread_pointer = arch::thread_pointer();
+  arch::save_thread_state(main.key_rights);
   main.signals.mask = mask;
   // A signalfd made before now is for signals that are blocked. SIGPIPE is blocked to be rid of it.
   signalfd_signals |= mask & ~bit_of(SIGPIPE);
@@ -71,12 +54,16 @@ void learn_from_kernel(Thread& main, SignalSet mask) {
 }
 
 // Returns 0 or -errno.
-long acquire_resources(unsigned seats, Thread*& main) {
+long acquire_resources(unsigned slots, Thread*& main) {
   void* memory = allocate(sizeof(Thread));
-  if (!memory || !reset_tables() || !table.start()) return -ENOMEM;
+  std::memset(__start_coshim_per_process, 0, __stop_coshim_per_process - __start_coshim_per_process);
+  upcalls = {reap_thread, route_signals, has_held_signals};
+  if (!memory || !io::DescriptorTable::start() || !start_buckets() || !start_stacks() || !table.start())
+    return -ENOMEM;
+  start_mappings();
   long result = monitor::prepare();
   status.kernel_threads = 1;
-  if (result == 0) result = pool::start(seats);
+  if (result == 0) result = pool::start(slots);
   if (result != 0) {
     monitor::abandon();
     return result;
@@ -86,45 +73,52 @@ long acquire_resources(unsigned seats, Thread*& main) {
   return 0;
 }
 
-bool become_coroutine(SignalSet mask) {
-  if (!open_gate()) return false;
+bool become_coroutine(SignalSet mask, GateServer* gate, Action::Handler trap) {
+  if (const auto [reason, address] = arch::route_libc_calls(gate); reason) {
+    go_native(Line("libc's code cannot be patched: ", reason, " at ", address));
+    return false;
+  }
+  arch::find_libc_wrappers();
   const unsigned cpus = usable_cpus();
-  const unsigned seats = settings().loops != 0 ? settings().loops : cpus;
+  const unsigned slots = settings().loops != 0 ? settings().loops : cpus;
   Thread* main = nullptr;
-  if (const long error = acquire_resources(seats, main)) {
+  if (const long error = acquire_resources(slots, main)) {
     go_native(Line("the runtime cannot get what it needs: ", strerrordesc_np(-error)));
     return false;
   }
   learn_from_kernel(*main, mask);
-  say_if_verbose("threads run as coroutines, on at most ", seats, seats == 1 ? " loop" : " loops");
+  say_if_verbose("threads run as coroutines, on at most ", slots, slots == 1 ? " loop" : " loops");
   status.mode = Mode::kThreads;
   ++status.coroutines_started;
-  install_handlers();
+  take_over_actions({trap, SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART | Action::kHasRestorer,
+                     coshim_signal_restorer, 0});
   open_shortcuts();
   monitor::take_over_from(*main);
-  enter_program(*main);
+  arch::set_gate_caller(main);
+  main->in_runtime = false;
+  getpid();  // Any call will do: a signal that is waiting is delivered on the way out of it.
   return true;
 }
 
 }  // namespace
 
-void start() {
+void start(GateServer* gate, Action::Handler trap) {
   const int saved_errno = errno;
   const char* obstacle = find_obstacle_in_host();
-  if (!obstacle) obstacle = machine::prepare();
+  if (!obstacle) obstacle = arch::prepare();
   if (obstacle) {
     go_native(Line(obstacle));
   } else {
     read_clocks_directly();
     learn_mutex_kinds();
     const SignalSet mask = set_kernel_mask(kAllSignals);
-    if (!become_coroutine(mask)) set_kernel_mask(mask);
+    if (!become_coroutine(mask, gate, trap)) set_kernel_mask(mask);
   }
   errno = saved_errno;
 }
 
 void CreationScope::mark(bool is_creating) {
-  if (auto* self = static_cast<Thread*>(machine::gate_caller()); self && status.mode == Mode::kThreads) {
+  if (auto* self = static_cast<Thread*>(arch::gate_caller()); self && status.mode == Mode::kThreads) {
     self->is_creating_thread = is_creating;
     self->stack_for_child = nullptr;
   }

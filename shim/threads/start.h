@@ -1,11 +1,14 @@
 // Starting the mode in which threads are coroutines.
 #pragma once
 
+#include "shim/arch/arch.h"
+#include "shim/io/signals.h"
+
 namespace coshim::threads {
 
 // Makes the caller the first coroutine, or says why it cannot and leaves the process native.
-// For a process whose mode is kIdle.
-void start();
+// For a process whose mode is kIdle. The arguments are the ways in.
+void start(GateServer* gate, Action::Handler trap);
 
 // Lives across glibc's pthread_create, whose stack mappings the runtime then recognises.
 class CreationScope {

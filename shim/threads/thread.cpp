@@ -1,10 +1,8 @@
-#include "shim/threads/thread.h"
+#include "shim/threads/scheduler/thread.h"
 
-#include "shim/threads/process/seccomp.h"
-#include "shim/threads/shortcut.h"
-#include "shim/threads/signals/pending.h"
-#include "shim/threads/signals/terminal.h"
-#include "shim/threads/worker.h"
+#include "shim/threads/scheduler/worker.h"
+#include "shim/threads/signals/cancellation.h"
+#include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
 
@@ -15,7 +13,7 @@ long Thread::kernel_call(const Call& call, Blocks blocks) {
   if (shortcut.load(std::memory_order_relaxed) == Shortcut::kUncancellable) become_cancellable(*this);
   // Looking at the descriptor takes calls that a seccomp filter might not allow, and makes a record.
   const bool must_not_look = worker().is_filtered || worker().has_own_descriptors ||
-                             all_threads_filtered.load(std::memory_order_relaxed);
+                             process.all_threads_filtered.load(std::memory_order_relaxed);
   if (const int signal = must_not_look ? 0 : job_control_signal(call))
     return call_terminal(*this, call, signal);
   return worker().make_call(*this, call, blocks);

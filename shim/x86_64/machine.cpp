@@ -1,6 +1,7 @@
 #include "shim/x86_64/machine.h"
 
 #include <asm/hwcap2.h>
+#include <asm/prctl.h>
 #include <cpuid.h>
 #include <dlfcn.h>
 #include <linux/rseq.h>
@@ -10,16 +11,22 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "asm/syscall.h"
-#include "shim/x86_64/patch/patch.h"
-
 #pragma GCC visibility push(hidden)
 extern "C" const char __ehdr_start[], __etext[], coshim_syscall_return[], coshim_clone_return[],
     coshim_sigreturn_return[];
 #pragma GCC visibility pop
 
-namespace coshim::machine {
+namespace coshim::arch {
 namespace {
+
+constinit code::Range libc_code;
+constinit code::Range syscall_code;
+long (*syscall_function)(long, ...) = nullptr;
+
+template <class T>
+greg_t address_of(T* code) {
+  return reinterpret_cast<greg_t>(code);
+}
 
 // An rseq area belongs to one kernel thread. Once the main thread has none, glibc gives none to others.
 bool give_up_restartable_sequences() {
@@ -49,11 +56,26 @@ const char* prepare() {
   return nullptr;
 }
 
-Refusal route_libc_calls(GateAnswer (*server)(void*, GateFrame*)) {
+Refusal route_libc_calls(GateServer* server) {
   coshim_gate_server = server;
-  const auto refusal = patch::patch_libc(coshim_gate);
-  return refusal ? Refusal{refusal->reason, reinterpret_cast<void*>(refusal->address)} : Refusal{};
+  if (const auto refusal = patch::patch_libc(coshim_gate))
+    return {refusal->reason, reinterpret_cast<void*>(refusal->address)};
+  return {};
 }
+
+void find_libc_wrappers() {
+  syscall_function = reinterpret_cast<decltype(syscall_function)>(
+      dlsym(dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD), "syscall"));
+  const auto address = reinterpret_cast<uintptr_t>(syscall_function);
+  if (const auto libc = code::Module::containing(address)) {
+    libc_code = libc->range_of(*libc->segment_at(address));
+    syscall_code = libc->function_at(address).value_or(code::Function{});
+  }
+}
+
+bool is_libc_wrapper(uintptr_t site) { return libc_code.contains(site) && !syscall_code.contains(site); }
+
+long libc_syscall(long number) { return syscall_function(number); }
 
 long trap_foreign_calls(bool enabled) {
   if (!enabled) return raw::call(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
@@ -79,4 +101,41 @@ void set_gate_caller(void* caller, void* other_pointer) {
   *reinterpret_cast<void**>(static_cast<char*>(other_pointer) + offset) = caller;
 }
 
-}  // namespace coshim::machine
+const char* unswitched_state_in(const Call& call) {
+  return call.get<int>(0) == ARCH_SET_GS ? "uses the GS register" : nullptr;
+}
+
+bool sets_thread_pointer(const Call& call) { return call.get<int>(0) == ARCH_SET_FS; }
+
+bool abandon_user_copy(ucontext_t& context) {
+  greg_t& place = context.uc_mcontext.gregs[REG_RIP];
+  if (place < address_of(coshim_user_copy) || place >= address_of(coshim_user_copy_failed)) return false;
+  place = address_of(coshim_user_copy_failed);
+  return true;
+}
+
+void stop_call(ucontext_t& context) {
+  greg_t* r = context.uc_mcontext.gregs;
+  if (r[REG_RIP] < address_of(coshim_stoppable_call) || r[REG_RIP] > address_of(coshim_stoppable_syscall))
+    return;
+  const bool has_begun =
+      r[REG_RIP] == address_of(coshim_stoppable_syscall) && r[REG_RCX] == address_of(coshim_stoppable_return);
+  r[REG_RAX] = has_begun ? -kRestartIfAllowed : -kRestartAlways;
+  r[REG_RIP] = address_of(coshim_stoppable_return);
+}
+
+bool is_after_stoppable_call(const ucontext_t& context) {
+  return context.uc_mcontext.gregs[REG_RIP] == address_of(coshim_stoppable_return);
+}
+
+void serve_trapped_call(ucontext_t& context, long (*serve)(const Call&)) {
+  greg_t* r = context.uc_mcontext.gregs;
+  r[REG_RAX] = serve(Call::of(static_cast<int>(r[REG_RAX]), r[REG_RDI], r[REG_RSI], r[REG_RDX], r[REG_R10],
+                              r[REG_R8], r[REG_R9]));
+}
+
+void repeat_trapped_call(ucontext_t& context) {
+  context.uc_mcontext.gregs[REG_RIP] -= Registers::kSyscallBytes;
+}
+
+}  // namespace coshim::arch

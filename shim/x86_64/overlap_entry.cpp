@@ -1,6 +1,5 @@
 #include "shim/x86_64/overlap_entry.h"
 
-#include "shim/hooks/blocking.h"
 #include "shim/overlap/calls.h"
 #include "shim/x86_64/machine.h"
 
@@ -31,15 +30,11 @@ analysis::AcceptSite site_of(const AcceptCaller& caller) {
           .stack_end = reinterpret_cast<uintptr_t>(__libc_stack_end)};
 }
 
-const char* open_gate() {
-  const char* refusal = machine::route_libc_calls(serve_gate).reason;
-  if (!refusal) hooks::find_direct_hooks();
-  return refusal;
-}
+const char* open_gate() { return arch::route_libc_calls(serve_gate).reason; }
 
 void route_calls_to(Connection* connection) {
-  hooks::hooked_task = connection;
-  machine::set_gate_caller(connection);
+  hooked_task = connection;
+  arch::set_gate_caller(connection);
 }
 
 char* lowest_live_address(const ucontext_t& context) {

@@ -63,9 +63,11 @@ Call Registers::call() const {
                   r[REG_R9]);
 }
 
-Call Registers::call32() const {
+long Registers::make_foreign_call() const {
   const greg_t* r = context_.machine.gregs;
-  return Call::of(r[REG_RAX], r[REG_RBX], r[REG_RCX], r[REG_RDX], r[REG_RSI], r[REG_RDI], r[REG_RBP]);
+  const Call call =
+      Call::of(r[REG_RAX], r[REG_RBX], r[REG_RCX], r[REG_RDX], r[REG_RSI], r[REG_RDI], r[REG_RBP]);
+  return coshim_syscall32(&call);
 }
 
 void Registers::repeat_call(long number) {

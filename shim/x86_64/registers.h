@@ -7,7 +7,7 @@
 #include <csignal>
 #include <cstdint>
 
-#include "shim/io/call.h"
+#include "shim/syscalls/call.h"
 
 namespace coshim {
 
@@ -31,7 +31,8 @@ class Registers {
 
   const siginfo_t& cause() const { return cause_; }
   Call call() const;
-  Call call32() const;
+  // Makes a call that came by another interface of the kernel's, which is `int $0x80`.
+  long make_foreign_call() const;
   long result() const { return context_.machine.gregs[REG_RAX]; }
   void set_result(long result) { context_.machine.gregs[REG_RAX] = result; }
   // Goes back to the `syscall` instruction that has just been passed.

@@ -57,14 +57,15 @@ expect_mode() {
 }
 
 # like_linux [NAME -ge|-le NUMBER]...: behaves as it does natively, silently and on coroutines.
+# Each thread that support/threads.h starts checks that it is one.
 like_linux() {
   local loops i
   run_natively
   for loops in ${LOOPS:-1 2}; do
-    run_shimmed "$loops"
+    EXPECT_COROUTINES=yes run_shimmed "$loops"
     expect_silence
     expect_mode threads
-    expect_stat coroutines_started -ge 1
+    expect_stat coroutines_started -ge 2 # The main thread is one.
     for ((i = 1; i <= $#; i += 3)); do expect_stat "${@:i:3}"; done
   done
 }

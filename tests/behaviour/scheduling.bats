@@ -38,7 +38,7 @@ load oracle
 
 @test "scheduling/pinned_loops" {
   like_linux
-  COSHIM_PIN=yes like_linux
+  LOOPS="1 2" COSHIM_PIN=yes like_linux # It expects a CPU for each loop.
 }
 
 @test "scheduling/preemption_keeps_registers" {

@@ -12,17 +12,31 @@ includes() {
 
 @test "includes may point only down the layers" {
   includes core '"asm/switch.h"'
-  includes shim '"core/loop.h"'
+  includes shim/io '"core/loop.h"'
+  includes shim/threads/signals '"shim/threads/scheduler/thread.h"'
+  includes shim/arch '"shim/x86_64/machine.h"'
   includes launcher '"shim/inspect/layout.h"'
   includes launcher '<asm/ptrace.h>'
   run -1 includes asm '"core/loop.h"'
   run -1 includes core '<shim/hooks.h>'
   run -1 includes core '"core/../shim/hooks.h"'
-  run -1 includes shim '"launcher/run.h"'
-  run -1 includes shim '"neighbour.h"'
+  run -1 includes shim/io '"launcher/run.h"'
+  run -1 includes shim/io '"neighbour.h"'
   run -1 includes launcher '"shim/hooks.h"'
   run -1 includes launcher '"core/loop.h"'
   run -1 includes launcher '"asm/switch.h"'
+  run -1 includes shim/threads/scheduler '"shim/threads/signals/routing.h"'
+  run -1 includes shim/x86_64 '"shim/threads/start.h"'
+  run -1 includes shim/io '"shim/x86_64/machine.h"'
+  run -1 includes shim/unlisted '"core/loop.h"'
+}
+
+@test "folders that rank alike may not form a circle" {
+  includes shim/io/one '"shim/io/other/file.h"'
+  mkdir tree/shim/io/other
+  echo '#include "shim/io/one/file.h"' >tree/shim/io/other/file.h
+  run -1 "$ROOT/scripts/check_includes" tree
+  [[ $output == *loop* ]]
 }
 
 @test "the demo ends by itself under a low descriptor limit, and shows both gains" {

@@ -1,4 +1,4 @@
-#include "shim/queue/request.h"
+#include "shim/queue/common/request.h"
 
 #include <gtest/gtest.h>
 

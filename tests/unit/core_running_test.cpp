@@ -336,25 +336,25 @@ TEST_F(Core, AnotherThreadWakesASleepingLoop) {
 }
 
 TEST(Loops, AnIdleOneStealsHalfAndOneThatLeavesPassesItsQueueOn) {
-  Environment::Seat seats[2] = {};
-  Environment environment(seats, {});
+  Environment::Slot slots[2] = {};
+  Environment environment(slots, {});
   ASSERT_EQ(environment.open(), 0);
   Loop busy(environment), idle(environment), spare(environment);
-  ASSERT_TRUE(busy.take_seat() && idle.take_seat());
-  EXPECT_FALSE(spare.take_seat());
+  ASSERT_TRUE(busy.acquire_slot() && idle.acquire_slot());
+  EXPECT_FALSE(spare.acquire_slot());
   std::deque<Job> jobs;
   for (int i = 0; i < 8; ++i) environment.schedule(jobs.emplace_back(environment, [](Job&) {}), &busy);
   EXPECT_EQ(idle.next(0), &jobs[0]);
   EXPECT_EQ(busy.queued(), 4U);
-  EXPECT_TRUE(busy.leave_seat());
+  EXPECT_TRUE(busy.release_slot());
   EXPECT_EQ(busy.next(0), nullptr);
   for (int i = 1; i < 8; ++i) EXPECT_EQ(idle.next(0), &jobs[i]);
 }
 
 TEST(Loops, RacingWakersNeverLoseOrDoubleATurn) {
   constexpr int kJobs = 24, kRounds = 300;
-  Environment::Seat seats[3] = {};
-  Environment environment(seats, {});
+  Environment::Slot slots[3] = {};
+  Environment environment(slots, {});
   ASSERT_EQ(environment.open(), 0);
   std::deque<Job> jobs;
   std::atomic<int> rounds = 0;
@@ -370,9 +370,9 @@ TEST(Loops, RacingWakersNeverLoseOrDoubleATurn) {
   for (int i = 0; i < kJobs; ++i) environment.schedule(jobs.emplace_back(environment, race), nullptr);
   std::deque<Loop> loops;
   std::vector<std::jthread> threads;
-  for (size_t i = 0; i < std::size(seats); ++i) {
+  for (size_t i = 0; i < std::size(slots); ++i) {
     threads.emplace_back([&, &loop = loops.emplace_back(environment)] {
-      loop.take_seat();
+      loop.acquire_slot();
       while (rounds < kJobs * kRounds) {
         if (Coroutine* next = loop.next(5)) loop.run(*next);
       }

@@ -19,7 +19,7 @@
 #include "core/stopwatch.h"
 #include "core/timer_heap.h"
 #include "shim/status/text_file.h"
-#include "shim/threads/range_set.h"
+#include "shim/threads/futex/range_set.h"
 
 namespace coshim {
 namespace {

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include "shim/queue/common/readiness.h"
 #include "shim/queue/helper/wakeup.h"
-#include "shim/queue/readiness.h"
 #include "shim/status/status.h"
 
 namespace coshim::queue::helper {

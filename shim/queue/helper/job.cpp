@@ -83,7 +83,7 @@ long Job::open_loop() {
   const Stack stack = Stack::map(kStackBytes);
   scheduler = stack ? create<Scheduler>(stack.top) : nullptr;
   if (!scheduler) return -ENOMEM;
-  scheduler->loop.take_seat();
+  scheduler->loop.acquire_slot();
   return scheduler->environment.open();
 }
 

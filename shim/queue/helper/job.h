@@ -3,7 +3,7 @@
 
 #include "core/channel.h"
 #include "core/memory.h"
-#include "shim/queue/link.h"
+#include "shim/queue/common/link.h"
 
 namespace coshim::queue::helper {
 

@@ -6,11 +6,11 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "shim/arch/arch.h"
 #include "shim/queue/helper/session.h"
 #include "shim/queue/helper/wakeup.h"
 #include "shim/status/memory_map.h"
 #include "shim/status/status.h"
-#include "shim/x86_64/machine.h"
 
 namespace coshim::queue::helper {
 namespace {
@@ -29,7 +29,7 @@ struct {
 // Otherwise each page that the program changes would stay behind here.
 void unmap_program() {
   const uintptr_t needed[] = {reinterpret_cast<uintptr_t>(own_stack),
-                              reinterpret_cast<uintptr_t>(machine::thread_pointer())};
+                              reinterpret_cast<uintptr_t>(arch::thread_pointer())};
   uintptr_t end_of_file = 0;
   MemoryMap map;
   while (const auto mapping = map.next()) {
@@ -49,7 +49,7 @@ void close_all_but(unsigned first, unsigned second) {
 }
 
 [[noreturn]] void run(void*) {
-  machine::set_gate_caller(nullptr);
+  arch::set_gate_caller(nullptr);
   clock_reader = read_clock_by_call;
   abandon_allocations();
   reset_status_in_child();

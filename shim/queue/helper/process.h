@@ -3,7 +3,7 @@
 // them.
 #pragma once
 
-#include "shim/queue/link.h"
+#include "shim/queue/common/link.h"
 
 namespace coshim::queue::helper {
 

@@ -3,7 +3,7 @@
 // later, and any kind of wait. There is at most one such connection at a time.
 #pragma once
 
-#include "shim/queue/link.h"
+#include "shim/queue/common/link.h"
 
 namespace coshim::queue::helper::wakeup {
 

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "core/wait_queue.h"
-#include "shim/threads/thread.h"
+#include "shim/threads/scheduler/thread.h"
 
 namespace coshim::threads {
 

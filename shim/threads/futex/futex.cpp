@@ -1,17 +1,14 @@
-#include "shim/threads/futex/futex.h"
-
+// futex(2), on which all of glibc's locks, condition variables and joins rest.
 #include <linux/futex.h>
 
 #include <algorithm>
 
-#include "shim/threads/futex/buckets.h"
-#include "shim/threads/futex/inheritance.h"
-#include "shim/threads/mappings.h"
+#include "shim/threads/futex/futex.h"
 
 namespace coshim::threads {
 namespace {
 
-constinit std::atomic<bool> left_to_kernel = false;
+COSHIM_PER_PROCESS std::atomic<bool> left_to_kernel = false;
 
 class TwoBuckets {
  public:
@@ -146,11 +143,6 @@ long emulate(Thread& self, const Call& call, int command, clockid_t clock) {
 
 }  // namespace
 
-bool start_futexes() {
-  left_to_kernel = false;
-  return start_buckets();
-}
-
 long sys_futex(Thread& self, const Call& call) {
   const int operation = call.get<int>(1);
   const int command = operation & FUTEX_CMD_MASK;
@@ -178,6 +170,12 @@ void leave_futexes_to_kernel(Loop* from) {
     const Guard guard(bucket.lock);
     while (Waiter* waiter = bucket.waiters.front()) bucket.wake(*waiter, from);
   }
+}
+
+// futex_waitv, futex_wait, futex_wake and futex_requeue.
+long sys_futex2(Thread& self, const Call& call) {
+  leave_futexes_to_kernel(self.loop);
+  return self.kernel_call(call);
 }
 
 }  // namespace coshim::threads

@@ -1,17 +1,34 @@
-// futex(2), on which all of glibc's locks, condition variables and joins rest.
+// What the files of this folder offer to each other and to the folders above.
 #pragma once
 
-#include "shim/threads/thread.h"
+#include "shim/threads/futex/buckets.h"
 
 namespace coshim::threads {
 
-bool start_futexes();
-long sys_futex(Thread& self, const Call& call);
+// futex.cpp
 
 // Wakes one waiter, as FUTEX_WAKE without the private flag does.
 void wake_shared_futex(void* address, Loop& from);
 
 // For when something that we cannot see may wait or wake: from then on every wait is the kernel's.
 void leave_futexes_to_kernel(Loop* from);
+
+// inheritance.cpp
+
+bool is_inheritance_command(int command);
+long serve_inheritance(Thread& self, const Call& call, int command, clockid_t clock, bool is_shared);
+
+// Gives the lock to its first waiter, or frees it. `marks` is 0 or FUTEX_OWNER_DIED.
+void pass_lock_on(FutexWord& word, uint32_t marks, Loop& from);
+
+// robust.cpp
+
+// Marks each as abandoned and wakes a waiter, as the kernel does when a thread ends.
+void release_robust_futexes(Thread& thread, Worker& worker);
+
+// mappings.cpp
+
+void start_mappings();
+bool is_shared_memory(const void* address);
 
 }  // namespace coshim::threads

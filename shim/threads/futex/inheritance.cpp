@@ -1,6 +1,8 @@
-#include "shim/threads/futex/inheritance.h"
-
+// Priority-inheritance futexes. The kernel would look the owner up by an id that it has never heard of.
+// Coroutines have no priorities, so only the locking is left to do.
 #include <linux/futex.h>
+
+#include "shim/threads/futex/futex.h"
 
 namespace coshim::threads {
 namespace {

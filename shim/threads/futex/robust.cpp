@@ -1,12 +1,9 @@
-#include "shim/threads/futex/robust.h"
-
+// A thread's list of the robust mutexes that it holds.
 #include <linux/futex.h>
 
 #include "shim/threads/futex/futex.h"
-#include "shim/threads/futex/inheritance.h"
-#include "shim/threads/mappings.h"
-#include "shim/threads/table.h"
-#include "shim/threads/worker.h"
+#include "shim/threads/scheduler/table.h"
+#include "shim/threads/scheduler/worker.h"
 
 namespace coshim::threads {
 namespace {

@@ -4,9 +4,8 @@
 #include <unistd.h>
 
 #include "shim/status/status.h"
-#include "shim/threads/mappings.h"
-#include "shim/threads/process/dedication.h"
-#include "shim/x86_64/machine.h"
+#include "shim/threads/futex/futex.h"
+#include "shim/threads/kernel_state/kernel_state.h"
 
 namespace coshim::threads {
 namespace {
@@ -44,7 +43,7 @@ KernelIdScope::KernelIdScope(pthread_mutex_t* mutex, bool is_held) {
   const auto id = static_cast<pid_t>(syscall(kSysIdForMutex, mutex));
   errno = saved_errno;
   if (id < 0 || (is_held && (mutex->__data.__lock & FUTEX_TID_MASK) != id)) return;
-  word_ = reinterpret_cast<std::atomic<pid_t>*>(static_cast<char*>(machine::thread_pointer()) + id_offset);
+  word_ = reinterpret_cast<std::atomic<pid_t>*>(static_cast<char*>(arch::thread_pointer()) + id_offset);
   usual_id_ = word_->exchange(id);
 }
 

@@ -8,7 +8,7 @@
 
 #include <atomic>
 
-#include "shim/threads/thread.h"
+#include "shim/threads/scheduler/thread.h"
 
 namespace coshim::threads {
 

@@ -1,8 +1,8 @@
+// clone and its relatives: new threads, new processes, and the rare things in between.
+//
 // A child that is not a pthread leaves the runtime at once: the kernel gets the thread's own mask,
 // actions and alternate stack, and its calls pass straight through. A forked child starts a runtime of
 // its own if it ever needs one.
-#include "shim/threads/process/clone.h"
-
 #include <linux/sched.h>
 #include <sys/prctl.h>
 
@@ -10,14 +10,12 @@
 
 #include "core/memory.h"
 #include "shim/io/descriptor.h"
-#include "shim/threads/cpus.h"
 #include "shim/threads/futex/futex.h"
-#include "shim/threads/lifetime.h"
-#include "shim/threads/signals/actions.h"
-#include "shim/threads/table.h"
-#include "shim/threads/worker.h"
-#include "shim/x86_64/machine.h"
-#include "shim/x86_64/registers.h"
+#include "shim/threads/process/lifetime.h"
+#include "shim/threads/scheduler/cpus.h"
+#include "shim/threads/scheduler/table.h"
+#include "shim/threads/scheduler/worker.h"
+#include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
 namespace {
@@ -31,7 +29,7 @@ long read_request(const Call& call, clone_args& request) {
     return coshim_user_copy(&request, call.get<void*>(0), size) ? 0 : -EFAULT;
   }
   if (call.number != SYS_clone) {
-    request.flags = call.number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0;
+    request.flags = call.number == nr::vfork ? CLONE_VM | CLONE_VFORK : 0;
     request.exit_signal = SIGCHLD;
     return 0;
   }
@@ -39,13 +37,13 @@ long read_request(const Call& call, clone_args& request) {
   request.exit_signal = call.get<uint32_t>(0) & CSIGNAL;
   request.stack = call.arguments[1];
   request.parent_tid = call.arguments[2];
-  request.child_tid = call.arguments[3];
-  request.tls = call.arguments[4];
+  request.child_tid = call.arguments[arch::kCloneChildId];
+  request.tls = call.arguments[arch::kCloneThreadPointer];
   return 0;
 }
 
 // All that a child needs, since its parent's thread may have gone by the time it runs.
-struct Departure {
+struct ChildState {
   Registers* registers;
   uint64_t flags;
   SignalSet mask;
@@ -54,25 +52,25 @@ struct Departure {
   bool is_pinned;
 };
 
-[[noreturn]] void depart(void* argument) {
-  const auto& departure = *static_cast<Departure*>(argument);
-  const uint64_t flags = departure.flags;
+[[noreturn]] void start_child(void* argument) {
+  const auto& child = *static_cast<ChildState*>(argument);
+  const uint64_t flags = child.flags;
   if (!(flags & CLONE_SIGHAND)) {
     for_each_signal(kOwnedSignals, [&](int signal) {
       if (!(flags & CLONE_CLEAR_SIGHAND) || action_of(signal).is_ignore()) restore_program_action(signal);
     });
   }
   if (!(flags & CLONE_VM)) {
-    machine::set_gate_caller(nullptr);
+    arch::set_gate_caller(nullptr);
     abandon_allocations();
     PrivateFd::unlock_after_fork(!(flags & CLONE_FILES));
     reset_status_in_child();
     // The runtime's descriptors stay open in a shared table, and are not this process's to guard.
     if (flags & CLONE_FILES) status.mode = Mode::kNative;
   }
-  if (departure.is_pinned) unpin(0);
-  raw::call(SYS_prctl, PR_SET_NAME, departure.name.data());
-  departure.registers->load(departure.mask, departure.alternate_stack);
+  if (child.is_pinned) unpin(0);
+  raw::call(SYS_prctl, PR_SET_NAME, child.name.data());
+  child.registers->load(child.mask, child.alternate_stack);
 }
 
 long start_other(Thread& self, const Call& call, clone_args request) {
@@ -83,34 +81,35 @@ long start_other(Thread& self, const Call& call, clone_args request) {
   const bool shares_memory = request.flags & CLONE_VM;
   const bool runs_beside_us = shares_memory && !(request.flags & CLONE_VFORK);
   Worker& worker = self.worker();
-  auto* departure = new (registers->stack_top() - sizeof(Departure))
-      Departure{registers,
-                request.flags,
-                self.signals.mask,
-                runs_beside_us ? stack_t{nullptr, SS_DISABLE, 0} : self.signals.alternate_stack,
-                std::to_array(self.name),
-                worker.pinned_seat >= 0};
+  auto* child = new (registers->stack_top() - sizeof(ChildState))
+      ChildState{registers,
+                 request.flags,
+                 self.signals.mask,
+                 runs_beside_us ? stack_t{nullptr, SS_DISABLE, 0} : self.signals.alternate_stack,
+                 std::to_array(self.name),
+                 worker.pinned_slot >= 0};
   request.stack_size = 4096;
-  request.stack = reinterpret_cast<uintptr_t>(departure) - request.stack_size;
+  request.stack = reinterpret_cast<uintptr_t>(child) - request.stack_size;
   const Call real = call.number == SYS_clone3
                         ? call.with(0, &request)
-                        : Call::of(SYS_clone, request.flags | request.exit_signal, departure,
-                                   request.parent_tid, request.child_tid, request.tls);
+                        : Call::of(SYS_clone, request.flags | request.exit_signal, child, request.parent_tid)
+                              .with(arch::kCloneChildId, request.child_tid)
+                              .with(arch::kCloneThreadPointer, request.tls);
 
   io::Descriptor::share_all();
   worker.must_stay = true;
   if (runs_beside_us) leave_futexes_to_kernel(self.loop);
-  if (request.flags & CLONE_THREAD) has_foreign_threads = true;
+  if (request.flags & CLONE_THREAD) process.has_foreign_threads = true;
   // A child in our memory has this thread's TLS. If it stays, this thread's calls all come as traps.
-  void* gate_caller = machine::gate_caller();
-  if (shares_memory && !(request.flags & CLONE_SETTLS)) machine::set_gate_caller(nullptr);
+  void* gate_caller = arch::gate_caller();
+  if (shares_memory && !(request.flags & CLONE_SETTLS)) arch::set_gate_caller(nullptr);
   worker.begin_quiet_call();
   set_kernel_mask(kAllSignals);
   if (!shares_memory) {
     table.lock.lock();
     PrivateFd::lock_for_fork();
   }
-  const long result = machine::clone(&real, depart, departure);
+  const long result = arch::clone(&real, start_child, child);
   if (!shares_memory) {
     PrivateFd::unlock_after_fork(false);
     table.lock.unlock();
@@ -119,7 +118,7 @@ long start_other(Thread& self, const Call& call, clone_args request) {
   worker.end_call();
   io::Descriptor::share_all();
   if (runs_beside_us && result > 0) return result;
-  machine::set_gate_caller(gate_caller);
+  arch::set_gate_caller(gate_caller);
   registers->release();
   return result;
 }

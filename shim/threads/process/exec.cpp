@@ -1,28 +1,23 @@
 // The new program inherits the kernel's idea of the mask, the ignored signals and the pending ones, so
 // for the length of the call the kernel has the thread's.
-#include "shim/threads/process/exec.h"
-
-#include "shim/threads/monitor.h"
-#include "shim/threads/pool.h"
-#include "shim/threads/signals/actions.h"
-#include "shim/threads/signals/pending.h"
-#include "shim/threads/signals/routing.h"
-#include "shim/threads/worker.h"
-#include "shim/x86_64/machine.h"
+#include "shim/threads/scheduler/monitor.h"
+#include "shim/threads/scheduler/pool.h"
+#include "shim/threads/scheduler/worker.h"
+#include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
 namespace {
 
-constinit std::atomic<uint32_t> is_paused = 0;
+COSHIM_PER_PROCESS std::atomic<uint32_t> is_paused = 0;
 
 // While SIGSYS is ignored, a call that trapped on another kernel thread would end the process.
 void pause_other_workers() {
-  Errand pause = {[](Errand& self) {
+  CrossCall pause = {[](CrossCall& self) {
     --self.outstanding;
     while (is_paused != 0) sleep_while(is_paused, 1);
   }};
   is_paused = 1;
-  pool::send_errand(pause, [](const Worker& worker) { return worker.id() != raw::call(SYS_gettid); });
+  pool::run_on_workers(pause, [](const Worker& worker) { return worker.id() != raw::call(SYS_gettid); });
 }
 
 void resume_other_workers() {
@@ -55,7 +50,7 @@ long replace_program(Thread& self, const Call& call) {
   for_each_signal(ignored, restore_program_action);
   for_each_signal(handled, hold_instead_of_handling);
   const SignalSet kernel_mask = set_kernel_mask(self.signals.mask);
-  const long result = machine::stoppable_call(&call, false, 0);
+  const long result = arch::stoppable_call(&call, false, 0);
   set_kernel_mask(kernel_mask);
   for_each_signal(handled, restore_program_action);
   for_each_signal(ignored, restore_our_action);

@@ -1,9 +1,8 @@
-#include "shim/threads/signals/actions.h"
-
+// What the program wants done with each signal.
 #include "shim/status/status.h"
-#include "shim/threads/signals/pending.h"
-#include "shim/threads/signals/routing.h"
-#include "shim/threads/table.h"
+#include "shim/threads/scheduler/table.h"
+#include "shim/threads/signals/cancellation.h"
+#include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
 namespace {
@@ -11,14 +10,10 @@ namespace {
 Action actions[kLastSignal + 1];
 Action our_action;
 
-long kernel_action(int signal, const Action* next, Action* previous) {
-  return raw::call(SYS_rt_sigaction, signal, next, previous, sizeof(SignalSet));
-}
-
 void set_action(int signal, Action action) {
   action.mask &= kAllSignals;
   actions[signal] = action;
-  if (action.has_handler() && signal != kNudgeSignal) handled_signals |= bit_of(signal);
+  if (action.has_handler() && signal != kKickSignal) handled_signals |= bit_of(signal);
   if (kOwnedSignals & bit_of(signal)) return;
   kernel_action(signal, &action, nullptr);
   kernel_action(signal, nullptr, &actions[signal]);  // It drops flags that it does not know.
@@ -34,8 +29,8 @@ bool finish_deliveries(Thread& self, int signal) {
   };
   route_signals(self.loop);
   // Bounded, since a thread may be in a call that no signal interrupts.
-  for (const Deadline patience = Deadline::after(100 * kMillisecond);
-       is_on_its_way() && patience.remaining() != 0;) {
+  for (const Deadline deadline = Deadline::after(100 * kMillisecond);
+       is_on_its_way() && deadline.remaining() != 0;) {
     if (self.signals.deliverable() != 0) return false;
     self.give_way();
   }
@@ -101,6 +96,7 @@ void let_kernel_act(int signal) {
 
 long sys_rt_sigaction(Thread& self, const Call& call) {
   const int signal = call.get<int>(0);
+  if (signal == kCancelSignal && call.get<void*>(1)) close_shortcuts(self);
   if (!is_signal(signal) || !(kAllSignals & bit_of(signal)) || call.get<size_t>(3) != sizeof(SignalSet))
     return call.make();
   Action next;

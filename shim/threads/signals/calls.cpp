@@ -1,12 +1,10 @@
-#include "shim/threads/signals/calls.h"
-
+// The system calls that block, await and send signals.
 #include <linux/io_uring.h>
 
-#include "shim/threads/pool.h"
-#include "shim/threads/signals/pending.h"
-#include "shim/threads/signals/routing.h"
-#include "shim/threads/table.h"
-#include "shim/threads/worker.h"
+#include "shim/threads/scheduler/pool.h"
+#include "shim/threads/scheduler/table.h"
+#include "shim/threads/scheduler/worker.h"
+#include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
 namespace {
@@ -135,13 +133,15 @@ long sys_rt_sigtimedwait(Thread& self, const Call& call) {
   return report(call.get<void*>(1), info) == 0 ? info.si_signo : -EFAULT;
 }
 
-long sys_pause(Thread& self) {
+long sys_pause(Thread& self, const Call&) {
   while (!self.is_signalled(WaitReason::kSignal)) {
     self.arm();
     self.park(WaitReason::kSignal, 0);
   }
   return -kRestartUnlessHandled;
 }
+
+long sys_rt_sigsuspend(Thread& self, const Call& call) { return with_call_mask(self, call, sys_pause); }
 
 long sys_signalfd(Thread& self, const Call& call) {
   SignalSet signals = 0;

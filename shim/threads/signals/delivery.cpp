@@ -1,11 +1,8 @@
-#include "shim/threads/signals/delivery.h"
-
-#include "shim/threads/signals/actions.h"
-#include "shim/threads/signals/pending.h"
-#include "shim/threads/signals/routing.h"
-#include "shim/threads/table.h"
-#include "shim/threads/worker.h"
-#include "shim/x86_64/registers.h"
+// Running the program's handlers. It is done as the kernel does it, by a frame on the program's stack
+// and a change of registers, so a handler may block, jump out, unwind or edit its context.
+#include "shim/threads/scheduler/table.h"
+#include "shim/threads/scheduler/worker.h"
+#include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
 namespace {
@@ -137,7 +134,8 @@ void force_signal(Thread& self, const siginfo_t& info) {
   start_handler(self, info, action);
 }
 
-long sys_rt_sigreturn(Thread& self) {
+long sys_rt_sigreturn(Thread& self, const Call&) {
+  if (!self.registers) return -kNeedsRegisters;
   SignalSet mask = 0;
   stack_t stack{};
   if (self.registers->pop_handler(mask, stack)) {

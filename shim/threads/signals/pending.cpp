@@ -1,20 +1,17 @@
-#include "shim/threads/signals/pending.h"
-
+// The signals that wait for one thread.
 #include <sys/resource.h>
 
-#include <algorithm>
-
 #include "core/memory.h"
-#include "shim/threads/signals/actions.h"
-#include "shim/threads/table.h"
-#include "shim/threads/worker.h"
+#include "shim/threads/scheduler/table.h"
+#include "shim/threads/scheduler/worker.h"
+#include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
 namespace {
 
-uint64_t queued_count = 0;
+COSHIM_PER_PROCESS uint64_t queued_count = 0;
 // How many threads have each signal pending, to spare discard_everywhere its search.
-uint32_t holders[kLastSignal + 1];
+COSHIM_PER_PROCESS uint32_t holders[kLastSignal + 1] = {};
 
 template <class Predicate>
 QueuedSignal* find_queued(Thread& thread, Predicate predicate) {
@@ -47,22 +44,17 @@ void interrupt(Thread& target, Loop* from) {
   target.interrupted = true;
   if (target.wake(Wake::kInterrupt, from)) return;
   auto* worker = static_cast<Worker*>(target.loop);
-  if (worker && worker != from && worker->current() == &target) worker->nudge(&target);
+  if (worker && worker != from && worker->current() == &target) worker->kick(&target);
 }
 
 }  // namespace
-
-void start_pending() {
-  queued_count = 0;
-  std::ranges::fill(holders, 0);
-}
 
 long post_signal(Thread& target, const siginfo_t& info, bool is_routed, Loop* from) {
   ThreadSignals& signals = target.signals;
   const int signal = info.si_signo;
   const SignalSet bit = bit_of(signal);
   if ((is_discarded(signal) && !(signals.mask & bit)) || merges(target, info, is_routed)) return 0;
-  if (signal > kNudgeSignal && !is_routed && info.si_code != SI_TIMER && is_over_limit()) return -EAGAIN;
+  if (signal > kKickSignal && !is_routed && info.si_code != SI_TIMER && is_over_limit()) return -EAGAIN;
   // Short of memory, the signal still arrives, without its details. The kernel does the same.
   if (auto* queued = create<QueuedSignal>(QueuedSignal{{}, info, is_routed})) {
     signals.queue.push_back(*queued);

@@ -1,21 +1,23 @@
-#include "shim/threads/signals/routing.h"
-
-#include "shim/threads/monitor.h"
-#include "shim/threads/pool.h"
-#include "shim/threads/signals/actions.h"
-#include "shim/threads/signals/pending.h"
-#include "shim/threads/signals/timers.h"
-#include "shim/threads/table.h"
+// Signals sent to the process. They stay in the kernel, where signalfd and exec can find them, until
+// some thread will take one. A thread is given one of each number at a time, so the kernel's queue keeps
+// their order, their limit and their merging.
+//
+// The monitor watches for all but those that nobody would take when it last looked. A thread that
+// unblocks one of those routes it itself. No other change of a mask makes a system call.
+#include "shim/threads/scheduler/monitor.h"
+#include "shim/threads/scheduler/pool.h"
+#include "shim/threads/scheduler/table.h"
+#include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
 namespace {
 
-constinit std::atomic<SignalSet> unwatched = 0;
-pid_t last_taker = 0;
+COSHIM_PER_PROCESS std::atomic<SignalSet> unwatched = 0;
+COSHIM_PER_PROCESS pid_t last_taker = 0;
 
 // One signal of each number that comes before those in the kernel's queue.
-constinit std::atomic<SignalSet> claimed = 0;
-constinit std::atomic<SignalSet> held = 0;
+COSHIM_PER_PROCESS std::atomic<SignalSet> claimed = 0;
+COSHIM_PER_PROCESS std::atomic<SignalSet> held = 0;
 siginfo_t held_info[kLastSignal + 1];
 
 SignalSet pending_in_kernel() {
@@ -103,8 +105,6 @@ void give_back(Thread& self, SignalSet signals) {
 }
 
 }  // namespace
-
-void start_routing() { unwatched = claimed = held = 0; }
 
 void route_signals(Loop* from) {
   const Guard guard(table.lock);

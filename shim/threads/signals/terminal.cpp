@@ -1,12 +1,11 @@
-#include "shim/threads/signals/terminal.h"
-
+// Job control. The terminal driver stops a background job only if the calling kernel thread has SIGTTIN
+// or SIGTTOU unblocked, and workers block both.
 #include <sys/ioctl.h>
 #include <termios.h>
 
 #include "shim/io/descriptor.h"
-#include "shim/threads/signals/actions.h"
-#include "shim/threads/signals/routing.h"
-#include "shim/threads/worker.h"
+#include "shim/threads/scheduler/worker.h"
+#include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
 namespace {
@@ -37,7 +36,7 @@ bool would_be_signalled(const Call& call, int signal) {
   if (raw::call(SYS_ioctl, fd, TIOCGPTN, &number) == 0 ||
       raw::call(SYS_ioctl, fd, TIOCGPGRP, &foreground) != 0)
     return false;
-  if (foreground <= 0 || foreground == raw::call(SYS_getpgrp)) return false;
+  if (foreground <= 0 || foreground == raw::call(SYS_getpgid, 0)) return false;
   return signal == SIGTTIN || call.number == SYS_ioctl ||
          (raw::call(SYS_ioctl, fd, TCGETS, &modes) == 0 && (modes.c_lflag & TOSTOP));
 }

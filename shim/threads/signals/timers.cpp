@@ -1,11 +1,9 @@
-#include "shim/threads/signals/timers.h"
-
-#include <algorithm>
-
+// POSIX timers that signal one thread, as glibc's SIGEV_THREAD does. The kernel does not know that
+// thread, so it sends kTimerCarrierSignal to the process, and the signal is rebuilt on arrival.
 #include "core/memory.h"
-#include "shim/threads/identity.h"
-#include "shim/threads/signals/pending.h"
-#include "shim/threads/table.h"
+#include "shim/threads/identity/identity.h"
+#include "shim/threads/scheduler/table.h"
+#include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
 namespace {
@@ -18,7 +16,7 @@ struct ThreadTimer {
 };
 
 constexpr unsigned kBuckets = 61;
-List<ThreadTimer> buckets[kBuckets];
+COSHIM_PER_PROCESS List<ThreadTimer> buckets[kBuckets];
 
 ThreadTimer* find(int id) {
   ThreadTimer* timer = buckets[static_cast<unsigned>(id) % kBuckets].front();
@@ -26,9 +24,16 @@ ThreadTimer* find(int id) {
   return timer;
 }
 
-}  // namespace
+long delete_timer(const Call& call) {
+  const Guard guard(table.lock);
+  if (ThreadTimer* timer = find(call.get<int>(0))) {
+    buckets[timer->id % kBuckets].remove(*timer);
+    destroy(timer);
+  }
+  return call.make();
+}
 
-void start_timers() { std::ranges::fill(buckets, List<ThreadTimer>()); }
+}  // namespace
 
 long sys_timer_create(Thread& self, const Call& program_call) {
   const Call call = program_call.with(0, kernel_clock_for(self, program_call.get<clockid_t>(0)));
@@ -50,14 +55,7 @@ long sys_timer_create(Thread& self, const Call& program_call) {
   return 0;
 }
 
-long sys_timer_delete(Thread&, const Call& call) {
-  const Guard guard(table.lock);
-  if (ThreadTimer* timer = find(call.get<int>(0))) {
-    buckets[timer->id % kBuckets].remove(*timer);
-    destroy(timer);
-  }
-  return call.make();
-}
+long sys_timer_delete(Thread& self, const Call& call) { return then_route_signals(self, delete_timer(call)); }
 
 void forward_timer_signal(siginfo_t info, Loop* from) {
   const ThreadTimer* timer = info.si_code == SI_TIMER ? find(info.si_timerid) : nullptr;

@@ -20,7 +20,7 @@ int main(void) {
   fd = CHECK_OK(signalfd(-1, &set, 0));
   for (int poll_first = 0; poll_first < 2; poll_first++) {
     const pthread_t thread = spawn_with(reader, poll_first);
-    settle();
+    await_blocked(thread);
     CHECK_0(pthread_kill(thread, SIGUSR1));
     join(thread);
     raise(SIGUSR1);

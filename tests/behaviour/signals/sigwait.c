@@ -20,7 +20,7 @@ int main(void) {
   block_all_signals();
   const pthread_t thread = spawn(signal_thread_main);
   AWAIT(taken == -1);
-  settle();
+  await_blocked(thread);
   CHECK_0(kill(getpid(), SIGTERM));
   AWAIT(taken == SIGTERM);
   CHECK_0(pthread_kill(thread, SIGHUP));

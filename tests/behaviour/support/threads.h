@@ -1,6 +1,7 @@
 // threads.h: telling the time, and starting threads in a known order.
 #pragma once
 
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -38,7 +39,7 @@ static inline void sleep_ms(long ms) {
   while (nanosleep(&left, &left)) CHECK_EQ(errno, EINTR);
 }
 
-// Gives other threads time to block. Nothing outside shows that a coroutine has parked.
+// Gives time to what no event shows: another process, the main thread, or something that must not happen.
 static inline void settle(void) { sleep_ms(8); }
 
 #define AWAIT(condition)                                                  \
@@ -57,18 +58,21 @@ typedef void (*Action)(void);
 struct Call {
   void (*function)(long);
   long argument;
+  bool must_be_coroutine;
 };
 
 static inline void* run_call(void* pointer) {
   const struct Call call = *(struct Call*)pointer;
   free(pointer);
+  // Linux gives out no id this high.
+  if (call.must_be_coroutine) CHECK_GE(gettid(), 1 << 22);
   call.function(call.argument);
   return NULL;
 }
 
 static inline pthread_t spawn_with(void (*function)(long), long argument) {
   struct Call* call = malloc(sizeof *call);
-  *call = (struct Call){function, argument};
+  *call = (struct Call){function, argument, getenv("EXPECT_COROUTINES") != NULL};
   pthread_t thread;
   CHECK_0(pthread_create(&thread, NULL, run_call, call));
   return thread;
@@ -83,18 +87,35 @@ static inline void* join(pthread_t thread) {
   return result;
 }
 
+// Returns when a thread other than the main one is asleep or has ended. Under the shim /proc does not show
+// one that is blocked in the kernel, so that one is only given time.
+static inline void await_blocked(pthread_t thread) {
+  const int saved_errno = errno;
+  clockid_t clock;
+  for (int tries = 0; tries < 50 && pthread_getcpuclockid(thread, &clock) == 0; tries++) {
+    char text[128] = {0};
+    snprintf(text, sizeof text, "/proc/self/task/%d/stat", ~(clock >> 3));
+    const int fd = open(text, O_RDONLY);
+    const bool is_asleep = fd >= 0 && read(fd, text, sizeof text - 1) > 0 && strstr(text, ") S ");
+    if (fd >= 0) close(fd);
+    if (is_asleep) break;
+    sleep_ms(1);
+  }
+  errno = saved_errno;
+}
+
 static atomic_int announced_threads;
 static inline void announce_and_run(long action) {
   ++announced_threads;
   run_action(action);
 }
 
-// Returns when the thread has begun, and has most probably reached its first blocking call.
+// Returns when the thread has reached its first blocking call.
 static inline pthread_t spawn_blocked(Action action) {
   const int before = announced_threads;
   const pthread_t thread = spawn_with(announce_and_run, (long)action);
   AWAIT(announced_threads > before);
-  settle();
+  await_blocked(thread);
   return thread;
 }
 

@@ -14,7 +14,7 @@ int main(void) {
   data = pattern(kBig);
   const pthread_t thread = spawn(writer);
   CHECK_EQ(poll_one(ends[1], POLLIN, -1), 1);
-  settle();
+  await_blocked(thread);
   CHECK_0(pthread_cancel(thread));
   CHECK(join(thread) == PTHREAD_CANCELED);
   read_pattern(ends[1], CHECK_GE(recv(ends[1], malloc(kBig), kBig, MSG_PEEK), 1));

@@ -9,7 +9,6 @@ static int descend(int depth) {
 }
 
 int main(void) {
-  spawn(block_forever);
-  settle();
+  spawn_blocked(block_forever);
   CHECK_EQ(descend(1000), 1001);
 }

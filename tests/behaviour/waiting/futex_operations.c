@@ -11,7 +11,8 @@ static void wait_for_bits(long bits) { CHECK_0(call(&first, FUTEX_WAIT_BITSET, 0
 
 int main(void) {
   const pthread_t low = spawn_with(wait_for_bits, 1), high = spawn_with(wait_for_bits, 6);
-  settle();
+  await_blocked(low);
+  await_blocked(high);
   CHECK_0(call(&first, FUTEX_WAKE_BITSET, 9, 0, 8));
   AWAIT(CHECK_LE(call(&first, FUTEX_WAKE_BITSET, 9, 0, 4), 1));
   join(high);

@@ -1,0 +1,37 @@
+// Questions to the kernel that never wait.
+#pragma once
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "shim/syscalls/call.h"
+
+namespace coshim::io {
+
+inline long poll_now(pollfd* entries, size_t count) {
+  timespec at_once{};
+  return raw::call(SYS_ppoll, entries, count, &at_once, nullptr, 0);
+}
+
+// Which of these events, or of those that cannot be masked, the descriptor has now.
+inline int events_of(int fd, int events) {
+  pollfd question = {fd, static_cast<short>(events), 0};
+  long count = -EINTR;
+  while (count == -EINTR) count = poll_now(&question, 1);
+  return fd < 0 || count < 0 ? POLLNVAL : question.revents;
+}
+
+template <class T>
+T socket_option(int fd, int name) {
+  T value{};
+  socklen_t size = sizeof value;
+  raw::call(SYS_getsockopt, fd, SOL_SOCKET, name, &value, &size);
+  return value;
+}
+
+// The MSG_ flags of a recvfrom or recvmsg, or 0.
+int receive_flags(const Call& call);
+// Whether a read, readv, recvfrom or recvmsg that waits for MSG_WAITALL or SO_RCVLOWAT has what it waits for.
+bool has_enough_for(const Call& call);
+
+}  // namespace coshim::io

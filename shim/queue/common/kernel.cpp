@@ -1,0 +1,107 @@
+#include "shim/queue/common/kernel.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "shim/io/signals.h"
+
+namespace coshim::queue::kernel {
+namespace {
+
+Nanoseconds to_limit(const timeval& time) {
+  const Nanoseconds span = to_nanoseconds(time.tv_sec, time.tv_usec * kMicrosecond);
+  return span != 0 ? span : kNever;
+}
+
+SignalEffect effect_of(int signal) {
+  Action action;
+  call(SYS_rt_sigaction, signal, nullptr, &action, sizeof action.mask);
+  if (!action.has_handler()) return SignalEffect::kNone;
+  return action.flags & SA_RESTART ? SignalEffect::kRestarts : SignalEffect::kInterrupts;
+}
+
+void set_mask(uint64_t mask, uint64_t* before = nullptr) {
+  call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, before, sizeof mask);
+}
+
+}  // namespace
+
+long make_through_libc(const Call& call) {
+  const auto [a, b, c, d, e, f] = call.arguments;
+  const int saved_errno = errno;
+  const long result = syscall(call.number, a, b, c, d, e, f);
+  return result == -1 ? -std::exchange(errno, saved_errno) : result;
+}
+
+long make_cancellable_through_libc(const Call& call) {
+  int type = 0;
+  pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
+  const long result = make_through_libc(call);
+  pthread_setcanceltype(type, nullptr);
+  return result;
+}
+
+int poll(int fd, short events, Nanoseconds timeout) {
+  pollfd entry = {fd, events, 0};
+  timespec span = to_timespec(timeout);
+  return call(SYS_ppoll, &entry, 1, &span, nullptr, 0) > 0 ? entry.revents : 0;
+}
+
+uint64_t inode_of(int fd) {
+  struct stat file {};
+  return call(SYS_fstat, fd, &file) == 0 ? file.st_ino : 0;
+}
+
+size_t unread_bytes(int fd) {
+  int count = 0;
+  call(SYS_ioctl, fd, FIONREAD, &count);
+  return count;
+}
+
+bool is_blocking(int fd) { return !(call(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK); }
+
+Nanoseconds timeout_of(int fd, int name) { return to_limit(option<timeval>(fd, SOL_SOCKET, name)); }
+
+Nanoseconds time_to_alarm() {
+  itimerval timer{};
+  call(SYS_getitimer, ITIMER_REAL, &timer);
+  return to_limit(timer.it_value);
+}
+
+void abort_connection(int fd) {
+  const sockaddr nobody = {AF_UNSPEC, {}};  // connect(2): this dissolves a TCP connection.
+  if (call(SYS_connect, fd, &nobody, sizeof nobody) != 0) call(SYS_shutdown, fd, SHUT_RDWR);
+}
+
+bool has_handler(SignalEffect effect) {
+  bool is_found = false;
+  for_each_signal(kAllSignals & ~kFaultSignals, [&](int signal) { is_found |= effect_of(signal) == effect; });
+  return is_found;
+}
+
+SignalBlock::SignalBlock() { set_mask(kAllSignals, &mask_); }
+
+SignalBlock::~SignalBlock() {
+  if (!is_for_good) set_mask(mask_);
+}
+
+SignalEffect SignalBlock::pending() const {
+  uint64_t signals = 0;
+  call(SYS_rt_sigpending, &signals, sizeof signals);
+  SignalEffect effect = SignalEffect::kNone;
+  for_each_signal(signals & ~mask_, [&](int signal) { effect = std::max(effect, effect_of(signal)); });
+  return effect;
+}
+
+void SignalBlock::deliver() const {
+  set_mask(mask_);
+  set_mask(kAllSignals);
+}
+
+}  // namespace coshim::queue::kernel

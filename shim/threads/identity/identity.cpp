@@ -1,0 +1,154 @@
+// What a thread can ask about itself or another: its CPU time and its name.
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <cstring>
+
+#include "shim/threads/identity/identity.h"
+#include "shim/threads/kernel_state/kernel_state.h"
+#include "shim/threads/scheduler/monitor.h"
+#include "shim/threads/scheduler/table.h"
+#include "shim/threads/scheduler/worker.h"
+
+namespace coshim::threads {
+namespace {
+
+// A CPU clock's id is the complement of a pid or thread id, above three bits that say which kind.
+constexpr int kClockKindBits = 7;
+constexpr int kClockOfThread = 4;
+constexpr int kSchedulerClock = 2;
+
+// The thread whose CPU clock this is, or 0.
+pid_t owner_of(const Thread& self, clockid_t clock) {
+  if (clock == CLOCK_THREAD_CPUTIME_ID) return self.id;
+  if (clock >= 0 || !(clock & kClockOfThread) || (clock & kClockKindBits) == kClockKindBits) return 0;
+  return ~(clock >> 3) == 0 ? self.id : ~(clock >> 3);
+}
+
+long set_name(Thread& self, const char* from) {
+  char name[sizeof self.name] = {};
+  for (size_t i = 0; i < sizeof name - 1 && (i == 0 || name[i - 1] != '\0'); ++i) {
+    if (!copy_in(name[i], from + i)) return -EFAULT;
+  }
+  rename_thread(self.id, name);
+  if (self.dedicated_worker()) raw::call(SYS_prctl, PR_SET_NAME, name);
+  return 0;
+}
+
+// Those that change the calling thread alone, and that children inherit.
+bool changes_thread(const Call& call) {
+  switch (call.get<int>(0)) {
+    case PR_SET_NO_NEW_PRIVS:
+      return raw::call(SYS_prctl, PR_GET_NO_NEW_PRIVS) != 1;
+    case PR_CAP_AMBIENT:
+      return call.get<int>(1) != PR_CAP_AMBIENT_IS_SET;
+    case PR_SET_KEEPCAPS:
+    case PR_CAPBSET_DROP:
+    case PR_SET_SECUREBITS:
+    case PR_SET_SPECULATION_CTRL:
+    case PR_SET_IO_FLUSHER:
+    case PR_MCE_KILL:
+      return true;
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+Nanoseconds cpu_time_of(Thread& thread) {
+  Nanoseconds time = thread.cpu_time;
+  if (const auto* worker = static_cast<Worker*>(thread.loop); worker && worker->current() == &thread) {
+    time += worker->cpu_time_of_turn(now() - worker->turn_began());
+  }
+  // The estimate for a short turn may be more than it is charged in the end.
+  return thread.cpu_time_reported = std::max(time, thread.cpu_time_reported.load());
+}
+
+long sys_gettid(Thread& self, const Call&) { return self.id; }
+
+long sys_set_tid_address(Thread& self, const Call& call) {
+  self.id_to_clear = call.get<int*>(0);
+  return self.id;
+}
+
+// An area is tied to one kernel thread.
+long sys_rseq(Thread&, const Call&) { return -ENOSYS; }
+
+long sys_prlimit64(Thread& self, const Call& call) {
+  return self.kernel_call(ThreadTable::is_invented(call.get<pid_t>(0)) ? call.with(0, 0) : call);
+}
+
+long sys_read_clock(Thread& self, const Call& call) {
+  const pid_t id = owner_of(self, call.get<clockid_t>(0));
+  if (id == 0) return self.kernel_call(call);
+  const Guard guard(table.lock);
+  Thread* thread = table.find(id);
+  if (!thread) return call.make();
+  if (call.number == SYS_clock_getres) return call.with(0, CLOCK_THREAD_CPUTIME_ID).make();
+  return copy_out(call.get<void*>(1), to_timespec(cpu_time_of(*thread))) ? 0 : -EFAULT;
+}
+
+long sys_getrusage(Thread& self, const Call& call) {
+  if (call.get<int>(0) != RUSAGE_THREAD) return self.kernel_call(call);
+  rusage kernel_thread{};
+  raw::call(SYS_getrusage, RUSAGE_THREAD, &kernel_thread);
+  const timespec time = to_timespec(cpu_time_of(self));
+  rusage usage{};
+  usage.ru_utime = {time.tv_sec, time.tv_nsec / kMicrosecond};
+  usage.ru_maxrss = kernel_thread.ru_maxrss;
+  return copy_out(call.get<void*>(1), usage) ? 0 : -EFAULT;
+}
+
+clockid_t kernel_clock_for(Thread& self, clockid_t clock) {
+  const pid_t id = owner_of(self, clock);
+  const long kernel_id = id == 0 ? -1 : dedicate(self, id, "has a timer on its CPU time");
+  if (kernel_id < 0) return clock;
+  const int kind = clock < 0 ? clock & kClockKindBits : kClockOfThread | kSchedulerClock;
+  return static_cast<clockid_t>(~static_cast<unsigned>(kernel_id) << 3 | kind);
+}
+
+long sys_prctl(Thread& self, const Call& call) {
+  constexpr const char* kChangesByPrctl = "changes its privileges or limits by prctl";
+  switch (call.get<int>(0)) {
+    case PR_SET_NAME:
+      return set_name(self, call.get<char*>(1));
+    case PR_GET_NAME:
+      return copy_out(call.get<void*>(1), self.name) ? 0 : -EFAULT;
+    case PR_GET_TID_ADDRESS:
+      return copy_out(call.get<void*>(1), self.id_to_clear) ? 0 : -EFAULT;
+    case PR_SET_TIMERSLACK:
+      self.timer_slack = std::max(call.get<long>(1), 0L);
+      return 0;
+    case PR_GET_TIMERSLACK:
+      return self.timer_slack != 0 ? self.timer_slack : self.kernel_call(call);
+    case PR_SET_SECCOMP:
+      return sys_seccomp(self, call);
+    case PR_SET_SYSCALL_USER_DISPATCH:
+      return -EINVAL;  // There is one setting for each kernel thread, and the runtime has it.
+    case PR_SET_TSC:
+      if (call.get<int>(1) == PR_TSC_SIGSEGV) clock_reader = read_clock_by_call;
+      return call_on_own_kernel_thread(self, call, kChangesByPrctl);
+    case PR_SET_PDEATHSIG:
+    case PR_GET_PDEATHSIG:
+      return self.dedicated_worker() ? self.kernel_call(call) : monitor::run([&] { return call.make(); });
+    default:
+      return changes_thread(call) ? call_on_own_kernel_thread(self, call, kChangesByPrctl)
+                                  : self.kernel_call(call);
+  }
+}
+
+bool rename_thread(pid_t id, const char* name) {
+  {
+    const Guard guard(table.lock);
+    Thread* thread = table.find(id);
+    if (!thread) return false;
+    std::memset(thread->name, 0, sizeof thread->name);
+    std::memcpy(thread->name, name, strnlen(name, sizeof thread->name - 1));
+  }
+  // The main thread's name is the process's.
+  if (id == monitor::id()) monitor::run([&] { return raw::call(SYS_prctl, PR_SET_NAME, name); });
+  return true;
+}
+
+}  // namespace coshim::threads

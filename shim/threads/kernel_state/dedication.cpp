@@ -1,0 +1,189 @@
+// The way out for a thread that changes kernel state which is per thread and cannot be emulated: it
+// gets a kernel thread to itself for good, and so does each thread that it starts afterwards.
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <linux/capability.h>
+#include <cstring>
+
+#include "shim/io/descriptor.h"
+#include "shim/threads/kernel_state/kernel_state.h"
+#include "shim/threads/scheduler/monitor.h"
+#include "shim/threads/scheduler/pool.h"
+#include "shim/threads/scheduler/table.h"
+
+namespace coshim::threads {
+namespace {
+
+// 0 for a thread that shares its kernel threads, and -ESRCH for an id that is not one of ours.
+long dedicated_id(pid_t id) {
+  const Guard guard(table.lock);
+  const Thread* thread = table.find(id);
+  if (!thread) return -ESRCH;
+  return thread->dedicated_worker() ? thread->dedicated_worker()->id() : 0;
+}
+
+Worker* obtain_worker(pid_t id) {
+  if (id == table.process_id()) return monitor::vacate_first_thread();
+  Worker* worker = nullptr;
+  monitor::run([&] { return (worker = pool::start_dedicated()) != nullptr; });
+  return worker;
+}
+
+bool bind(pid_t id, Worker& worker) {
+  const Guard guard(table.lock);
+  Thread* thread = table.find(id);
+  if (!thread || thread->bound_to) return false;
+  thread->bound_to = &worker;
+  return true;
+}
+
+void explain(const char* what) {
+  explain_fallback(
+      Line("a thread ", what, ", so it and those that it starts get kernel threads of their own"));
+}
+
+void note_own_state(pid_t id, const char* what) {
+  bool is_news = false;
+  {
+    const Guard guard(table.lock);
+    const Thread* thread = table.find(id);
+    is_news =
+        thread && thread->dedicated_worker() && !thread->dedicated_worker()->has_own_state.exchange(true);
+  }
+  if (is_news) explain(what);
+}
+
+struct MemoryPolicy {
+  int mode = 0;
+  unsigned long nodes[16] = {};
+
+  MemoryPolicy() { raw::call(SYS_get_mempolicy, &mode, nodes, 8 * sizeof nodes, nullptr, 0); }
+  bool operator==(const MemoryPolicy&) const = default;
+};
+
+// Many programs set what is already so, and that needs no kernel thread.
+bool changes_nothing(const Call& call) {
+  const pid_t shared = monitor::id();
+  switch (call.number) {
+    case SYS_sched_setaffinity: {
+      cpu_set_t wanted{};
+      cpu_set_t present{};
+      return coshim_user_copy(&wanted, call.get<void*>(2), std::min(call.get<size_t>(1), sizeof wanted)) &&
+             raw::call(SYS_sched_getaffinity, shared, sizeof present, &present) > 0 &&
+             std::memcmp(&wanted, &present, sizeof wanted) == 0;
+    }
+    case SYS_sched_setscheduler:
+    case SYS_sched_setparam: {
+      const bool has_policy = call.number == SYS_sched_setscheduler;
+      int priority = 0;
+      return (!has_policy || call.get<int>(1) == SCHED_OTHER) &&
+             copy_in(priority, call.get<void*>(has_policy ? 2 : 1)) && priority == 0 &&
+             raw::call(SYS_sched_getscheduler, shared) == SCHED_OTHER;
+    }
+    case SYS_setpriority:
+      return raw::call(SYS_getpriority, PRIO_PROCESS, shared) == 20 - call.get<int>(2);
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+long dedicate(Thread& self, pid_t id, const char* what) {
+  if (dedicated_id(id) == 0) {
+    Worker* worker = obtain_worker(id);
+    if (worker && bind(id, *worker)) {
+      ++status.dedicated_threads;
+    } else if (worker) {
+      pool::dismiss(*worker);
+    }
+  }
+  if (what) note_own_state(id, what);
+  if (self.must_move()) self.yield();
+  const long result = dedicated_id(id);
+  return result == 0 ? -ENOMEM : result;
+}
+
+long call_on_own_kernel_thread(Thread& self, const Call& call, const char* what) {
+  const long result = dedicate(self, self.id, what);
+  return result < 0 ? result : self.kernel_call(call);
+}
+
+pid_t kernel_id_for(Thread& self, pid_t id) {
+  const long found = dedicated_id(id == 0 ? self.id : id);
+  return found < 0 ? id : found == 0 ? monitor::id() : static_cast<pid_t>(found);
+}
+
+long ask_about_thread(Thread& self, const Call& call) {
+  const int index = syscalls::row_of(call.number).find('t');
+  return self.kernel_call(call.with(index, kernel_id_for(self, call.get<pid_t>(index))));
+}
+
+long change_thread(Thread& self, const Call& call) {
+  const int index = syscalls::row_of(call.number).find('t');
+  const pid_t id = call.get<pid_t>(index) == 0 ? self.id : call.get<pid_t>(index);
+  long kernel_id = dedicated_id(id);
+  if (kernel_id < 0) return self.kernel_call(call);
+  if (kernel_id == 0 && changes_nothing(call)) return 0;
+  kernel_id = dedicate(self, id, "has its own affinity or priority");
+  return kernel_id < 0 ? kernel_id : self.kernel_call(call.with(index, kernel_id));
+}
+
+long sys_priority(Thread& self, const Call& call) {
+  constexpr int kIoPriorityOfThread = 1;
+  const bool is_io = call.number == SYS_ioprio_get || call.number == SYS_ioprio_set;
+  if (call.get<int>(0) != (is_io ? kIoPriorityOfThread : PRIO_PROCESS)) return self.kernel_call(call);
+  return syscalls::has(call.number, syscalls::kSets) ? change_thread(self, call)
+                                                     : ask_about_thread(self, call);
+}
+
+long change_own_state(Thread& self, const Call& call) {
+  return call_on_own_kernel_thread(self, call, "changes its own privileges, namespaces or policies");
+}
+
+long ask_or_change_own_state(Thread& self, const Call& call) {
+  return call.get<int>(0) == -1 ? self.kernel_call(call) : change_own_state(self, call);
+}
+
+long sys_arch_prctl(Thread& self, const Call& call) {
+  if (const char* what = arch::unswitched_state_in(call)) return call_on_own_kernel_thread(self, call, what);
+  const long result = self.kernel_call(call);
+  if (arch::sets_thread_pointer(call) && result == 0) self.thread_pointer = call.get<void*>(1);
+  return result;
+}
+
+bool has_state_to_inherit(Worker& worker) {
+  if (worker.has_own_state || !worker.has_set_memory_policy) return worker.has_own_state;
+  const MemoryPolicy own;
+  if (monitor::run([&] { return own == MemoryPolicy(); })) return false;
+  explain("has its own memory policy");
+  return true;
+}
+
+// libnuma sets a policy and takes it back just to see what the kernel knows, so nothing is said yet.
+long sys_set_mempolicy(Thread& self, const Call& call) {
+  const long result = call_on_own_kernel_thread(self, call, nullptr);
+  if (result == 0) self.worker().has_set_memory_policy = true;
+  return result;
+}
+
+long sys_capget(Thread& self, const Call& call) {
+  __user_cap_header_struct header{};
+  if (!copy_in(header, call.get<void*>(0)) || header.pid == 0) return self.kernel_call(call);
+  header.pid = kernel_id_for(self, header.pid);
+  const long result = self.kernel_call(call.with(0, &header));
+  report(call.get<void*>(0), header.version);
+  return result;
+}
+
+long sys_unshare(Thread& self, const Call& call) {
+  if (call.get<int>(0) == 0) return 0;
+  const bool copies_descriptors = call.get<int>(0) & CLONE_FILES;
+  if (copies_descriptors) io::Descriptor::share_all();
+  const long result = call_on_own_kernel_thread(self, call, "calls unshare");
+  if (result == 0 && copies_descriptors) self.worker().has_own_descriptors = true;
+  return result;
+}
+
+}  // namespace coshim::threads

@@ -1,0 +1,83 @@
+#include "shim/threads/scheduler/fairness.h"
+
+#include <sys/resource.h>
+#include <algorithm>
+
+#include "shim/threads/scheduler/call_history.h"
+#include "shim/threads/scheduler/pool.h"
+
+namespace coshim::threads {
+namespace {
+
+// Blocking calls come in bursts, so after one the monitor looks again soon.
+constexpr Nanoseconds kShortestTick = 125 * kMicrosecond;
+constexpr Nanoseconds kTimeSlice = Fairness::kTick * 3 / 4;
+// A worker that gets no CPU time may only be waiting for a CPU, which another thread would not cure.
+constexpr Nanoseconds kStalled = 8 * kMillisecond;
+constexpr long kMostDoublings = 4;
+constexpr int kFaultStreak = 4;
+
+long major_faults() {
+  rusage usage{};
+  raw::call(SYS_getrusage, RUSAGE_SELF, &usage);
+  return usage.ru_majflt;
+}
+
+}  // namespace
+
+bool Fairness::check_turn(Worker& worker, Nanoseconds time, bool pages_are_being_read) const {
+  const Nanoseconds length = time - worker.turn_began();
+  if (!worker.current() || length < interval_ * 3 / 4) return false;
+  if (worker.may_be_asleep() || pages_are_being_read) return true;
+  if (length < kTimeSlice) return false;
+  if (!worker.should_preempt.exchange(true) && !worker.kick()) worker.should_preempt = false;
+  // On a crowded machine every worker stalls now and then, so each extra one makes us more patient.
+  const auto extra = static_cast<long>(status.kernel_threads - 1 - pool::environment().slots().size());
+  return length > kStalled << std::clamp(extra, 0L, kMostDoublings);
+}
+
+Nanoseconds Fairness::check(Nanoseconds time) {
+  is_calm_ = false;
+  if (time < next_check_) return next_check_;
+  Environment& environment = pool::environment();
+  uint64_t sleeps = 0;
+  // Many short waits for mapped files add up to a stall, though no one of them shows as one.
+  const long faults_before = std::exchange(major_faults_, major_faults());
+  fault_streak_ =
+      major_faults_ == faults_before ? fault_streak_ / 2 : std::min(fault_streak_ + 1, 2 * kFaultStreak);
+  const bool pages_are_being_read = fault_streak_ >= kFaultStreak;
+  bool handed_off = false;
+  is_calm_ = fault_streak_ == 0 && environment.active_loops() != 0;
+  for (const Environment::Slot& slot : environment.slots()) {
+    auto* worker = static_cast<Worker*>(slot.load());
+    if (!worker) continue;
+    sleeps += worker->counts.sleeps.get();
+    if (worker->current() && time - worker->turn_began() > kTimeSlice) is_calm_ = false;
+    if (!check_turn(*worker, time, pages_are_being_read)) continue;
+    if (worker->may_be_asleep()) note_long_sleep(worker->call_number());
+    pool::hand_off(*worker);
+    handed_off = true;
+  }
+  // Loops that never got to sleep need another beside them, and a long turn may hold up a queue.
+  const bool saturated = sleeps == sleeps_ && environment.idle_loops() == 0;
+  if (saturated || environment.has_queued_work()) environment.wake_another_loop();
+
+  sleeps_ = sleeps;
+  interval_ = handed_off || pages_are_being_read ? kShortestTick : std::min(2 * interval_, kTick);
+  is_calm_ = is_calm_ && interval_ == kTick;
+  return next_check_ = time + interval_;
+}
+
+Nanoseconds Fairness::repeat_missed_kicks(Nanoseconds time) {
+  if (process.kick_was_missed.exchange(false)) {
+    // Not at once: the thread needs time to get past the instructions where it could not be stopped.
+    repeat_at_ = std::min(repeat_at_, time + kShortestTick);
+  }
+  if (time < repeat_at_) return repeat_at_;
+  pool::for_each_worker([](Worker& worker) {
+    if (worker.wants_another_kick.exchange(false) && worker.current()) worker.kick();
+  });
+  return repeat_at_ = kNever;
+}
+
+}  // namespace coshim::threads

@@ -1,0 +1,35 @@
+// The monitor's look at the loops. A turn that computes for long is pre-empted. One that is blocked in
+// the kernel, by a call or by a page fault, keeps its kernel thread and loses its slot.
+#pragma once
+
+#include <cstdint>
+
+#include "core/clock.h"
+#include "shim/threads/scheduler/worker.h"
+
+namespace coshim::threads {
+
+class Fairness {
+ public:
+  static constexpr Nanoseconds kTick = 2 * kMillisecond;
+
+  // These two say when to call them again.
+  Nanoseconds check(Nanoseconds time);
+  Nanoseconds repeat_missed_kicks(Nanoseconds time);
+  // Whether the last check found nothing to keep an eye on.
+  bool is_calm() const { return is_calm_; }
+
+ private:
+  // True if the worker should lose its slot.
+  bool check_turn(Worker& worker, Nanoseconds time, bool pages_are_being_read) const;
+
+  Nanoseconds interval_ = kTick;
+  Nanoseconds next_check_ = 0;
+  Nanoseconds repeat_at_ = kNever;
+  uint64_t sleeps_ = 0;
+  long major_faults_ = 0;
+  int fault_streak_ = 0;
+  bool is_calm_ = false;
+};
+
+}  // namespace coshim::threads

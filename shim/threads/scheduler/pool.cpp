@@ -1,0 +1,197 @@
+#include "shim/threads/scheduler/pool.h"
+
+#include "core/memory.h"
+#include "shim/threads/scheduler/cpus.h"
+#include "shim/threads/scheduler/monitor.h"
+
+namespace coshim::threads::pool {
+namespace {
+
+constexpr Nanoseconds kRetireAfter = 2 * kSecond;
+constexpr Nanoseconds kRetryAfter = 10 * kMillisecond;
+
+struct Pool {
+  Environment* environment = nullptr;
+  Lock lock;
+  List<Worker> spare;  // the most recently used first
+  List<Worker> ended;  // their memory is used again once the kernel has cleared their ids
+  std::atomic<bool> wants_worker = false;
+  std::atomic<bool> retires_nobody = false;
+};
+
+COSHIM_PER_PROCESS Pool pool;
+
+void discard(Worker& worker) {
+  const Guard guard(pool.lock);
+  pool.ended.push_back(worker);
+}
+
+Worker* make_worker(bool dedicated) {
+  Worker* worker = nullptr;
+  {
+    const Guard guard(pool.lock);
+    if (!pool.ended.empty() && pool.ended.front()->id() == 0) worker = pool.ended.pop_front();
+  }
+  if (!worker) worker = create<Worker>(*pool.environment);
+  if (!worker) return nullptr;
+  worker->is_dedicated = dedicated;
+  if (worker->prepare()) return worker;
+  discard(*worker);
+  return nullptr;
+}
+
+[[noreturn]] void worker_main(void* argument) {
+  auto& worker = *static_cast<Worker*>(argument);
+  if (!worker.is_dedicated) monitor::note_busy(now());
+  worker.work();
+  set_kernel_mask(kAllSignals);
+  discard(worker);
+  end_kernel_thread();
+}
+
+long launch(Worker& worker) {
+  const long result = start_kernel_thread(worker.stack.top, worker.kernel_id, worker_main, &worker);
+  if (result >= 0) return 0;
+  worker.release_slot();
+  discard(worker);
+  return result;
+}
+
+long start_loop() {
+  Worker* worker = make_worker(false);
+  if (!worker) return -ENOMEM;
+  if (worker->acquire_slot()) return launch(*worker);
+  discard(*worker);
+  return 0;
+}
+
+void prefetch(const Coroutine& coroutine) {
+  const auto& thread = static_cast<const Thread&>(coroutine);
+  prefetch_bytes(&thread, sizeof thread);
+  prefetch_bytes(static_cast<char*>(thread.thread_pointer) + arch::kHotThreadOffset, arch::kHotThreadBytes);
+}
+
+bool wake_spare() {
+  Worker* worker = nullptr;
+  {
+    const Guard guard(pool.lock);
+    worker = pool.spare.front();
+    if (!worker) return false;
+    if (!worker->acquire_slot()) return true;
+    pool.spare.remove(*worker);
+  }
+  worker->doorbell.ring();
+  return true;
+}
+
+}  // namespace
+
+long start(unsigned slots) {
+  auto* memory = static_cast<Environment::Slot*>(map_pages(slots * sizeof(Environment::Slot)));
+  const Environment::Host host = {fill_slot, monitor::note_idle, monitor::note_busy, prefetch};
+  pool.environment = memory ? create<Environment>(std::span(memory, slots), host) : nullptr;
+  if (!pool.environment) return -ENOMEM;
+  long result = pool.environment->open();
+  if (result == 0) result = start_loop();
+  if (result != 0) destroy(pool.environment);
+  return result;
+}
+
+Environment& environment() { return *pool.environment; }
+
+void fill_slot() {
+  if (!pool.wants_worker && !wake_spare() && !pool.wants_worker.exchange(true)) monitor::wake();
+}
+
+void hand_off(Worker& worker) {
+  if (!worker.release_slot()) return;
+  ++status.handoffs;
+  if (settings().pin) unpin(worker);
+  if (environment().idle_loops() == 0 || environment().has_queued_work()) environment().wake_another_loop();
+}
+
+bool wait_for_slot(Worker& worker) {
+  if (environment().idle_loops() != 0 || !worker.acquire_slot()) {
+    bool was_empty = false;
+    {
+      const Guard guard(pool.lock);
+      worker.spare_since = now();
+      was_empty = pool.spare.empty();
+      pool.spare.push_front(worker);
+    }
+    if (was_empty) monitor::wake_by(worker.spare_since + kRetireAfter);
+    // It may have taken a wake-up that was meant for a loop with a slot.
+    if (environment().has_queued_work()) environment().wake_another_loop();
+    worker.doorbell.wait();
+  }
+  monitor::note_busy(now());
+  return !worker.is_dismissed;
+}
+
+Worker* make_dedicated() { return make_worker(true); }
+
+Worker* start_dedicated() {
+  Worker* worker = make_dedicated();
+  return worker && launch(*worker) == 0 ? worker : nullptr;
+}
+
+void dismiss(Worker& dedicated) {
+  dedicated.is_dismissed = true;
+  dedicated.wake();
+}
+
+Nanoseconds adjust_workers(Nanoseconds time) {
+  if (pool.wants_worker.exchange(false) && environment().has_free_slot() && !wake_spare() &&
+      start_loop() != 0) {
+    if (environment().active_loops() == 0) pool.wants_worker = true;
+    return time + kRetryAfter;
+  }
+  Nanoseconds next = kNever;
+  if (pool.retires_nobody) return next;
+  const Guard guard(pool.lock);
+  pool.spare.visit([&](Worker& worker) {
+    if (worker.must_stay) return true;
+    if (time < worker.spare_since + kRetireAfter) {
+      next = worker.spare_since + kRetireAfter;
+    } else {
+      pool.spare.remove(worker);
+      worker.is_dismissed = true;
+      worker.doorbell.ring();
+    }
+    return true;
+  });
+  return next;
+}
+
+void run_on_workers(CrossCall& cross_call, bool (*is_concerned)(const Worker&)) {
+  for_each_worker([&](Worker& worker) {
+    if (worker.id() == 0 || worker.is_dismissed || !is_concerned(worker)) return;
+    ++cross_call.outstanding;
+    worker.cross_call = &cross_call;
+    if (!worker.kick(nullptr, /*even_in_call=*/true)) fatal("a kernel thread cannot be signalled");
+  });
+  while (cross_call.outstanding != 0) raw::call(SYS_sched_yield);
+}
+
+bool is_runtime_thread(pid_t id) {
+  bool found = id == monitor::id();
+  for_each_worker([&](const Worker& worker) { found |= worker.id() == id; });
+  return found;
+}
+
+void retire_nobody() { pool.retires_nobody = true; }
+
+long start_kernel_thread(char* stack_top, std::atomic<pid_t>& id, void (*entry)(void*), void* argument) {
+  const Call call = Call::of(SYS_clone, kKernelThreadFlags, stack_top, &id).with(arch::kCloneChildId, &id);
+  const long result = arch::clone(&call, entry, argument);
+  if (result > 0)
+    status.kernel_threads_peak = std::max<uint64_t>(status.kernel_threads_peak, ++status.kernel_threads);
+  return result;
+}
+
+void end_kernel_thread() {
+  --status.kernel_threads;
+  for (;;) raw::call(SYS_exit, 0);
+}
+
+}  // namespace coshim::threads::pool

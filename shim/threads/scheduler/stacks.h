@@ -1,0 +1,22 @@
+// The stacks that glibc maps for threads. It maps, protects, trims and unmaps one for nearly every
+// short-lived thread, which costs more than all the rest of that thread's life. Here a stack that glibc
+// unmaps is kept for a moment, and its guard is a guard region, so that stacks merge into one mapping.
+#pragma once
+
+#include "shim/threads/scheduler/thread.h"
+
+namespace coshim::threads {
+
+bool start_stacks();
+
+// Each returns true if it has dealt with the call.
+bool map_stack(Thread& self, const Call& call, long& result);
+bool keep_stack(const Call& call);
+
+// Notes that a new thread runs on the mapping at `base`, from `top` down.
+void assign_stack(Thread& child, char* base, char* top);
+
+// Unmaps stacks that have lain unused, and says when to call again. kNever unmaps them all.
+Nanoseconds trim_stacks(Nanoseconds time);
+
+}  // namespace coshim::threads

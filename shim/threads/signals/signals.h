@@ -1,0 +1,118 @@
+// What the files of this folder offer to each other and to the folders above.
+#pragma once
+
+#include "shim/threads/scheduler/thread.h"
+
+namespace coshim::threads {
+
+// actions.cpp
+
+enum class DefaultEffect { kIgnore, kStop, kTerminate, kDumpCore };
+DefaultEffect default_effect(int signal);
+
+// Learns the program's actions, and gives the kernel ours for kOwnedSignals.
+void take_over_actions(const Action& ours);
+// Give the kernel the program's action, or ours again.
+void restore_program_action(int signal);
+void restore_our_action(int signal);
+
+// Has the kernel hold a handled signal for later routing, until restore_program_action.
+void hold_instead_of_handling(int signal);
+
+// Those that have, or have had, a handler.
+inline constinit std::atomic<SignalSet> handled_signals = 0;
+
+// Changes need the table's lock.
+const Action& action_of(int signal);
+void reset_action(int signal);
+bool is_discarded(int signal);
+
+// Lets the kernel apply the default action to a signal that it has pending.
+void let_kernel_act(int signal);
+// For a signal that is about to end the process.
+void prepare_to_die_of(int signal);
+
+// pending.cpp
+
+// These need the table's lock.
+
+// Queues it, and interrupts the thread if it can take it now. Returns 0, or -EAGAIN past the limit.
+long post_signal(Thread& target, const siginfo_t& info, bool is_routed, Loop* from);
+// Takes the most urgent of these. False if none is pending.
+bool take_signal(Thread& thread, SignalSet signals, siginfo_t& info, bool only_routed = false);
+void discard_signals(Thread& thread, SignalSet signals);
+void discard_everywhere(int signal);
+bool is_pending_anywhere(int signal);
+
+// These take it themselves.
+
+// Moves signals that the kernel has sent to the calling kernel thread, such as SIGPIPE, to `self`.
+void collect_from_kernel(Thread& self, SignalSet signals);
+// The other way, for a call that must find them there. Returns those that it moved.
+SignalSet lend_to_kernel(Thread& self, SignalSet signals);
+
+// The signals that a signalfd may have been made for.
+inline constinit std::atomic<SignalSet> signalfd_signals = 0;
+
+inline bool has_signal_for_signalfd(const Thread& thread) {
+  return thread.signals.pending.load(std::memory_order_relaxed) & signalfd_signals & kRoutedSignals &
+         thread.signals.mask;
+}
+
+// routing.cpp
+
+void route_signals(Loop* from);
+// Takes a signal for sigtimedwait straight from the process's queue. Needs the table's lock.
+bool take_process_signal(SignalSet signals, siginfo_t& info);
+// For a thread that has become willing to take these.
+void look_for_signals(Thread& self, SignalSet signals);
+SignalSet pending_for_process();
+
+void set_mask(Thread& self, SignalSet mask);
+
+// Keeps a signal for the process that the kernel cannot, as it is one of kOwnedSignals. The caller
+// sees to the routing. Safe in a signal handler.
+void hold_signal(const siginfo_t& info);
+bool has_held_signals();
+
+// delivery.cpp
+
+// All of these need self.registers.
+
+// Sets up a handler for each signal that can be delivered. `call_number` is that of the call whose
+// result is in the registers, which may be a restart code, or -1.
+void deliver_signals(Thread& self, long call_number);
+// For a fault, which ends the process if it is blocked or ignored.
+void force_signal(Thread& self, const siginfo_t& info);
+
+// ordering.cpp
+
+// Natively a signal for the process is handled before any call that the program can tell came later has
+// returned, but the monitor takes a moment. These cover the calls that matter.
+
+// After one that stops a timer or reaps a child. Returns `result`.
+long then_route_signals(Thread& self, long result);
+// After one by which the main thread, which gets most signals, may have heard from another process.
+void route_signals_after(Thread& main, const Call& call, bool has_waited);
+
+// The kernel sends SIGPIPE and SIGXFSZ to the kernel thread that wrote, even if some bytes got through.
+void collect_signals_of_write(Thread& self, const Call& call, long result);
+
+// calls.cpp
+
+// For the calls that take a mask to wait with: takes it out of the call, and has `serve` do the rest.
+long with_call_mask(Thread& self, const Call& call, long (*serve)(Thread&, const Call&));
+
+// terminal.cpp
+
+// The signal that the call would raise in a background job, or 0.
+int job_control_signal(const Call& call);
+// Makes such a call, in the kernel.
+long call_terminal(Thread& self, const Call& call, int signal);
+
+// timers.cpp
+
+// Needs the table's lock.
+void forward_timer_signal(siginfo_t info, Loop* from);
+
+}  // namespace coshim::threads
