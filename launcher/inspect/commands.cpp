@@ -17,7 +17,7 @@ namespace {
 bool has_coroutines(const Heading& heading) {
   if (heading.mode != "idle" && heading.mode != "native") return true;
   const std::string reason = heading.reason.empty()
-                                 ? "it has no threads, and has not been seen to serve one client at a time"
+                                 ? "it has not started a thread, or been seen to serve one client at a time"
                                  : heading.reason;
   fprintf(stderr, "coshim: process %d (%s) is %s, with no coroutines: %s\n", heading.pid,
           printable(heading.program).c_str(), heading.mode.c_str(), printable(reason).c_str());

@@ -1,16 +1,21 @@
 // The vDSO makes a system call of its own for clocks that it cannot read, and that call would trap.
 // With threads as coroutines, those clocks take the gate, which is ten times cheaper.
+// In queueing's dry run, the time that has been skipped is added.
 #include "shim/hooks/clock.h"
 
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "shim/hooks/next.h"
+#include "shim/queue/dry_run.h"
 #include "shim/status/status.h"
 
 namespace coshim::hooks {
 namespace {
 
-constinit Next next;
+using queue::dry_run::time_skipped;
+
+constinit Next next, next_time, next_gettimeofday;
 bool leads_to_libc = false;
 
 bool needs_kernel(clockid_t clock) {
@@ -20,7 +25,11 @@ bool needs_kernel(clockid_t clock) {
 
 }  // namespace
 
-void look_up_clock_hook() { next.get<void>("clock_gettime"); }
+void look_up_clock_hook() {
+  next.get<void>("clock_gettime");
+  next_time.get<void>("time");
+  next_gettimeofday.get<void>("gettimeofday");
+}
 
 void find_direct_clock_hook() {
   leads_to_libc = next.get<void>("clock_gettime") == libc_function("clock_gettime");
@@ -29,7 +38,29 @@ void find_direct_clock_hook() {
 COSHIM_EXPORT int clock_gettime(clockid_t clock, timespec* time) noexcept {
   if (needs_kernel(clock) && leads_to_libc) [[unlikely]]
     return static_cast<int>(syscall(SYS_clock_gettime, clock, time));
-  return next.get<decltype(clock_gettime)>("clock_gettime")(clock, time);
+  auto* read = next.get<decltype(clock_gettime)>("clock_gettime");
+  if (time_skipped == 0 || needs_kernel(clock)) [[likely]]
+    return read(clock, time);
+  const int result = read(clock, time);
+  if (result == 0) *time = to_timespec(to_nanoseconds(*time) + time_skipped);
+  return result;
+}
+
+COSHIM_EXPORT time_t time(time_t* seconds) noexcept {
+  if (time_skipped == 0) [[likely]]
+    return next_time.get<decltype(time)>("time")(seconds);
+  const time_t result = now(CLOCK_REALTIME) / kSecond;
+  return seconds ? *seconds = result : result;
+}
+
+COSHIM_EXPORT int gettimeofday(timeval* time, void* zone) noexcept {
+  auto* read = next_gettimeofday.get<decltype(gettimeofday)>("gettimeofday");
+  if (time_skipped == 0) [[likely]]
+    return read(time, zone);
+  const int result = read(time, zone);
+  const timespec skipped = to_timespec(now(CLOCK_REALTIME));
+  *time = {skipped.tv_sec, skipped.tv_nsec / kMicrosecond};
+  return result;
 }
 
 }  // namespace coshim::hooks

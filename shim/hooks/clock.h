@@ -1,4 +1,4 @@
-// The hook on clock_gettime.
+// The hooks on the clocks.
 #pragma once
 
 namespace coshim::hooks {

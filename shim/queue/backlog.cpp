@@ -117,6 +117,7 @@ void Backlog::open(Listener& listener, int client, Nanoseconds timeout) {
   kernel::set_option(link_.number(), SO_SNDTIMEO, kernel::option<timeval>(client, SOL_SOCKET, SO_SNDTIMEO));
   state_ = State::kOpen;
   client_ = client;
+  timeout_ = timeout;
   id_ = link.reply.message.id;
   listener.has_drains = true;
   status.count_hand_off(status.drains);
@@ -137,16 +138,24 @@ long Backlog::read_result(int flags) {
   return 0;
 }
 
-long Backlog::finish(bool is_interruptible) {
+void Backlog::begin_finishing(Nanoseconds timeout) {
   if (state_ == State::kOpen) {
     state_ = State::kFinishing;
     raw::call(SYS_shutdown, link_.number(), SHUT_WR);
   }
-  while (is_open()) {
-    raw::call(SYS_fcntl, link_.number(), F_SETFL, 0);
-    if (read_result(0) == -EINTR && is_interruptible) return -EINTR;
-  }
-  return 0;
+  const timespec span = to_timespec(timeout == kNever ? 0 : timeout + kMicrosecond);
+  kernel::set_option(link_.number(), SO_RCVTIMEO, timeval{span.tv_sec, span.tv_nsec / kMicrosecond});
+  raw::call(SYS_fcntl, link_.number(), F_SETFL, 0);
+}
+
+void Backlog::finish() {
+  if (is_open()) begin_finishing(kNever);
+  while (is_open()) read_result(0);
+}
+
+long Backlog::finish_as_write() {
+  begin_finishing(timeout_);
+  return read_result(0);
 }
 
 void Backlog::reset() {
@@ -207,7 +216,7 @@ std::optional<long> Backlog::write(Listener& listener, const Call& call, std::op
     if (read_result(MSG_DONTWAIT) != 0 && !is_shut_down() &&
         (state_ == State::kFinishing || !write.is_plain())) {
       if (!may_wait && state_ == State::kFinishing) return -EAGAIN;
-      if (finish(true) != 0) return -EINTR;
+      if (const long error = finish_as_write()) return error;
     }
   }
   if (error_ != 0) return take_error();

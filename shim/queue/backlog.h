@@ -28,8 +28,10 @@ class Backlog {
 
   long note_written(long count) { return written_ += count, count; }
 
-  // Waits until every byte is in the kernel's own buffer. Returns 0, or -EINTR if it may be interrupted.
-  long finish(bool is_interruptible = false);
+  // Waits until every byte is in the kernel's own buffer.
+  void finish();
+  // The same, for no longer than the program's write would have. Returns 0, -EINTR or -EAGAIN.
+  long finish_as_write();
   // The error that the helper took from the socket, for the program's next call. Otherwise 0.
   void keep_error(int error) { error_ = error; }
   bool has_error() const { return error_ != 0; }
@@ -44,6 +46,7 @@ class Backlog {
 
   bool should_open(Nanoseconds waited, bool has_room, Nanoseconds timeout);
   void open(Listener& listener, int client, Nanoseconds timeout);
+  void begin_finishing(Nanoseconds timeout);
   long read_result(int flags);
   long write_until_stalled(Listener& listener, Write& write);
   long write_rest(Write& write);
@@ -54,6 +57,7 @@ class Backlog {
   int error_ = 0;
   uint64_t id_ = 0;
   size_t written_ = 0;
+  Nanoseconds timeout_ = kNever;
   Nanoseconds blocked_for_ = 0;
   PrivateFd link_;
 };

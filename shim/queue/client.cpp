@@ -7,8 +7,9 @@
 namespace coshim::queue {
 namespace {
 
-// Reads that did not have to wait, or that went unseen, count as evidence after this many connections.
-constexpr uint8_t kEnoughHints = 4;
+// A read that did not have to wait is a hint: an event loop may try one too. An unseen read counts for more.
+constexpr uint8_t kEnoughHints = 8;
+constexpr uint8_t kHintsInStream = 2;
 constexpr uint8_t kMostInconclusive = 64;
 
 }  // namespace
@@ -18,6 +19,8 @@ void Client::begin(Listener& listener, const Arrival& arrival, bool may_buffer) 
   fds_[0] = arrival.fd;
   inode_ = listener.holds() ? 0 : kernel::inode_of(arrival.fd);
   silent_for_ = arrival.silent_for;
+  unread_when_silent_ = arrival.unread;
+  had_alarm_ = silent_for_ != 0 && kernel::time_to_alarm() != kNever;
   may_buffer_ = may_buffer && listener.holds();
   ordinary_fd_ = may_buffer_ && silent_for_ == 0 && arrival.error == 0 ? arrival.fd : -1;
   backlog_.keep_error(arrival.error);
@@ -44,9 +47,12 @@ void Client::judge(bool is_left_open) {
     listener.leave_alone(if_serial("it greets its clients"));
   } else if (has_waited_for_others_) {
     listener.leave_alone(if_serial("it waits for other descriptors along with its client"));
+  } else if (has_waited_) {
+    listener.start_holding(!is_handed_on_);
   } else if (listener.holds()) {
   } else if (has_input_ || has_stream_) {
-    if (has_waited_ || ++listener.hints == kEnoughHints) listener.start_holding(!is_handed_on_);
+    listener.hints += has_stream_ ? kHintsInStream : 1;
+    if (listener.hints >= kEnoughHints) listener.start_holding(has_stream_ && !is_handed_on_);
   } else if (has_awaited_child_) {
     listener.leave_alone("a child process reads from the client");
   } else if (++listener.inconclusive == kMostInconclusive) {
@@ -67,13 +73,15 @@ int Client::find_in(const Wait& wait) const {
   return found != std::end(fds_) ? *found : -1;
 }
 
-void Client::note_input(bool is_wait) {
+void Client::note_input(int fd, bool is_wait) {
+  if (silent_for_ != 0 && !has_input_ && kernel::unread_bytes(fd) != unread_when_silent_) silent_for_ = 0;
   has_waited_ |= is_wait;
   has_input_ = true;
   is_handed_on_ = false;
 }
 
 void Client::note_output() {
+  silent_for_ = 0;
   is_greeted_ |= !has_input_ && !has_stream_ && !has_awaited_child_;
   is_handed_on_ = false;
 }
@@ -81,8 +89,8 @@ void Client::note_output() {
 // A client that has sat through the program's timeout in the helper does not make the others do so again.
 bool Client::has_timed_out(Nanoseconds timeout) {
   const Nanoseconds spent = std::exchange(silent_for_, 0);
-  if (timeout <= spent) return true;
-  if (kernel::time_to_alarm() > spent) return false;
+  if (timeout <= spent) return silent_for_ = spent - timeout, true;
+  if (had_alarm_ || kernel::time_to_alarm() > spent) return false;
   itimerval timer{};
   kernel::call(SYS_getitimer, ITIMER_REAL, &timer);
   timer.it_value = {0, 10'000};  // Long enough for the call to have blocked.
@@ -93,10 +101,10 @@ bool Client::has_timed_out(Nanoseconds timeout) {
 // Natively the reply would be out before the program waits for more, so its timeout starts only then.
 std::optional<long> Client::read(int fd, int flags) {
   const auto may_block = [&] { return !(flags & MSG_DONTWAIT) && kernel::is_blocking(fd); };
-  note_input(!listener_->holds() && !has_waited_ && may_block());
+  note_input(fd, !listener_->holds() && !has_waited_ && may_block());
   const bool has_backlog = backlog_.is_open() && !backlog_.is_shut_down();
   if ((has_backlog || silent_for_ != 0) && kernel::poll(fd, POLLIN) == 0 && may_block()) [[unlikely]] {
-    if (has_backlog && backlog_.finish(true) != 0) return -EINTR;
+    if (has_backlog && backlog_.finish_as_write() == -EINTR) return -EINTR;
     if (has_timed_out(kernel::timeout_of(fd, SO_RCVTIMEO))) return -EAGAIN;
   }
   if (backlog_.is_open() && (kernel::poll(fd, 0) & POLLHUP) && has_backlog) backlog_.finish();
@@ -118,12 +126,13 @@ std::optional<long> Client::wait(int fd, Wait& wait) {
   }
   if (wait.timeout() == 0) return std::nullopt;
   if (!listener_->holds() && !has_waited_) has_waited_for_others_ |= wait.asks_beyond(fd);
-  note_input(true);
+  note_input(fd, true);
   const bool has_backlog = backlog_.is_open() && !backlog_.is_shut_down();
   if (!has_backlog && silent_for_ == 0) return std::nullopt;
   if (wait.make(0) != 0) return wait.finish(wait.count());
   // What else it waits for may be the rest of the reply, as in a proxy.
-  if (has_backlog && !wait.asks_beyond(fd) && backlog_.finish(true) != 0) return wait.finish(-EINTR);
+  if (has_backlog && !wait.asks_beyond(fd) && backlog_.finish_as_write() == -EINTR)
+    return wait.finish(-EINTR);
   return wait.finish(has_timed_out(wait.timeout()) ? 0 : wait.make(wait.timeout()));
 }
 

@@ -1,6 +1,8 @@
 // The connection that the program is serving: what it does with it, and what that shows of the listener.
 #pragma once
 
+#include <algorithm>
+
 #include "shim/queue/backlog.h"
 #include "shim/queue/intake.h"
 
@@ -17,7 +19,7 @@ class Client {
 
   explicit operator bool() const { return listener_ != nullptr; }
   const Listener* listener() const { return listener_; }
-  bool has(int fd) const { return fd >= 0 && (fd == fds_[0] || fd == fds_[1] || fd == fds_[2]); }
+  bool has(int fd) const { return fd >= 0 && std::ranges::find(fds_, fd) != std::end(fds_); }
   // One of its descriptors that the wait asks about, or -1.
   int find_in(const Wait& wait) const;
 
@@ -57,16 +59,18 @@ class Client {
   bool has_used_streams = false;  // on any connection
 
  private:
-  void note_input(bool is_wait);
+  void note_input(int fd, bool is_wait);
   void note_output();
   void judge(bool is_left_open);
   bool has_timed_out(Nanoseconds timeout);
 
   Listener* listener_ = nullptr;
-  int fds_[3] = {-1, -1, -1};
+  int fds_[6] = {-1, -1, -1, -1, -1, -1};
   int ordinary_fd_ = -1;  // the first, until it is shared or closed or there may be a backlog
   uint64_t inode_ = 0;    // while the listener is learning
   Nanoseconds silent_for_ = 0;
+  size_t unread_when_silent_ = 0;
+  bool had_alarm_ = false;  // from before, which has nothing to do with this client
   bool may_buffer_ = false;
   bool has_input_ = false;
   bool has_waited_ = false;  // for its first input, and for nothing else

@@ -9,6 +9,7 @@
 #include <sys/sysmacros.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bitset>
@@ -26,7 +27,10 @@ namespace coshim::queue::dry_run {
 namespace {
 
 constexpr itimerval kMostComputing = {{}, {0, 250'000}};
-constexpr itimerval kLongestRun = {{}, {2, 0}};
+// A program that is still waiting after this many timeouts, or this long, uses them as ticks.
+constexpr int kMostTimeouts = 4000;
+constexpr Nanoseconds kLongestWait = 600 * kSecond;
+constexpr Nanoseconds kYear = 365 * 86400 * kSecond;
 constexpr size_t kLargestCopiedMapping = 4 << 20;
 
 struct Run {
@@ -37,20 +41,35 @@ struct Run {
   int stand_in = -1;
   uint64_t stand_in_inode = 0;
   bool is_accepted = false;
-  Nanoseconds alarm = kNever;
+  bool is_streamed = false;  // a chunked body, of which the copy has been given the start
+  bool has_read = false;
+  bool has_found_nothing = false;
+  int timeouts = 0;
+  Nanoseconds alarm = kNever;  // on the scale of time_skipped
   // What the copy has opened itself. Any other file shares its position and flags with the program's.
   std::bitset<1024> own{};
 };
 
 constinit Run run;
 
-[[noreturn]] void conclude(Forecast::Kind kind, Nanoseconds timeout = kNever) {
-  *run.result = {kind, std::min(timeout, run.alarm)};
+// Whatever follows a timeout is for the program to do when that time has come.
+[[noreturn]] void conclude(Forecast::Kind kind) {
+  const bool waits = kind == Forecast::kWaits;
+  *run.result = {run.timeouts != 0 ? Forecast::kWaits : kind,
+                 waits ? run.alarm : std::min(time_skipped, run.alarm)};
   raw::call(SYS_exit_group, 0);
   __builtin_unreachable();
 }
 
 [[noreturn]] void give_up() { conclude(Forecast::kUnknown); }
+
+// Returns if the copy is to go on as if that time had passed.
+void wait_for_client(Nanoseconds timeout) {
+  if (timeout > std::min(kYear, run.alarm) - time_skipped || ++run.timeouts == kMostTimeouts ||
+      time_skipped > kLongestWait)
+    conclude(Forecast::kWaits);
+  time_skipped += timeout;
+}
 
 bool is_client(int fd) { return run.is_accepted && kernel::inode_of(fd) == run.stand_in_inode; }
 bool is_own(int fd) { return static_cast<size_t>(fd) < run.own.size() && run.own[fd]; }
@@ -80,6 +99,7 @@ void make_stand_in() {
   int pair[2] = {};
   if (raw::call(SYS_socketpair, AF_UNIX, SOCK_STREAM, 0, pair) != 0) give_up();
   const std::string_view bytes = peek(run.client, kernel::unread_bytes(run.client));
+  run.is_streamed = measure_request(bytes, true).is_in_chunks;
   kernel::set_option(pair[1], SO_SNDBUF, int{kMostHeldBytes});
   if (raw::call(SYS_sendto, pair[1], bytes.data(), bytes.size(), MSG_DONTWAIT, nullptr, 0) !=
       std::ssize(bytes))
@@ -92,9 +112,9 @@ void make_stand_in() {
 void enter_child() {
   kernel::SignalBlock::is_for_good = true;
   reset_status_in_child();
+  clock_reader = clock_gettime;  // the hook, which adds time_skipped
   raw::call(SYS_prctl, PR_SET_DUMPABLE, 0);
   raw::call(SYS_setitimer, ITIMER_PROF, &kMostComputing, nullptr);
-  raw::call(SYS_setitimer, ITIMER_REAL, &kLongestRun, nullptr);
   if (!trap_every_call(serve, give_up)) give_up();
   isolate_shared_memory();
   make_stand_in();
@@ -118,6 +138,13 @@ long accept(const Call& call) {
   return note_opened(run.stand_in);
 }
 
+// After a read that found too little, it is a way to wait for more.
+void sleep(Nanoseconds span) {
+  if (run.has_found_nothing) return wait_for_client(span);
+  if (span > kLongestWait) give_up();
+  time_skipped += span;
+}
+
 // A wait may look at any descriptor, except an epoll set of the program's, whose edges it would use up.
 long wait(const Call& call) {
   Wait wait(call);
@@ -130,7 +157,7 @@ long wait(const Call& call) {
   }
   if (wait.make(0) != 0 || wait.timeout() == 0) return wait.finish(wait.count());
   if (wait.asks_beyond(client)) conclude(client >= 0 ? Forecast::kWaitsForOthers : Forecast::kUnknown);
-  if (client >= 0) conclude(Forecast::kWaits, wait.timeout());
+  client >= 0 ? wait_for_client(wait.timeout()) : sleep(wait.timeout());
   return wait.finish(0);
 }
 
@@ -152,22 +179,29 @@ long read(const Call& call, int flags) {
   if (!is_own(fd)) give_up();
   if (is_client(fd) && !(flags & MSG_DONTWAIT) && kernel::is_blocking(fd)) {
     const size_t least = std::min(size_of_transfer(call), flags & MSG_WAITALL ? SIZE_MAX : 1);
-    if (kernel::unread_bytes(fd) < least) conclude(Forecast::kWaits, kernel::timeout_of(fd, SO_RCVTIMEO));
+    if (kernel::unread_bytes(fd) < least) {
+      wait_for_client(kernel::timeout_of(fd, SO_RCVTIMEO));
+      if (kernel::unread_bytes(fd) == 0) return -EAGAIN;
+      return call.with(call.number == SYS_recvmsg ? 2 : 3, MSG_DONTWAIT).make();
+    }
   }
-  return call.make();
+  const long result = call.make();
+  (result == -EAGAIN ? run.has_found_nothing : run.has_read) |= is_client(fd);
+  return result;
 }
 
 // Opening a pipe or a device can be an effect in itself. Major number 1 is null, zero and random.
 long open(int directory, const char* path, int flags) {
-  if ((flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)))
-    return note_opened(raw::call(SYS_openat, AT_FDCWD, "/dev/null", O_WRONLY),
-                       (flags & O_ACCMODE) == O_WRONLY);
   struct stat file {};
-  if (const long error = raw::call(SYS_newfstatat, directory, path, &file, 0)) return error;
+  const long error = raw::call(SYS_newfstatat, directory, path, &file, 0);
+  const bool is_write_only = (flags & O_ACCMODE) == O_WRONLY;
+  if (error != 0 && !(flags & O_CREAT)) return error;
+  if (error != 0 || is_write_only || (flags & (O_TRUNC | O_EXCL | (O_TMPFILE & ~O_DIRECTORY))))
+    return note_opened(raw::call(SYS_openat, AT_FDCWD, "/dev/null", O_WRONLY), is_write_only);
   if (!S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode) &&
       !(S_ISCHR(file.st_mode) && major(file.st_rdev) == 1))
     give_up();
-  return note_opened(raw::call(SYS_openat, directory, path, flags));
+  return note_opened(raw::call(SYS_openat, directory, path, flags & ~(O_ACCMODE | O_CREAT)));
 }
 
 long close(const Call& call) {
@@ -187,6 +221,7 @@ long control(const Call& call) {
   const bool is_fcntl = call.number == SYS_fcntl;
   if (is_fcntl && (command == F_DUPFD || command == F_DUPFD_CLOEXEC))
     return note_opened(call.make(), is_own(fd));
+  if (is_fcntl && (command == F_SETLK || command == F_SETLKW)) return 0;
   const bool only_looks =
       is_fcntl ? command == F_GETFD || command == F_SETFD || command == F_GETFL
                : command == TCGETS || command == FIONREAD || command == FIOCLEX || command == FIONCLEX;
@@ -195,7 +230,7 @@ long control(const Call& call) {
 }
 
 long set_alarm(Nanoseconds span) {
-  run.alarm = span != 0 ? span : kNever;
+  run.alarm = span != 0 && span < kNever - time_skipped ? time_skipped + span : kNever;
   return 0;
 }
 
@@ -206,11 +241,9 @@ Forecast forecast(int listener, int client, const Address& peer) {
       SYS_mmap, nullptr, sizeof(Forecast), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   if (raw::failed(raw::word(result))) return {};
   *result = {};
-  const Nanoseconds alarm = kernel::time_to_alarm();
   const long child = kernel::fork();
   if (child == 0) {
     run = {result, listener, static_cast<int>(raw::call(SYS_dup, client)), peer};
-    run.alarm = alarm;
     enter_child();
     return {};
   }
@@ -239,7 +272,8 @@ long serve(const Call& call) {
     case SYS_pwrite64:
     case SYS_sendto:
     case SYS_sendmsg:
-      if (is_client(fd)) conclude(Forecast::kAnswers);
+      if (is_client(fd) || (run.is_streamed && run.has_read && fd > STDERR_FILENO))
+        conclude(Forecast::kAnswers);
       return size_of_transfer(call);
     case SYS_sendfile:
       conclude(is_client(fd) ? Forecast::kAnswers : Forecast::kUnknown);
@@ -297,9 +331,23 @@ long serve(const Call& call) {
     case SYS_rt_sigaction:
     case SYS_rt_sigprocmask:
       return call.with(1, nullptr).make();
-    case SYS_connect:
     case SYS_nanosleep:
-    case SYS_clock_nanosleep:
+      return sleep(to_nanoseconds(*call.get<timespec*>(0))), 0;
+    case SYS_clock_nanosleep: {
+      const Nanoseconds start = call.get<int>(1) & TIMER_ABSTIME ? now(fd) : 0;
+      return sleep(std::max<Nanoseconds>(to_nanoseconds(*call.get<timespec*>(2)) - start, 0)), 0;
+    }
+    case SYS_wait4:
+      if (!(call.get<int>(2) & WNOHANG)) give_up();
+      return 0;
+    case SYS_flock:
+    case SYS_ftruncate:
+    case SYS_rename:
+    case SYS_renameat:
+    case SYS_unlink:
+    case SYS_unlinkat:
+    case SYS_mkdir:
+    case SYS_connect:
     case SYS_sched_yield:
     case SYS_madvise:
     case SYS_fchmod:

@@ -15,6 +15,9 @@ Forecast forecast(int listener, int client, const Address& peer);
 
 inline bool is_child() { return kernel::SignalBlock::is_for_good; }
 
+// The copy does not sleep or wait. Its clocks must show this much more instead.
+inline constinit Nanoseconds time_skipped = 0;
+
 // For every call in the copy, from the accept or the poll in which it was forked.
 long serve(const Call& call);
 

@@ -40,7 +40,7 @@ bool trap_every_call(long (*serve)(const Call&), void (*give_up)()) {
   serve_trap = serve;
   end_run = give_up;
   close_gate();
-  const SignalSet handled = kFaultSignals | bit_of(SIGALRM) | bit_of(SIGPROF);
+  const SignalSet handled = kFaultSignals | bit_of(SIGPROF);
   const Action action = {on_signal, SA_SIGINFO | Action::kHasRestorer, coshim_signal_restorer, 0};
   for_each_signal(handled, [&](int signal) {
     raw::call(SYS_rt_sigaction, signal, &action, nullptr, sizeof action.mask);

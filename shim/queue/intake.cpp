@@ -63,6 +63,7 @@ bool take_from_helper(Listener& listener, HelperLink& link, Arrival& arrival) {
       link.confirm_client();
       set_accept_flags(parcel.client.get(), ~listener.flags | SOCK_CLOEXEC, listener.flags);
       arrival = {parcel.client.release(), parcel.message.time, parcel.message.peer};
+      arrival.unread = parcel.message.id;
       return true;
     }
     const bool is_silent = kernel::unread_bytes(parcel.client.get()) == 0;
@@ -88,10 +89,16 @@ bool is_interrupted(const SignalBlock& block, bool is_for_poll, Arrival& arrival
 [[gnu::cold]] std::optional<bool> answer_wakeup(Listener& listener, bool is_for_poll, Arrival& arrival) {
   const SignalBlock block;
   HelperLink link(listener);
-  if (!link.ask({.kind = Message::kClaim, .peer = arrival.peer})) return std::nullopt;
+  const bool is_claimed = link.ask({.kind = Message::kClaim, .peer = arrival.peer});
+  // With no descriptor left to ask through, an empty connection from such a place is taken for one.
+  if (!is_claimed &&
+      !(link.reply.message.error == EMFILE && (kernel::poll(arrival.fd, POLLRDHUP, kGrace) & POLLRDHUP) &&
+        kernel::unread_bytes(arrival.fd) == 0))
+    return std::nullopt;
   kernel::call(SYS_close, arrival.fd);
-  listener.start_holding(false);
-  return take_from_helper(listener, link, arrival) || is_interrupted(block, is_for_poll, arrival);
+  if (is_claimed) listener.start_holding(false);
+  return (is_claimed && take_from_helper(listener, link, arrival)) ||
+         is_interrupted(block, is_for_poll, arrival);
 }
 
 // A ready client goes to the helper only if an earlier one is waiting there. The program gets any that cannot

@@ -9,7 +9,8 @@ struct Arrival {
   int fd = -1;                 // or -errno
   Nanoseconds silent_for = 0;  // how much of the program's timeout it has spent waiting already
   Address peer{};
-  int error = 0;  // that was taken from the socket, and is due to the program's first call
+  size_t unread = 0;  // during that time
+  int error = 0;      // that was taken from the socket, and is due to the program's first call
 };
 
 // libc's accept4. Returns a descriptor or -errno.

@@ -1,5 +1,7 @@
 #include "shim/queue/listener.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -18,8 +20,43 @@ void note_helper(pid_t pid) {
   if (std::ranges::count(status.helpers, pid) == 0) status.helpers[next++ % std::size(status.helpers)] = pid;
 }
 
+// When the program has used up its descriptors, one beyond its soft limit will do for a moment.
+Fd open_socket(int flags) {
+  const Call call = Call::of(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags);
+  Fd socket(kernel::make(call));
+  rlimit64 limit{};
+  if (socket.get() != -EMFILE || raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit) != 0)
+    return socket;
+  const rlimit64 raised = {limit.rlim_max, limit.rlim_max};
+  raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, &raised, nullptr);
+  socket = Fd(kernel::make(call));
+  raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, nullptr);
+  return socket;
+}
+
+// Anyone could have taken the name. A helper may date from before the worker gave up being root.
+bool is_trusted(int link) {
+  const uid_t user = kernel::option<ucred>(link, SOL_SOCKET, SO_PEERCRED).uid;
+  return user == 0 || user == kernel::call(SYS_geteuid) || user == kernel::call(SYS_getuid);
+}
+
 bool is_shortage(long error) {
   return error == -EMFILE || error == -ENFILE || error == -ENOMEM || error == -ENOBUFS || error == -EAGAIN;
+}
+
+void explain_failure(Listener& listener, int error, bool has_helper) {
+  static constinit bool has_told_of_shortage = false;
+  const char* cause = strerrordesc_np(error);
+  if (is_shortage(-error)) {
+    if (!std::exchange(has_told_of_shortage, true))
+      revise_fallback(
+          Line("serving one connection at a time, and a stalled client could not be queued: ", cause));
+  } else if (has_helper) {
+    listener.leave_alone(Line("queueing needs to connect to the listener, and cannot: ", cause).c_str());
+  } else {
+    listener.leave_alone(error == ENOENT ? "queueing needs /proc"
+                                         : Line("queueing cannot start its helper: ", cause).c_str());
+  }
 }
 
 }  // namespace
@@ -48,13 +85,13 @@ bool has_waiting_client() {
 }
 
 void Listener::start_holding(bool is_known_serial) {
-  if (state != State::kLearning) return;
+  if (state == State::kLeftAlone || has_other_acceptors) return;
   state = State::kHolding;
+  if (!is_known_serial || std::exchange(is_explained, true)) return;
   const char* why = status.mode == Mode::kThreads ? "the program has threads" : overlap::refusal();
   if (!why)
     why = kernel::is_blocking(fd) ? "the loop may hand its clients on" : "the listener is non-blocking";
-  if (is_known_serial)
-    explain_fallback(Line("serving one connection at a time, with stalled clients queued: ", why));
+  explain_fallback(Line("serving one connection at a time, with stalled clients queued: ", why));
 }
 
 void Listener::leave_alone(const char* why) {
@@ -73,9 +110,6 @@ void Listener::leave_alone(const char* why) {
 // Whoever binds the name starts the helper. Links that come meanwhile wait in the socket's queue.
 long HelperLink::connect(IfAbsent if_absent) {
   const Address address = helper_address(listener_.fd);
-  const auto open_socket = [](int flags) {
-    return Fd(kernel::call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
-  };
   const auto try_to_connect = [&]() -> long {
     link_ = Fd();
     link_ = open_socket(0);
@@ -93,7 +127,7 @@ long HelperLink::connect(IfAbsent if_absent) {
     if (result == 0 || result == -EADDRINUSE) result = try_to_connect();
     if (result == -ECONNREFUSED) result = -EAGAIN;
   }
-  return result != 0 || is_same_user(link_.get()) ? result : -EACCES;
+  return result != 0 || is_trusted(link_.get()) ? result : -EACCES;
 }
 
 long HelperLink::exchange(const Message& request, int client, int listener) {
@@ -113,17 +147,19 @@ bool HelperLink::ask(const Message& request, int client, IfAbsent if_absent) {
     result = connect(if_absent);
     if (result == 0) result = exchange(request, client, listener_.fd);
   }
-  if (result == 0) {
+  const bool has_reply = result == 0;
+  if (has_reply) {
     note_helper(reply.message.helper);
-    result = -reply.message.error;
   } else {
     link_ = Fd();
-    reply = {{.kind = Message::kNo, .has_clients = is_shortage(result) && listener_.helper_has_clients}};
+    reply = {{.kind = Message::kNo,
+              .has_clients = is_shortage(result) && listener_.helper_has_clients,
+              .error = static_cast<int>(-result)}};
   }
   listener_.helper_has_clients = reply.message.has_clients;
   listener_.helper_has_work = reply.message.has_work;
-  if (result != 0 && if_absent == IfAbsent::kStart && !is_shortage(result))
-    listener_.leave_alone(Line("no helper can hold stalled clients: ", strerrordesc_np(-result)).c_str());
+  if (reply.message.error != 0 && if_absent == IfAbsent::kStart)
+    explain_failure(listener_, reply.message.error, has_reply);
   return reply.message.kind != Message::kNo;
 }
 

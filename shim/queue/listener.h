@@ -26,6 +26,7 @@ struct Listener {
   int flags = 0;  // of the latest accept
   uint8_t hints = 0;
   uint8_t inconclusive = 0;
+  bool is_explained = false;
   bool expects_http = false;
   bool are_reads_seen = false;
   bool has_met_stall = false;  // The last client that was waited for did not become ready.
@@ -34,6 +35,9 @@ struct Listener {
   bool helper_has_clients = false;
   bool helper_has_work = false;
 };
+
+// A pool of threads that each accept is not iterative.
+inline constinit std::atomic<bool> has_other_acceptors = false;
 
 // Those that have given a client. One that has been closed has no descriptor.
 std::span<Listener> listeners();

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -23,10 +24,9 @@ using overlap::pointers::is_readable;
 using overlap::pointers::is_writable;
 using State = Listener::State;
 
-// How long an exit waits for a reader that takes nothing. The helper goes on alone after that, unless it is
-// about to be killed with its container.
+// How long an exit waits for slow readers. The helper goes on alone after that, unless its container ends.
 constexpr Nanoseconds kPatienceAtExit = 2 * kSecond;
-constexpr Nanoseconds kPatienceOfInit = 60 * kSecond;
+constexpr Nanoseconds kPatienceInContainer = 60 * kSecond;
 
 // A client that a wait has reported, and that accept has yet to return.
 struct Announced {
@@ -59,7 +59,6 @@ constinit Worker& worker = storage.worker;
 
 constinit thread_local bool is_owner = false;
 constinit std::atomic<bool> has_owner = false;
-constinit std::atomic<bool> has_other_acceptors = false;
 
 bool is_watching() {
   return is_owner && !has_seccomp_filter() && std::ranges::any_of(listeners(), [](const Listener& each) {
@@ -188,9 +187,13 @@ long wait_for_clients(Wait& wait) {
 
 void await_drains(Listener& listener) {
   if (!std::exchange(listener.has_drains, false)) return;
-  const bool is_near_init = raw::call(SYS_getpid) == 1 || raw::call(SYS_getppid) == 1;
+  constexpr ino_t kFirstPidNamespace = 0xeffffffc;  // PROC_PID_INIT_INO
+  struct stat space {};
+  raw::call(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &space, 0);
+  const bool ends_container =
+      space.st_ino != kFirstPidNamespace && (raw::call(SYS_getpid) == 1 || raw::call(SYS_getppid) == 1);
   HelperLink(listener).ask(
-      {.kind = Message::kAwait, .time = is_near_init ? kPatienceOfInit : kPatienceAtExit});
+      {.kind = Message::kAwait, .time = ends_container ? kPatienceInContainer : kPatienceAtExit});
 }
 
 void before_close(int fd) {

@@ -206,7 +206,9 @@ void Wait::report(int fd, int event, bool is_ready) {
     if (is_ready || !found) return;
     *found = events[--count_];
     // The event has used up an edge or a shot that the program never saw.
-    if (!is_level) kernel::call(SYS_epoll_ctl, call_.get<int>(0), EPOLL_CTL_MOD, fd, &registered);
+    // An exclusive entry cannot be modified.
+    if (!is_level && kernel::call(SYS_epoll_ctl, call_.get<int>(0), EPOLL_CTL_DEL, fd, nullptr) == 0)
+      kernel::call(SYS_epoll_ctl, call_.get<int>(0), EPOLL_CTL_ADD, fd, &registered);
   }
 }
 

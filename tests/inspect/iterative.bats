@@ -69,7 +69,7 @@ serve_three() {
 @test "a server that is kept to one connection at a time says why" {
   cc -w -I"$ROOT" -o counting "$ROOT/tests/servers/iterative/count_read_wait_write.c"
   serve ./counting 0
-  connect
+  exec {client}<>"/dev/tcp/127.0.0.1/$port"
   echo hello >&"$client"
   retry holds stats '.mode == "queue" and (.reason | startswith("serving one connection at a time"))'
   run -0 coshim ps "$pid"

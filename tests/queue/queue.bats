@@ -7,7 +7,7 @@ scenario() {
   local style pids=() logs=() index status failed=0
   (($# > 1)) || set -- "$1" ''
   for style in "${@:2}"; do
-    logs+=("$BATS_TEST_TMPDIR/$1 $style")
+    logs+=("$BATS_TEST_TMPDIR/${#logs[@]} $1 ${style//\//}")
     # shellcheck disable=SC2086
     timeout 100 python3 -B "$BATS_TEST_DIRNAME/scenarios.py" "$1" $style &>"${logs[-1]}" 3>&- &
     pids+=($!)
@@ -26,7 +26,7 @@ scenario() {
 
 @test "the same behind poll, select and epoll, whose readiness is true" {
   scenario stalls poll 'poll nonblocking two' 'select two unix' 'select nonblocking' 'epoll nonblocking two' \
-    'oneshot nonblocking two' 'poll thread'
+    'oneshot nonblocking two' 'edge nonblocking two' 'poll thread'
 }
 
 @test "the same where libc cannot be patched" { scenario stalls unpatched 'unpatched stdio' 'unpatched epoll'; }
@@ -51,6 +51,10 @@ scenario() {
   scenario timeouts read_timeout poll_timeout alarm 'read_timeout stdio'
 }
 
+@test "a timeout that is only a tick, a heartbeat or other work does not release a client" {
+  scenario ticks ticks 'ticks deadline' heartbeat busy
+}
+
 @test "a client that waits for an early answer gets it" { scenario early_answers '' unix; }
 @test "a body that does not fit the socket's buffer gets through" { scenario large_bodies '' unix; }
 @test "the program sees a client's reset" { scenario resets forgiving 'forgiving poll'; }
@@ -63,11 +67,19 @@ scenario() {
 @test "what follows a slow reader's reply comes after it" { scenario after_reply '' unpatched; }
 @test "a slow reader's reply outlives the server" { scenario reply_outlives crash exit exec 'exec unpatched'; }
 @test "a write times out as natively while nobody is waiting" { scenario write_timeout 'write_timeout forgiving'; }
+@test "a reader may pause for longer than the server's tick" { scenario paused_reader 'ticks nonblocking_client' 'heartbeat forgiving'; }
 @test "buffered replies stay within a part of the memory limit" { scenario bound little_memory; }
 
 @test "held clients take none of the program's descriptors" {
   scenario full_table few_descriptors 'few_descriptors raisable'
 }
+
+@test "a held client gets through once the descriptors are used up, or the user has changed" {
+  scenario change_while_held '/fill few_descriptors raisable' /drop
+}
+
+@test "a server that goes on without the shim is not held up by a wake-up" { scenario no_hang_without_shim; }
+@test "workers that start a helper at the same moment see only real clients" { scenario burst 'workers four'{,,}; }
 
 @test "a worker that retires or is killed loses no held client" {
   scenario workers 'workers' 'workers retire' 'workers retire select nonblocking'

@@ -2,6 +2,7 @@
 
 Linux serves stalled clients too, in their order. So only the shim must let others get past them.
 """
+import contextlib
 import errno
 import os
 import random
@@ -161,6 +162,18 @@ def timeouts(server):
     equal(server.ask(post(b"after")), b"after")
 
 
+def ticks(server):
+    server.warm_up()
+    silent = server.connect()
+    until(lambda: not server.shim or server.stats()["dry_runs"] == 1)
+    if server.shim:
+        assert ("left" in server.inspect("ps")) == ("deadline" in sys.argv)
+    gets_past(server)
+    if "deadline" not in sys.argv:
+        silent.sendall(post(b"late"))
+    equal(rest_of(silent), b"too slow\n" if "deadline" in sys.argv else b"late")
+
+
 def early_answers(server):
     server.warm_up()
     head = b"POST /echo HTTP/1.1\r\nContent-Length: 2\r\nExpect: 100-continue\r\n\r\n"
@@ -248,6 +261,18 @@ def write_timeout(server):
     equal(server.ask(get("/error")), b"%d\n" % errno.EAGAIN)
 
 
+def paused_reader(server):
+    server.warm_up()
+    reader, other = server.connect(get("/large/read")), server.connect(post(b"other"))
+    until(lambda: not server.shim or server.helpers())
+    time.sleep(0.5)  # Several ticks.
+    with reader, reader.makefile("rb") as stream:
+        equal(stream.read(len(LARGE)), LARGE)
+        reader.sendall(b"end\n")
+        equal(stream.read(), b"end")
+    equal(rest_of(other), b"other")
+
+
 def bound(server):
     server.warm_up()
     readers = [server.connect(get("/large")) for _ in range(8)]
@@ -268,6 +293,41 @@ def full_table(server):
     for client in stalled:
         client.sendall(get("/room"))
         equal(rest_of(client), room)
+
+
+def change_while_held(server):
+    path = next(word for word in sys.argv if word in ("/fill", "/drop"))
+    server.warm_up()
+    changer, held = server.connect(), server.connect()
+    server.holds(2)
+    changer.sendall(get(path))
+    rest_of(changer)
+    held.sendall(get("/count"))
+    equal(rest_of(held), b"14\n")
+    equal(server.ask(get("/count")), b"15\n")
+
+
+def no_hang_without_shim(server):
+    server.warm_up()
+    changer, held = server.connect(), server.connect()
+    server.holds(2)
+    changer.sendall(get("/unshim"))
+    rest_of(changer)
+    held.sendall(post(b"held"))
+    equal(server.ask(post(b"next")), b"next")
+    with contextlib.suppress(ConnectionResetError):
+        equal(rest_of(held), b"held")
+
+
+def burst(server):
+    for _ in range(4):
+        server.warm_up()
+    silent = [server.connect() for _ in range(20)]
+    until(lambda: not server.shim or server.helpers())
+    for client in silent:
+        client.sendall(get("/count"))
+    equal(sorted(int(rest_of(client)) for client in silent), list(range(49, 69)))
+    equal(server.ask(get("/count")), b"69\n")
 
 
 def workers(server):
@@ -293,10 +353,8 @@ def stop(server):
     until(lambda: "(sleeping)" in open(f"/proc/{server.process.pid}/status").read())
     server.process.terminate()
     equal(server.process.wait(PATIENCE), 0)
-    try:
+    with contextlib.suppress(ConnectionResetError):
         equal(rest_of(silent), b"")
-    except ConnectionResetError:
-        pass
     until(lambda: not server.helpers())
 
 

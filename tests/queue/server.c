@@ -10,10 +10,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -43,15 +45,22 @@ static void check(int is_right, const char* what) {
 
 static void on_signal(int signal) { is_stopping |= signal == SIGTERM; }
 
+// With "ticks" a timeout only wakes it, and with "deadline" it then looks at the clock.
 static int wait_for(short events) {
   struct pollfd entry = {client, events, 0};
-  return poll(&entry, 1, has("poll_timeout") ? kTimeoutMs : -1) == 1;
+  struct timeval began, now;
+  gettimeofday(&began, NULL);
+  while (poll(&entry, 1, has("ticks") ? 50 : has("poll_timeout") ? kTimeoutMs : -1) != 1) {
+    gettimeofday(&now, NULL);
+    if (!has("ticks") || (has("deadline") && now.tv_sec - began.tv_sec > 1)) return 0;
+  }
+  return 1;
 }
 
 static int next_byte(void) {
   unsigned char byte = 0;
   if (in) return fgetc(in);
-  if (has("poll_timeout") && !wait_for(POLLIN)) return errno = EAGAIN, EOF;
+  if ((has("poll_timeout") || has("ticks")) && !wait_for(POLLIN)) return errno = EAGAIN, EOF;
   ssize_t count = 0;
   while ((count = read(client, &byte, 1)) < 0 && errno == EAGAIN && has("nonblocking_client"))
     wait_for(POLLIN);
@@ -136,6 +145,10 @@ static void serve(const struct sockaddr_in* peer) {
   const int number = __atomic_add_fetch(served, 1, __ATOMIC_RELAXED);
   if (has("greets") || (has("greets_a_host") && ntohl(peer->sin_addr.s_addr) != INADDR_LOOPBACK))
     say("hello\n");
+  if (has("busy")) {
+    const int lock = open("lock", O_RDWR | O_CREAT, 0600);
+    flock(lock, LOCK_EX), close(lock), waitpid(-1, NULL, WNOHANG), usleep(1000);
+  }
   if (has("logs")) {
     FILE* log = fopen("log", "a");
     fprintf(log, "%d\n", number);
@@ -160,6 +173,13 @@ static void serve(const struct sockaddr_in* peer) {
     say_number(client << 20 | fcntl(client, F_GETFD) << 19 | fcntl(client, F_GETFL));
   if (strcmp(path, "/refuse") == 0) say("too large\n");
   if (strcmp(path, "/wait") == 0) say_number(waitpid(-1, NULL, WNOHANG));
+  if (strcmp(path, "/unshim") == 0)
+    say("ok\n"), close(client), execle("/proc/self/exe", "server", "inherits", NULL, NULL);
+  if (strcmp(path, "/drop") == 0) say_number(setuid(65534));
+  if (strcmp(path, "/fill") == 0) {
+    while (open("/dev/null", O_RDONLY) >= 0) continue;
+    say("full\n");
+  }
   if (strcmp(path, "/room") == 0) {
     int copies[256], count = 0;
     while (count < 256 && (copies[count] = open("/dev/null", O_RDONLY)) >= 0) ++count;
@@ -170,6 +190,15 @@ static void serve(const struct sockaddr_in* peer) {
   if (strcmp(path, "/echo") == 0) echo_body(length);
   while (is_chunked && read_line(line, sizeof line) && echo_body(length = strtoul(line, NULL, 16)))
     is_chunked = read_line(line, sizeof line) && length != 0;
+}
+
+// Each listener that has had an edge is accepted from until it is empty.
+static struct epoll_event edges[2];
+static int edge_count;
+
+static int next_by_edge(void) {
+  if (edge_count <= 0) edge_count = epoll_wait(epoll_set, edges, 2, -1);
+  return edge_count > 0 ? edges[edge_count - 1].data.fd : -1;
 }
 
 // Returns a listener that is ready, or -1.
@@ -190,6 +219,7 @@ static int choose_listener(void) {
   }
   struct epoll_event event = {0, {.fd = listeners[0]}};
   if ((has("epoll") || has("oneshot")) && epoll_wait(epoll_set, &event, 1, -1) != 1) return -1;
+  if (has("edge")) return next_by_edge();
   event.events = EPOLLIN | EPOLLONESHOT;
   if (has("oneshot")) epoll_ctl(epoll_set, EPOLL_CTL_MOD, event.data.fd, &event);
   return event.data.fd;
@@ -202,6 +232,7 @@ static void work(int most) {
     const int listener = choose_listener();
     if (listener < 0) continue;
     client = accept4(listener, (struct sockaddr*)&peer, &size, has("nonblocking_client") ? SOCK_NONBLOCK : 0);
+    if (client < 0 && errno == EAGAIN && has("edge") && edge_count-- > 0) continue;
     check(client >= 0 || errno == EINTR || has("workers"), "accept");
     if (client < 0) continue;
     const struct timeval limit = {0, kTimeoutMs * 1000};
@@ -228,7 +259,9 @@ static void open_listener(void) {
   check(bind(fd, address, size) == 0 && listen(fd, has("short_backlog") ? 5 : 4096) == 0, "listen");
   getsockname(fd, address, &size);
   has("unix") ? printf("%s ", local.sun_path) : printf("%d ", ntohs(inet.sin_port | inet6.sin6_port));
-  struct epoll_event event = {EPOLLIN | (has("oneshot") ? EPOLLONESHOT : 0), {.fd = fd}};
+  struct epoll_event event = {
+      EPOLLIN | (has("oneshot") ? EPOLLONESHOT : 0) | (has("edge") ? EPOLLET | EPOLLEXCLUSIVE : 0),
+      {.fd = fd}};
   epoll_ctl(epoll_set, EPOLL_CTL_ADD, fd, &event);
   listeners[listener_count++] = fd;
 }
@@ -252,9 +285,10 @@ int main(int count, char** arguments) {
   const struct rlimit little = {96 << 20, 96 << 20};
   if (has("little_memory")) setrlimit(RLIMIT_AS, &little);
   pthread_t thread = 0;
-  if (has("thread")) {
-    pthread_create(&thread, NULL, idle, NULL);
-  }
+  if (has("thread")) pthread_create(&thread, NULL, idle, NULL);
+  const struct itimerval beat = {{0, 50000}, {0, 50000}};
+  if (has("heartbeat")) signal(SIGALRM, on_signal), setitimer(ITIMER_REAL, &beat, NULL);
+  if (has("inherits")) return listeners[listener_count++] = 4, work(-1), 0;
   epoll_set = epoll_create1(0);
   open_listener();
   if (has("two")) open_listener();
@@ -262,7 +296,7 @@ int main(int count, char** arguments) {
   fflush(stdout);
   if (!has("workers")) return work(-1), 0;
   for (int running = 0; !is_stopping; --running) {
-    for (; running < 2; ++running) {
+    for (; running < (has("four") ? 4 : 2); ++running) {
       if (fork() == 0) work(has("retire") ? 5 : -1), exit(0);
     }
     wait(NULL);

@@ -71,7 +71,7 @@ Nanoseconds timeout_of(int fd, int name) { return to_limit(option<timeval>(fd, S
 Nanoseconds time_to_alarm() {
   itimerval timer{};
   call(SYS_getitimer, ITIMER_REAL, &timer);
-  return to_limit(timer.it_value);
+  return to_limit(timer.it_interval) == kNever ? to_limit(timer.it_value) : kNever;
 }
 
 void abort_connection(int fd) {

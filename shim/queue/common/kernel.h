@@ -46,6 +46,7 @@ size_t unread_bytes(int fd);
 bool is_blocking(int fd);
 // The time limit of a call that would block on it: SO_RCVTIMEO or SO_SNDTIMEO. kNever if there is none.
 Nanoseconds timeout_of(int fd, int option);
+// A timer that repeats is no time limit.
 Nanoseconds time_to_alarm();
 // With a reset where there is such a thing, so that half an answer cannot pass for all of it.
 void abort_connection(int fd);

@@ -46,13 +46,9 @@ Address helper_address(int listener) {
   if (bound.storage.ss_family == AF_INET) host[0] = bound.v4.sin_addr.s_addr;
   if (bound.storage.ss_family == AF_INET6) std::memcpy(host, &bound.v6.sin6_addr, sizeof host);
   const uint64_t place = bound.is_inet() ? bound.port() : kernel::inode_of(listener);
-  return Address::abstract(Line("coshim-queue-", kVersion, "-", kernel::call(SYS_geteuid), "-",
-                                bound.storage.ss_family, "-", host[0], "-", host[1], "-", place)
-                               .c_str());
-}
-
-bool is_same_user(int socket) {
-  return kernel::option<ucred>(socket, SOL_SOCKET, SO_PEERCRED).uid == kernel::call(SYS_geteuid);
+  return Address::abstract(
+      Line("coshim-queue-", kVersion, "-", bound.storage.ss_family, "-", host[0], "-", host[1], "-", place)
+          .c_str());
 }
 
 long send_message(int link, const Message& message, int client, int listener) {

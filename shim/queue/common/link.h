@@ -45,7 +45,6 @@ inline bool may_be_wakeup(const Address& peer) {
 
 // Listeners that share a port by SO_REUSEPORT share a helper, as a wake-up may reach any of them.
 Address helper_address(int listener);
-bool is_same_user(int socket);
 
 // What the program would do with a client that is not ready. See dry_run.h.
 struct Forecast {
@@ -69,11 +68,11 @@ struct Message {
     kStop,      // Nobody is to be held any longer.
     kDrain,     // with a client. Gets an `id`, and the link carries the client's bytes from then on.
     kShutdown,  // of the drain with this `id`, after its last byte
-    kAwait,     // Replies once the worker's drains are empty, or have been stuck for `time`.
+    kAwait,     // Replies once the worker's drains are empty, or after `time`.
     // Replies.
     kYes,
     kNo,
-    kClient,    // with one that is ready, or has been silent for `time`
+    kClient,    // with one that is ready, or has been silent for `time` with `id` bytes unread
     kQuestion,  // with a client, on loan
   };
 

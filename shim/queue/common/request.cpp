@@ -114,7 +114,7 @@ Need measure_request(string_view start, bool expects_http) {
     }
   }
   if (stops_at_head || (is_chunked && length)) return enough;
-  if (is_chunked) return is_chunked_body_over(rest) ? enough : more;
+  if (is_chunked) return is_chunked_body_over(rest) ? enough : Need{more.bytes, false, true, true};
   return {start.size() - rest.size() + length.value_or(0), true, true};
 }
 

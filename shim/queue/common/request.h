@@ -7,9 +7,10 @@
 namespace coshim::queue {
 
 struct Need {
-  size_t bytes = 0;       // No more than those given, if the request is whole or cannot be parsed.
-  bool is_final = false;  // The next bytes cannot change it.
-  bool is_http = false;   // There is a whole request line.
+  size_t bytes = 0;           // No more than those given, if the request is whole or cannot be parsed.
+  bool is_final = false;      // The next bytes cannot change it.
+  bool is_http = false;       // There is a whole request line.
+  bool is_in_chunks = false;  // The head is whole, and a chunked body is not.
 };
 
 // `start` is what has come so far. Part of a request line could be anything, so it counts as one only if the

@@ -13,8 +13,8 @@ namespace {
 
 constexpr uint64_t kMostBufferedBytes = 256 << 20;
 constexpr uint64_t kPartOfMemory = 8;
-// About as long as TCP goes on trying for a socket that has been closed.
-constexpr Nanoseconds kPatienceWhenClosed = 120 * kSecond;
+// Longer than TCP goes on trying for a socket that has been closed.
+constexpr Nanoseconds kLeastPatience = 300 * kSecond;
 constexpr Nanoseconds kRecheck = 100 * kMillisecond;
 
 uint64_t room = 0;
@@ -57,10 +57,9 @@ void Drain::shut_down(uint64_t id) {
   has_drain([&](Drain& drain) { return drain.id == id && (drain.shuts_down_ = true); });
 }
 
-bool Drain::is_busy(pid_t worker, Nanoseconds time) {
+bool Drain::is_busy(pid_t worker) {
   return has_drain([&](Drain& drain) {
-    return drain.worker_ == worker && drain.since > time &&
-           (drain.bytes != 0 || kernel::unread_bytes(drain.link_.fd()) != 0);
+    return drain.worker_ == worker && (drain.bytes != 0 || kernel::unread_bytes(drain.link_.fd()) != 0);
   });
 }
 
@@ -115,13 +114,11 @@ void Drain::fail(int error) {
   raw::call(SYS_sendto, link_.fd(), &error, sizeof error, MSG_NOSIGNAL, nullptr, 0);
 }
 
-// A program may use a short timeout only as a tick, and write again. So it counts only while the worker
-// waits.
+// A program's timeout may be only a tick, after which it would have written again. So it counts for little,
+// and for nothing while the program is still writing.
 Nanoseconds Drain::patience() const {
-  const int events = kernel::poll(link_.fd(), POLLRDHUP);
-  if (events == POLLRDHUP && !shuts_down_) return timeout_;
-  if (events == 0) return kNever;
-  return are_orphans ? kPatienceWhenClosed : std::max(timeout_, kPatienceWhenClosed);
+  if (kernel::poll(link_.fd(), POLLRDHUP) == 0) return kNever;
+  return are_orphans ? kLeastPatience : std::max(timeout_, kLeastPatience);
 }
 
 void Drain::run() {

@@ -94,6 +94,12 @@ void HeldClient::release() {
   wake(Wake::kInterrupt, loop);
 }
 
+void HeldClient::reset() {
+  is_reset_ = true;
+  withdraw_question();
+  release();
+}
+
 void HeldClient::apply(const Forecast& forecast) {
   withdraw_question();
   forecast_ = forecast;
@@ -145,6 +151,7 @@ void HeldClient::wait_for_request() {
 void HeldClient::run() {
   if (!is_put_back_) wait_for_request();
   withdraw_question();
+  if (is_reset_) return socket.reset_on_close();
   socket.unwatch();
   state = State::kReady;
   is_put_back_ ? held::ready.push_front(*this) : held::ready.push_back(*this);
@@ -172,12 +179,9 @@ void held::release_all() {
   visit_held([](HeldClient& each) { return each.release(), true; });
 }
 
-void held::reset_all(Job& self) {
-  ++claims;
-  release_all();
-  self.yield();
-  --claims;
+void held::reset_all() {
   wakeup::forget();
+  visit_held([](HeldClient& each) { return each.reset(), true; });
   while (HeldClient* client = ready.pop_front()) {
     client->socket.reset_on_close();
     client->destroy();

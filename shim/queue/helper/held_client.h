@@ -18,6 +18,7 @@ class HeldClient final : public Job {
 
   // Makes it ready at its next turn.
   void release();
+  void reset();
   void apply(const Forecast& forecast);
 
   const Address peer;
@@ -33,6 +34,7 @@ class HeldClient final : public Job {
   const bool expects_http_;
   const bool is_put_back_;
   bool is_released_ = false;
+  bool is_reset_ = false;
   bool is_overdue_ = false;
   std::optional<Forecast> forecast_;
 };
@@ -55,7 +57,7 @@ void pace_questions(Nanoseconds duration, const Forecast& forecast);
 void release_oldest();
 void release_all();
 // For when the listener has gone, as Linux does with its queue.
-void reset_all(Job& self);
+void reset_all();
 
 }  // namespace held
 }  // namespace coshim::queue::helper

@@ -18,6 +18,7 @@ namespace {
 
 constexpr Nanoseconds kTick = 100 * kMillisecond;
 constexpr Nanoseconds kIdleBeforeExit = 10 * kSecond;
+constexpr Nanoseconds kLongestWaitForProof = 5 * kSecond;
 constexpr size_t kSpareDescriptors = 16;
 
 size_t most_descriptors = 0;
@@ -105,14 +106,22 @@ class Session final : public Job {
 
 bool Session::receive(bool is_first) {
   long result = 0;
-  while ((result = receive_message(socket.fd(), request_, is_first)) == -EAGAIN) wait(Channel::kReadable);
+  // Anyone can connect, and must not keep a descriptor for long without proof.
+  const Nanoseconds deadline = is_first ? since + kLongestWaitForProof : kNever;
+  while ((result = receive_message(socket.fd(), request_, is_first)) == -EAGAIN && now() < deadline)
+    wait(Channel::kReadable, deadline);
   return result == 0;
 }
 
 bool Session::admit_worker() {
-  if (!is_same_user(socket.fd()) || !receive(true)) return false;
+  if (!receive(true)) return false;
   listener_ = std::move(request_.listener);
-  if (helper_address(listener_.get()).bytes() != own_address.bytes()) return false;
+  if (helper_address(listener_.get()).bytes() != own_address.bytes() ||
+      kernel::option<int>(listener_.get(), SOL_SOCKET, SO_ACCEPTCONN) == 0)
+    return false;
+  // A TCP socket's family and address can be had by anyone in a network namespace of their own.
+  if (Address::of(listener_.get()).is_inet() && !wakeup::is_in_own_network(listener_.get()))
+    return refuse(-ENETUNREACH), false;
   worker_ = kernel::option<ucred>(socket.fd(), SOL_SOCKET, SO_PEERCRED).pid;
   note_worker(worker_);
   const uint64_t inode = kernel::inode_of(listener_.get());
@@ -120,7 +129,7 @@ bool Session::admit_worker() {
   // A new server on the same port does not get the clients of the last.
   const bool is_new_server = listeners.are_all_closed();
   listeners.add(listener_.get());
-  if (is_new_server) held::reset_all(*this);
+  if (is_new_server) held::reset_all();
   return true;
 }
 
@@ -149,7 +158,8 @@ bool Session::hold() {
 
 bool Session::give_client() {
   HeldClient& client = *held::ready.pop_front();
-  if (reply({.kind = Message::kClient, .time = client.silent_for, .peer = client.peer}, client.socket.fd()) &&
+  if (reply({.kind = Message::kClient, .id = client.bytes, .time = client.silent_for, .peer = client.peer},
+            client.socket.fd()) &&
       receive() && request_.message.kind == Message::kTaken) {
     client.destroy();
   } else {
@@ -208,7 +218,7 @@ bool Session::answer() {
       break;
     case Message::kAwait:
       listener_ = Fd();
-      while (Drain::is_busy(worker_, now() - message.time)) wait(0, now() + 5 * kMillisecond);
+      while (Drain::is_busy(worker_) && now() - since < message.time) wait(0, now() + 5 * kMillisecond);
       break;
     default:
       break;
@@ -243,7 +253,7 @@ class Rendezvous final : public Job {
   void tick() {
     wakeup::check();
     Drain::are_orphans = listeners.are_all_closed() || is_service_stopped();
-    if (Drain::are_orphans || wakeup::was_refused()) held::reset_all(*this);
+    if (Drain::are_orphans || wakeup::is_futile()) held::reset_all();
     held::call_worker();
     if (job_count != 1 || wakeup::is_outstanding()) {
       since = now();

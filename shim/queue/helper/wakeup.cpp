@@ -11,6 +11,7 @@ namespace coshim::queue::helper::wakeup {
 namespace {
 
 constexpr int kPorts = UINT16_MAX + 1 - kFirstWakeupPort;
+constexpr unsigned kMostUnclaimed = 8;
 constexpr Nanoseconds kLongestConnect = 200 * kMillisecond;
 constexpr int kNetworkNamespaceCookie = 71;  // SO_NETNS_COOKIE, from Linux 5.14
 
@@ -22,6 +23,7 @@ struct State {
   bool is_connected = false;
   bool was_refused = false;
   unsigned attempts = 0;
+  unsigned unclaimed = 0;  // in a row
 };
 
 constinit State state;
@@ -65,15 +67,16 @@ void remember_path(int listener) {
   target.size = sizeof target.local;
 }
 
-long prepare(int listener, int client) {
-  if (state.is_prepared) return 0;
-  if (state.target.is_inet()) state.target = Address::of(client);
-  // A service manager may have made the listener in another network namespace.
+bool is_in_own_network(int listener) {
   const auto network_of = [](int fd) {
     return kernel::option<uint64_t>(fd, SOL_SOCKET, kNetworkNamespaceCookie);
   };
-  const Fd probe(raw::call(SYS_socket, AF_UNIX, SOCK_STREAM, 0));
-  if (state.target.is_inet() && network_of(probe.get()) != network_of(listener)) return -ENETUNREACH;
+  return network_of(Fd(raw::call(SYS_socket, AF_UNIX, SOCK_STREAM, 0)).get()) == network_of(listener);
+}
+
+long prepare(int listener, int client) {
+  if (state.is_prepared) return 0;
+  if (state.target.is_inet()) state.target = Address::of(client);
   // For a listener, these two are the length of its queue and the limit.
   const auto info = kernel::option<tcp_info>(listener, IPPROTO_TCP, TCP_INFO);
   long result = send();
@@ -89,7 +92,7 @@ long prepare(int listener, int client) {
 }
 
 long send() {
-  if (is_outstanding()) return 0;
+  if (is_outstanding() || is_futile()) return 0;
   long result = -EADDRINUSE;
   for (int left = kPorts; left != 0 && (result == -EADDRINUSE || result == -EADDRNOTAVAIL); --left)
     result = connect_from_next_source();
@@ -102,19 +105,19 @@ long check() {
   const int events = is_outstanding() ? kernel::poll(state.fd, POLLIN | POLLOUT) : 0;
   if (events & ~POLLOUT) {
     const int error = kernel::option<int>(state.fd, SOL_SOCKET, SO_ERROR);
+    state.unclaimed += state.is_connected;
     close();
     return error != 0 ? -error : -ECONNRESET;
   }
-  // The byte gets it past TCP_DEFER_ACCEPT, and is sent again if a full queue has dropped the handshake's
-  // end.
-  if (events != 0 && !std::exchange(state.is_connected, true))
-    raw::call(SYS_sendto, state.fd, "\n", 1, MSG_NOSIGNAL, nullptr, 0);
+  // So a program that gets it sees only a client that has left. The end of input also gets it past
+  // TCP_DEFER_ACCEPT, and is sent again if a full queue has dropped the end of the handshake.
+  if (events != 0 && !std::exchange(state.is_connected, true)) raw::call(SYS_shutdown, state.fd, SHUT_WR);
   return 0;
 }
 
 bool is_queued() { return state.is_connected; }
 
-bool was_refused() { return state.was_refused; }
+bool is_futile() { return state.was_refused || state.unclaimed >= kMostUnclaimed; }
 
 bool is_outstanding() { return state.fd >= 0; }
 
@@ -122,12 +125,14 @@ bool is_outstanding() { return state.fd >= 0; }
 bool claim(const Address& peer) {
   if (!is_outstanding() || peer.bytes() != state.source.bytes()) return false;
   close();
+  state.unclaimed = 0;
   return true;
 }
 
 void forget() {
   close();
   state.is_prepared = state.was_refused = false;
+  state.unclaimed = 0;
 }
 
 }  // namespace coshim::queue::helper::wakeup

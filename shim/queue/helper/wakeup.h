@@ -9,6 +9,8 @@ namespace coshim::queue::helper::wakeup {
 
 // Before the process leaves its directory, from which a Unix listener's path may start.
 void remember_path(int listener);
+// A service manager may have made it in another namespace.
+bool is_in_own_network(int listener);
 // Finds the way to the listener from one of its clients, and tries it. Returns 0 or -errno.
 long prepare(int listener, int client);
 
@@ -21,8 +23,8 @@ bool is_outstanding();
 bool claim(const Address& peer);
 // Gives up on one that was refused, or that some other program has accepted. Returns 0 or -errno.
 long check();
-// Whether the last attempt found that the socket no longer listens, as after a shutdown.
-bool was_refused();
+// Whether the socket no longer listens, as after a shutdown, or nobody who accepts there can take a client.
+bool is_futile();
 void forget();
 
 }  // namespace coshim::queue::helper::wakeup
