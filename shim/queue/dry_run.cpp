@@ -9,7 +9,6 @@
 #include <sys/sysmacros.h>
 #include <sys/time.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bitset>
@@ -272,7 +271,7 @@ long serve(const Call& call) {
     case SYS_pwrite64:
     case SYS_sendto:
     case SYS_sendmsg:
-      if (is_client(fd) || (run.is_streamed && run.has_read && fd > STDERR_FILENO))
+      if (is_client(fd) || (run.is_streamed && run.has_read))
         conclude(Forecast::kAnswers);
       return size_of_transfer(call);
     case SYS_sendfile:

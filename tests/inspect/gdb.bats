@@ -104,8 +104,12 @@ allow_core_files() {
   allow_core_files
   serve "$ITERATIVE"
   connect
+  local older=$client
   connect
-  crash '!' 134
+  # The process ends only when the older connection has.
+  echo '!' >&"$client"
+  exec {older}>&-
+  crash '' 134
   run -0 debug "$ITERATIVE" "$core" -ex bt
   shows '^#0 +(0x[0-9a-f]+ in )?[a-z_]+ '
   frames raise abort serve accept_loop main
