@@ -52,7 +52,8 @@ void Client::judge(bool is_left_open) {
   } else if (listener.holds()) {
   } else if (has_input_ || has_stream_) {
     listener.hints += has_stream_ ? kHintsInStream : 1;
-    if (listener.hints >= kEnoughHints) listener.start_holding(has_stream_ && !is_handed_on_);
+    if (listener.hints >= kEnoughHints)
+      listener.start_holding((has_stream_ || !listener.is_polled) && !is_handed_on_);
   } else if (has_awaited_child_) {
     listener.leave_alone("a child process reads from the client");
   } else if (++listener.inconclusive == kMostInconclusive) {

@@ -26,6 +26,7 @@ struct Listener {
   int flags = 0;  // of the latest accept
   uint8_t hints = 0;
   uint8_t inconclusive = 0;
+  bool is_polled = false;
   bool is_explained = false;
   bool expects_http = false;
   bool are_reads_seen = false;

@@ -178,6 +178,7 @@ long wait_for_clients(Wait& wait) {
   const auto is_asked = [&](const Listener& each) { return (wait.asks(each.fd) & POLLIN) != 0; };
   if (std::ranges::none_of(listeners(), is_asked))
     return client >= 0 ? worker.client.wait(client, wait) : std::nullopt;
+  for (Listener& each : listeners()) each.is_polled = true;
   worker.client.end(client >= 0);
   for (Listener& each : listeners()) follow_evidence(each);
   if (std::ranges::none_of(listeners(), &Listener::holds) && !worker.announced.listener) return std::nullopt;
