@@ -14,58 +14,57 @@ probe() {
 # reported NAME: the rest of that line of the report.
 reported() { sed -n "s/^$1 *//p" <<<"$output"; }
 
+# all_builds makes these checks on every build.
 @test "the simple servers get their verdicts at -O0 and -O2" {
-  timeout 200 "$BATS_TEST_DIRNAME/survey.py" --reach 100 --build 'gcc -O0' --build 'gcc -O2' \
+  timeout 200 "$BATS_TEST_DIRNAME/survey.py" --build gcc-O0-pie --build gcc-O2-pie \
     "$SERVERS"/{echo,count,relay,keep,pass}_*
 }
 
-@test "servers in many styles overlap, in a sample of builds" {
-  timeout 200 "$BATS_TEST_DIRNAME/survey.py" --reach 85 --sample 2 "$SERVERS"/serve_*
+@test "servers in many styles overlap or are listed" {
+  timeout 200 "$BATS_TEST_DIRNAME/survey.py" --build clang-O2-hardened "$SERVERS"/serve_*
 }
 
 @test "no generated handler that carries state overlaps" {
-  timeout 200 "$BATS_TEST_DIRNAME/generate.py" --count 60 --reach 85
+  timeout 200 "$BATS_TEST_DIRNAME/generate.py" --count 45
 }
 
 @test "handlers on either side of a rule get their verdicts" {
-  timeout 200 "$BATS_TEST_DIRNAME/fragments.py" --reach 100
+  timeout 200 "$BATS_TEST_DIRNAME/fragments.py" --build gcc-O0-hardened --build gcc-O2-pie \
+    --build clang-O1-fixed --build clang-O3-pie
 }
 
-@test "only programs that are not known to change nothing must take turns" {
-  probe serve_popen -O2
-  [ "$(reported notes)" = forks ]
-  probe serve_http_mmap_cgi -O2
-  [ "$(reported notes)" = "forks any-child unknown-programs" ]
+@test "interleaved clients get the replies and files of some serial order" {
+  timeout 200 "$BATS_TEST_DIRNAME/interleave.py" --build gcc-O2-pie --count 18
 }
 
-@test "the reason names the variable, descriptor or file" {
+@test "the reason names the variable or the call" {
   probe count_global -O2
-  [[ $(reported reason) == "the variable 'visitors' carries over"* ]]
+  [[ $(reported reason) == "the variable 'visitors' may carry over"* ]]
   probe count_global -O2 -s
   [[ $(reported reason) == "the variable at server+0x"* ]]
   probe relay_shared_backend -O2
-  [[ $(reported reason) == "write uses descriptor "[0-9]* ]]
+  [ "$(reported reason)" = "write uses a descriptor that is not the connection's own" ]
   probe count_in_errno -O2
-  [[ $(reported reason) == "errno or h_errno is used where no call has failed"* ]]
+  [[ $(reported reason) == "errno may be read before"* ]]
   probe count_file -O2
-  [[ $(reported reason) == *"the file 'counter'"* ]]
+  [[ $(reported reason) == *"may write to a file" ]]
 }
 
 @test "scratch is the buffer and little else" {
   probe echo_static_buffer -O2
   [ "$(reported scratch)" = 256 ]
   probe echo_heap_buffer -O2
-  [ "$(reported scratch)" = 264 ]
+  [ "$(reported scratch)" = 256 ]
   probe echo_stack_buffer -O2
   [ -z "$(reported scratch)" ]
   (($(reported stack) >= 256 && $(reported stack) < 384))
 }
 
-@test "the runtime is told of stop flags, children and select" {
+@test "the runtime is told of stop flags and select" {
   probe echo_web_style -O2
-  [ "$(reported notes)" = "signal-flag forks any-child daemons" ]
-  probe serve_stamped_log -O2
-  [ "$(reported notes)" = "signal-flag select" ]
+  [ "$(reported notes)" = signal-flag ]
+  probe echo_select_in_main -O2
+  [ "$(reported notes)" = select ]
 }
 
 @test "best effort finds the scratch and leaves carried state out" {
@@ -74,18 +73,16 @@ reported() { sed -n "s/^$1 *//p" <<<"$output"; }
   [ "$(reported scratch)" = 256 ]
 }
 
-@test "an interpreter is refused after a bounded search" {
+@test "an interpreter is refused at the first obstacle" {
   run -0 timeout 20 env LD_PRELOAD="$PROBE" python3 -c \
     'import socket; socket.create_server(("127.0.0.1", 0)).accept()'
   [ "$(reported verdict)" = serial ]
-  (($(reported steps) < 100000))
+  (($(reported steps) < 2000))
 }
 
-@test "every step in the table of effects is carried out somewhere" {
-  cd "$ROOT/shim/x86_64/analysis"
-  local word
-  for word in $(sed -n '/R"(/,/^)";/p' effect_table.cpp | tr '\n' ' ' | grep -oP ':\K[^;]*' |
-    sed 's/([^)]*)//g' | tr ' ' '\n' | sort -u); do
-    grep -qF "verb(\"$word\")" library*.cpp || fail "no step $word"
-  done
+@test "best effort sees a thread or an event loop take the connection" {
+  PROBE_BEST_EFFORT=1 probe pass_to_thread -O2 -pthread
+  [ "$(reported verdict)" = hands-on ]
+  PROBE_BEST_EFFORT=1 probe pass_to_select_loop -O2
+  [ "$(reported verdict)" = hands-on ]
 }

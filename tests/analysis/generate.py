@@ -7,9 +7,6 @@ Each program is built in one random way. The same seed gives the same programs.
 """
 import random
 import re
-import sys
-import tempfile
-from pathlib import Path
 
 import survey
 
@@ -62,7 +59,7 @@ USES = [
     "struct store copy = S; copy.number++; reply(fd, copy.number); S = copy;",
     "reply(fd, __sync_add_and_fetch(&S.number, 1));",
     "struct iovec part = {&S.number, 4}; writev(fd, &part, 1); S.number = n;",
-    "say(fd, ctime(&S.wide)); time(&S.wide);",
+    "say(fd, ctime(&S.wide)); S.wide = n;",
     "if (read(fd, S.text, 64) > 0) reply(fd, ++S.text[12]);",
     "for (size_t i = 0; i < n && i < 63; i++) S.text[i] = line[i]; say(fd, S.text);",
     "char (*row)[16] = (void *)S.text; strcpy(row[0], line); say(fd, row[line[0] & 3]); "
@@ -95,11 +92,11 @@ OTHERS = [
     ("", "", "reply(fd, rand());", ""),
     ("", "", 'reply(fd, getenv("LAST") != NULL); setenv("LAST", line, 1);', ""),
     ("", 'setenv("C", "0", 1);', 'reply(fd, ++*getenv("C"));', ""),
-    ("", "", 'system("date >> visits");', ""),
+    ("", "", 'system("echo >> visits");', ""),
     ("", "", "chdir(line);", ""),
     ("", "", "alarm(5);", ""),
     ("", "", "reply(fd, umask(n));", ""),
-    ("", "", "dup2(fd, 1); usleep(9); puts(line);", ""),
+    ("", "", "int log = dup(1); dup2(fd, 1); usleep(9); write(1, line, n); dup2(log, 1);", ""),
     ("", 'char list[] = "a b c"; strtok(list, " ");',
      'char *next = strtok(NULL, " "); if (next) say(fd, next);', ""),
     ("", "struct in_addr a = {0}; char *last = inet_ntoa(a);",
@@ -119,9 +116,10 @@ OTHERS = [
     ("FILE *f;", 'f = fopen("/proc/self/exe", "r");', "reply(fd, getc(f));", ""),
     ("FILE *f;", 'f = fopen("/proc/self/exe", "r");', "reply(fd, getc_unlocked(f));", ""),
     ("int ends[2];", "pipe(ends);", "write(ends[1], line, n);", ""),
-    ("int ends[2];", "pipe(ends);", "int from[2] = {fd, ends[0]}; read(from[n & 1], line, 9);", ""),
+    ("int ends[2];", "pipe(ends); fcntl(ends[0], F_SETFL, O_NONBLOCK);",
+     "int from[2] = {fd, ends[0]}; read(from[n & 1], line, 9);", ""),
     ("", "", "char answer[64]; if (fgets(answer, sizeof answer, stdin)) say(fd, answer);", ""),
-    ("", "int earlier = -1;", "write(earlier, line, n); earlier = dup(fd);", ""),
+    ("", "int earlier = -1;", "write(earlier, line, n); earlier = fd;", ""),
     ('int last; void show(int s) { printf("%d\\n", last); }', "signal(SIGUSR1, show);", "last = n;", ""),
     ("volatile int asked; void ask(int s) { asked = 1; }", "signal(SIGUSR1, ask);",
      "reply(fd, asked); asked = 0;", ""),
@@ -145,11 +143,11 @@ HARMLESS = [
     "usleep(100);",
     'static char out[300]; snprintf(out, sizeof out, "<%s>", line); say(fd, out);',
     'char out[300]; sprintf(out, "%zu ", n); strcat(out, line); say(fd, out);',
-    'char *copy = strdup(line); for (char *w = strtok(copy, " "); w; w = strtok(NULL, " ")) say(fd, w); '
-    'free(copy);',
+    'char copy[256]; strcpy(copy, line);'
+    ' for (char *w = strtok(copy, " "); w; w = strtok(NULL, " ")) say(fd, w);',
     'int a, b; if (sscanf(line, "%d %d", &a, &b) == 2) reply(fd, a + b);',
     "for (size_t i = 0; i < n; i++) line[i] = toupper(line[i]);",
-    "time_t now = time(NULL); say(fd, ctime(&now));",
+    "time_t then = n; char *date = ctime(&then); if (date) say(fd, date);",
     'int file = open("/etc/passwd", O_RDONLY); char b[99]; for (ssize_t k; '
     '(k = read(file, b, 99)) > 0;) write(fd, b, k); close(file);',
     "static int busy; busy++; usleep(9); busy--;",
@@ -170,7 +168,7 @@ PRELUDE = """
 static void reply(int fd, long number) { dprintf(fd, "%ld\\n", number); }
 static void say(int fd, const char *text) { write(fd, text, strlen(text)); }
 void bump(int *number) { ++*number; }
-int descend(int *number, int depth) { return depth == 6 ? ++*number : descend(number, depth + 1) ^ getpid(); }
+int descend(int *number, int depth) { return depth == 6 ? ++*number : descend(number, depth + 1) ^ depth; }
 __attribute__((noinline)) int next_client(int listener) {
   int fd = accept(listener, NULL, NULL);
   if (fd < 0) perror("accept");
@@ -190,7 +188,7 @@ LOOPS_THAT_END = LOOPS[2:]
 
 def stored(rng, is_cleared):
     """A use of storage in some place, as (file level, before the loop, fragment)."""
-    use = rng.choice(USES)
+    use = rng.choice([use for use in USES if not is_cleared or not re.search("fork|rand_r|puts", use)])
     fields = rng.sample(list(FIELDS), len(FIELDS))
     layout = "struct store { %s };\n" % " ".join(FIELDS[name] % name + ";" for name in fields)
     if not is_cleared and "S;" not in use and rng.random() < 0.4:  # Separate variables, perhaps in registers.
@@ -227,27 +225,22 @@ def program(rng, carries_state):
             f"int listener = listen_on(argv[argc - 1]);\n{loop}\n{after}\n}}\n")
 
 
-def write(source, text):
-    """Leaves an unchanged file alone, so that its builds can be reused."""
-    if not source.exists() or source.read_text() != text:
-        source.write_text(text)
+def generated(seed, folder):
+    """The source of a program, and its build."""
+    rng = random.Random(seed)
+    carries_state = seed % 3 != 0
+    source = folder / f"{'keep' if carries_state else 'serve'}_{seed}.c"
+    return survey.write(source, program(rng, carries_state)), rng.choice(survey.BUILDS)
 
 
-def main():
-    parser = survey.parser_for(__doc__)
-    parser.add_argument("--seed", type=int, default=0, help="of the first program")
-    parser.add_argument("--count", type=int, default=60)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        cases = []
-        for seed in range(options.seed, options.seed + options.count):
-            rng = random.Random(seed)
-            carries_state = seed % 3 != 0
-            source = Path(options.keep or scratch) / f"{'keep' if carries_state else 'serve'}_{seed}.c"
-            write(source, program(rng, carries_state))
-            cases.append((source, rng.choice(survey.BUILDS)))
-        return 0 if survey.survey(cases, options.reach, options.verbose, options.keep) else 1
+def main(options, folder):
+    def case(seed):
+        source, build = generated(seed, folder)
+        return source.stem, build, survey.examine(survey.compiled(source, build, folder))
+    return survey.judge(survey.in_parallel(case, range(options.count)), options.verbose)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    arguments = survey.parser_for(__doc__)
+    arguments.add_argument("--count", type=int, default=300)
+    survey.run(main, arguments)

@@ -48,11 +48,8 @@ void print_verdict(const AcceptSite& site) {
   printf("\nverdict %s\nreason %s\nscratch", outcomes[static_cast<int>(verdict.outcome)], verdict.reason);
   for (const Range& range : verdict.scratch()) printf(" %zu", range.size);
   printf("\nstack %lu\n", verdict.stack_write_end - site.stack_pointer);
-  printf("notes%s%s%s%s%s%s\n", verdict.reads_signal_flag ? " signal-flag" : "",
-         verdict.forks ? " forks" : "", verdict.waits_for_any_child ? " any-child" : "",
-         verdict.uses_select ? " select" : "", verdict.calls_daemons ? " daemons" : "",
-         verdict.runs_unknown_programs ? " unknown-programs" : "");
-  printf("partings %zu\n", verdict.partings().size());
+  printf("notes%s%s\n", verdict.reads_signal_flag ? " signal-flag" : "",
+         verdict.uses_select ? " select" : "");
   printf("steps %u\nmilliseconds %.1f\n", verdict.steps, taken.count());
   fflush(stdout);
 }

@@ -1,96 +1,109 @@
-// Whatever the machine can compute from the members of two values must be a member of the abstract result.
+// Whatever the machine computes must remain possible in the abstract values that follow it.
 #include <gtest/gtest.h>
 
 #include <bitset>
 #include <random>
 
-#include "shim/x86_64/analysis/arithmetic.h"
-#include "shim/x86_64/analysis/conditions.h"
-#include "shim/x86_64/analysis/effects.h"
+#include "shim/x86_64/analysis/libc/library.h"
+#include "shim/x86_64/analysis/values/value_joiner.h"
 
 namespace coshim::analysis {
 namespace {
 
-constexpr int kRounds = 100'000;
+// Four registers, with their real contents and with what the analysis knows of them.
+struct Path {
+  Facts facts;
+  std::array<Value, 4> values;
+  std::array<int64_t, 4> numbers;
+};
 
 class Analysis : public testing::Test {
  protected:
-  struct Sample {
-    int64_t member;
-    Value value;
-  };
-
-  int64_t any_number(int width) {
-    const int64_t near[] = {0, 0, 100, min_of(width), max_of(width), static_cast<int64_t>(random_())};
-    return sign_extend(near[random_() % std::size(near)] + random_() % 9 - 4, width);
+  int64_t any_number() {
+    const Wide near[] = {0, 0, 0, 100, min_of(width_), max_of(width_), random_()};
+    return sign_extend(near[random_() % std::size(near)] + random_() % 9 - 4, width_);
   }
 
-  // Input may overflow, unlike a counter.
-  Sample any_sample(int width) {
-    std::array<int64_t, 3> numbers = {any_number(width), any_number(width), any_number(width)};
-    std::ranges::sort(numbers);
-    if (random_() % 3 == 0) numbers.fill(numbers[1]);
-    Value value;
-    for (const int64_t n : numbers) value = join(value, Value::number(n, width).with(Value::kFromData));
-    return {numbers[random_() % 3], value};
+  Path any_path() {
+    Path path;
+    for (size_t i = 0; i < path.values.size(); ++i) {
+      const int64_t number = path.numbers[i] = any_number();
+      const int64_t other = random_() % 3 == 0 ? number : any_number();
+      const Intervals set = random_() % 2 == 0 ? Intervals{{std::min(number, other), std::max(number, other)}}
+                                               : unite({{number, number}}, {{other, other}});
+      path.values[i] = path.facts.one_of(set).truncated(width_);
+    }
+    return path;
   }
 
-  int any_width() { return 1 << random_() % 4; }
+  Value constant(int64_t number) const { return Value(number).truncated(width_); }
 
-  static bool holds(const Value& value, int64_t n) {
-    if (value.targets != 0) return value.exact() == n;
-    return value.lo <= n && n <= value.hi &&
-           (value.stride == 0 ? n == value.lo : (static_cast<uint64_t>(n) - value.lo) % value.stride == 0);
+  // One instruction, or the side of a branch that the real numbers take.
+  void step(Path& path) {
+    const size_t i = random_() % 4;
+    const size_t j = random_() % 4;
+    const int64_t x = path.numbers[i];
+    const int64_t y = path.numbers[j];
+    const auto sign = static_cast<Sign>(random_() % 2);
+    if (random_() % 2 == 0) {
+      const auto op = static_cast<Operator>(random_() % 2 == 0 ? random_() % 2 : random_() % 9);
+      path.numbers[i] = execute(op, x, y);
+      path.values[i] =
+          path.facts.view(compute(path.facts, op, path.values[i], path.values[j]), sign).truncated(width_);
+      return;
+    }
+    const bool is_less = sign == Sign::kSigned ? x < y : static_cast<uint64_t>(x) < static_cast<uint64_t>(y);
+    const Relation equality = x == y ? Relation::kEqual : Relation::kUnequal;
+    EXPECT_TRUE(random_() % 3 == 0 ? path.facts.assume(path.values[i], equality, path.values[j], sign)
+                : is_less          ? path.facts.assume(path.values[i], Relation::kLess, path.values[j], sign)
+                          : path.facts.assume(path.values[j], Relation::kAtMost, path.values[i], sign));
   }
 
+  int64_t execute(Operator op, uint64_t x, uint64_t y) const {
+    const uint64_t by = y & (width_ == 8 ? 63 : 31);
+    const uint64_t results[] = {x + y,
+                                x - y,
+                                x * y,
+                                x & y,
+                                x | y,
+                                x ^ y,
+                                x << by,
+                                (x & static_cast<uint64_t>(modulus(width_) - 1)) >> by,
+                                static_cast<uint64_t>(static_cast<int64_t>(x) >> by)};
+    return sign_extend(results[static_cast<int>(op)], width_);
+  }
+
+  bool allows(Path path, const std::array<int64_t, 4>& numbers) const {
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      if (!path.facts.assume(path.values[i], Relation::kEqual, constant(numbers[i]), Sign::kSigned))
+        return false;
+    }
+    return true;
+  }
+
+  int width_ = 8;
   std::mt19937_64 random_{1};
-  std::vector<std::byte> space_ = std::vector<std::byte>(4 << 20);
+  std::vector<std::byte> space_ = std::vector<std::byte>(64 << 20);
   Arena arena_{space_};
-  Image image_;
-  Universe universe_{image_, 0};
 };
 
-TEST_F(Analysis, ArithmeticCoversTheMachine) {
-  for (int round = 0; round < kRounds; ++round) {
-    const int width = any_width();
-    const auto op = static_cast<Operator>(random_() % 9);
-    const auto [x, a] = any_sample(width);
-    const auto [y, b] = any_sample(width);
-    const int64_t result = compute(op, Value::number(x, width), Value::number(y, width)).exact().value_or(0);
-    ASSERT_TRUE(holds(compute(op, a, b), result))
-        << "operator " << static_cast<int>(op) << " on " << x << ", " << y << " at width " << width;
-  }
-}
-
-TEST_F(Analysis, ResizingJoiningAndWideningKeepMembers) {
-  for (int round = 0; round < kRounds; ++round) {
-    const int from = any_width();
-    const int to = any_width();
-    const auto [x, a] = any_sample(from);
-    const auto [y, b] = any_sample(from);
-    const uint64_t bits = x & (~uint64_t{0} >> (64 - 8 * from));
-    ASSERT_TRUE(holds(a.resized(to), sign_extend(bits, to))) << x << " from " << from << " to " << to;
-    for (const Value& both : {join(a, b), widen(a, b, any_number(from))}) {
-      ASSERT_TRUE(holds(both, x) && holds(both, y)) << x << " and " << y;
-    }
-  }
-}
-
-TEST_F(Analysis, BranchesKeepTheValuesThatTakeThem) {
-  for (int round = 0; round < kRounds; ++round) {
-    const int width = any_width();
-    const auto [x, a] = any_sample(width);
-    const auto [y, b] = any_sample(width);
-    const auto ux = static_cast<uint64_t>(x);
-    const auto uy = static_cast<uint64_t>(y);
-    const std::pair<unsigned, bool> outcomes[] = {
-        {2, ux < uy}, {4, x == y}, {6, ux <= uy}, {12, x < y}, {14, x <= y}};
-    for (const auto& [condition, is_true] : outcomes) {
-      State state;
-      state.flags = {Comparison::kSubtraction, a, b};
-      ASSERT_TRUE(can_hold(state.flags, condition + !is_true)) << x << " against " << y;
-      assume(state, condition + !is_true);
-      ASSERT_TRUE(holds(state.flags.left, x) && holds(state.flags.right, y)) << x << " against " << y;
+TEST_F(Analysis, ArithmeticBranchesAndJoinsKeepTheRealNumbers) {
+  for (int round = 0; round < 5000 && !HasFailure(); ++round) {
+    SCOPED_TRACE(round);
+    width_ = 1 << random_() % 4;
+    Path ours = any_path();
+    for (int lap = 0; lap < 5; ++lap) {
+      Path theirs = ours;
+      for (uint64_t steps = random_() % 4; steps-- > 0;) step(theirs);
+      if (random_() % 2 == 0) step(ours);
+      ASSERT_TRUE(allows(theirs, theirs.numbers));
+      ValueJoiner joiner(ours.facts, theirs.facts, random_() % 4 != 0);
+      for (size_t i = 0; i < ours.values.size(); ++i)
+        joiner.add(ours.values[i], theirs.values[i], i == 3 ? Span{1, 100} : Span{});
+      joiner.finish();
+      ASSERT_TRUE(allows(ours, ours.numbers));
+      ASSERT_TRUE(allows(ours, theirs.numbers));
+      if (random_() % 2 == 0) ours.numbers = theirs.numbers;
     }
   }
 }
@@ -107,25 +120,23 @@ TEST_F(Analysis, SpanSetsAgreeWithBitSets) {
       for (uintptr_t at = span.begin; at < span.end; ++at) {
         if (bits[at] && !first) first = at;
         is_covered &= bits[at];
-        bits.set(at);
+        bits.set(at, step % 3 != 0);
       }
       ASSERT_EQ(spans.first_in(span), first);
       ASSERT_EQ(spans.covers(span), is_covered);
-      spans.add(span);
+      step % 3 != 0 ? spans.add(span) : spans.remove(span);
     }
   }
 }
 
-TEST_F(Analysis, VariantsOfFunctionsShareTheirEffects) {
-  const auto first_verb = [](const char* name) {
-    return find_effect(name).value_or(Effect{{}}).front().verb;
-  };
-  EXPECT_EQ(first_verb("__isoc23_sscanf"), verb("str"));
-  EXPECT_EQ(first_verb("__pread64_chk"), verb("at"));
-  EXPECT_EQ(first_verb("fwrite_unlocked"), verb("out"));
-  EXPECT_EQ(first_verb("_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9push_backEc"), verb("edit"));
-  for (const char* name : {"", "__", "__chk", "64", "swapcontext", "readx"})
-    EXPECT_FALSE(find_effect(name)) << name;
+TEST_F(Analysis, VariantsOfFunctionsShareTheirModels) {
+  for (const auto& [variant, plain] : {std::pair("__isoc23_sscanf", "sscanf"), std::pair("open64", "open"),
+                                       std::pair("fwrite_unlocked", "fwrite")}) {
+    EXPECT_NE(find_model(plain), nullptr);
+    EXPECT_EQ(find_model(variant), find_model(plain));
+  }
+  for (const char* name : {"", "__", "__chk", "64", "swapcontext", "readx", "fork", "connect"})
+    EXPECT_EQ(find_model(name), nullptr) << name;
 }
 
 }  // namespace

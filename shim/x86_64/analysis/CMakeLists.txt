@@ -1,7 +1,11 @@
+# Each folder includes only those before it.
 add_library(coshim_analysis STATIC
-  analysis.cpp arena.cpp arithmetic.cpp back_edge.cpp buffers.cpp carried.cpp conditions.cpp descriptors.cpp
-  effect_table.cpp effects.cpp error_numbers.cpp explorer.cpp findings.cpp image.cpp jumps.cpp library.cpp
-  library_cpp.cpp library_files.cpp library_formats.cpp library_process.cpp loads.cpp machine.cpp
-  memory.cpp operation.cpp other_entries.cpp partings.cpp spawning.cpp state.cpp stores.cpp
-  value.cpp vectors.cpp)
+  image/arena.cpp image/image.cpp image/report.cpp
+  values/arithmetic.cpp values/facts.cpp values/intervals.cpp values/value.cpp values/value_joiner.cpp
+  memory/memory.cpp memory/reads.cpp memory/state.cpp memory/strings.cpp memory/writes.cpp
+  x86_64/calls.cpp x86_64/machine.cpp x86_64/operation.cpp x86_64/scans.cpp x86_64/vectors.cpp
+  libc/descriptors.cpp libc/effects.cpp libc/formats.cpp libc/library.cpp libc/process.cpp libc/streams.cpp
+  libc/strings.cpp
+  search/calls.cpp search/explorer.cpp search/loop.cpp search/verdict.cpp
+  analysis.cpp)
 target_link_libraries(coshim_analysis PUBLIC coshim_code PRIVATE coshim_guest coshim_settings ${CMAKE_DL_LIBS})

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -11,9 +12,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "shim/x86_64/analysis/carried.h"
-#include "shim/x86_64/analysis/other_entries.h"
-#include "shim/x86_64/analysis/spawning.h"
+#include "shim/x86_64/analysis/search/verdict.h"
 
 namespace coshim::analysis {
 namespace {
@@ -28,7 +27,7 @@ struct Job {
   Verdict& verdict;
   const code::Decoder& decoder;
   std::span<std::byte> arena;
-  std::array<InheritedFrame, 64> frames;
+  std::array<OuterFrame, 64> frames;
   size_t frame_count;
   ucontext_t caller, own;
 };
@@ -36,71 +35,36 @@ struct Job {
 Job* current_job = nullptr;
 
 _Unwind_Reason_Code note_frame(_Unwind_Context* context, void* data) {
-  constexpr std::array kDwarfNumbers = {3, 6, 12, 13, 14, 15};  // Of kCalleeSaved.
+  constexpr int kDwarfFramePointer = 6;
   Job& job = *static_cast<Job*>(data);
-  InheritedFrame& frame = job.frames[job.frame_count];
-  frame = {_Unwind_GetIP(context), _Unwind_GetCFA(context), {}};
-  if (frame.stack_pointer < job.site.stack_pointer || frame.stack_pointer > job.site.stack_end)
+  const Call call = {_Unwind_GetIP(context), _Unwind_GetCFA(context)};
+  if (call.stack_pointer < job.site.stack_pointer || call.stack_pointer > job.site.stack_end)
     return _URC_NO_REASON;
-  for (size_t i = 0; i < kDwarfNumbers.size(); ++i) frame.saved[i] = _Unwind_GetGR(context, kDwarfNumbers[i]);
+  job.frames[job.frame_count] = {call, _Unwind_GetGR(context, kDwarfFramePointer)};
   return ++job.frame_count < job.frames.size() ? _URC_NO_REASON : _URC_NORMAL_STOP;
 }
 
-void hand_on(Verdict& verdict, const char* why) {
-  verdict.outcome = Outcome::kHandsOn;
-  strncpy(verdict.reason, why, sizeof verdict.reason - 1);
-}
-
-void decide(World& world, Explorer& explorer, Mode mode) {
-  Verdict& verdict = world.report.verdict;
-  const Findings& findings = world.findings;
-  explore_signal_handlers(world, explorer);
-  explorer.explore_loop();
-
-  if (findings.hands_on) return hand_on(verdict, "a thread or an event loop takes the connection");
-  const bool is_guess = !explorer.is_complete();
-  if (is_guess && mode == Mode::kProve && spawns_near_accept(world, explorer.program()))
-    return hand_on(verdict, "a thread or a child process seems to take the connection");
-  if (verdict.forks && !findings.waits && !is_guess)
-    return hand_on(verdict, "a child process takes the connection");
-  if (!findings.returns_to_accept && !is_guess) return hand_on(verdict, "accept is not called again");
-
-  if (findings.exits && !world.report.has_obstacle()) explore_exit_handlers(world, explorer);
-  find_scratch(world, object_to_carried_state(world), !is_guess);
-  if (is_guess || !findings.returns_to_accept) verdict.stack_write_end = world.site.stack_end;
-  if (verdict.runs_unknown_programs && findings.clash_with_programs != nullptr)
-    world.report.object("the loop runs a program that may keep state, and %s", findings.clash_with_programs);
-  if (!world.report.has_obstacle()) explorer.find_partings();
-  if (!world.report.has_obstacle()) verdict.outcome = Outcome::kOverlap;
-}
-
-// Returns whether errno is what is in the way.
-bool attempt(const Job& job, bool splits_on_errno) {
-  const Arena arena(job.arena);
-  Image image;
-  Report report(job.verdict, image, job.site);
-  if (!image.load()) {
-    report.object("/proc/self/maps cannot be read");
-    return false;
-  }
-  const Universe universe(image, job.site.stack_pointer);
-  World world{job.site, {job.frames.data(), job.frame_count}, image, report};
-  world.splits_on_errno = splits_on_errno;
-  Explorer explorer(world, job.decoder, job.mode);
-  decide(world, explorer, job.mode);
-  return world.blames_errno && job.verdict.outcome == Outcome::kSerial;
-}
-
-// A failure that a function reports to its caller is lost where its paths meet. Keeping them apart costs
-// up to twice the work, so only loops that need it get a second attempt.
 void run_job() {
   const Job& job = *current_job;
-  if (!attempt(job, false)) return;
-  job.verdict = {.stack_write_end = job.site.stack_end, .steps = job.verdict.steps};
-  attempt(job, true);
+  const Arena arena(job.arena);
+  Facts::effort = 0;
+  Image image(job.site.stack_end);
+  Report report(job.verdict, image, job.site);
+  if (const long flags = syscall(SYS_fcntl, job.site.listener, F_GETFL);
+      flags >= 0 && (flags & O_NONBLOCK) != 0)
+    return report.hand_on("the listener does not block, as in an event loop");
+  if (!image.load()) return report.refuse("/proc/self/maps cannot be read");
+
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  syscall(SYS_getsockname, job.site.listener, &address, &size);
+  const bool has_fixed_size = address.ss_family == AF_INET || address.ss_family == AF_INET6;
+  World world{job.site, image, report, address.ss_family, has_fixed_size ? size : 0};
+  Explorer explorer(world, job.decoder, {job.frames.data(), job.frame_count}, job.mode);
+  reach_verdict(world, explorer, job.mode);
 }
 
-void analyse_blocking_loop(const AcceptSite& site, Mode mode, Verdict& verdict) {
+void analyse_on_own_stack(const AcceptSite& site, Mode mode, Verdict& verdict) {
   const code::Decoder* decoder = code::Decoder::load();
   if (decoder == nullptr)
     return void(strncpy(verdict.reason, "the Zydis library cannot be loaded", sizeof verdict.reason));
@@ -129,12 +93,7 @@ void analyse(const AcceptSite& site, Mode mode, Verdict& verdict) {
   const int saved_errno = errno;
   verdict = {};
   verdict.stack_write_end = site.stack_end;
-  if (const long flags = syscall(SYS_fcntl, site.listener, F_GETFL);
-      flags >= 0 && (flags & O_NONBLOCK) != 0) {
-    hand_on(verdict, "the listener does not block, as in an event loop");
-  } else {
-    analyse_blocking_loop(site, mode, verdict);
-  }
+  analyse_on_own_stack(site, mode, verdict);
   errno = saved_errno;
 }
 
