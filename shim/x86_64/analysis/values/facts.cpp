@@ -88,7 +88,7 @@ Intervals Facts::set_of(const Value& value) const {
 }
 
 Intervals Facts::possible(const Value& value) const {
-  const Intervals all = set_of(value);
+  Intervals all = set_of(value);
   if (value.count == 0 || inequalities_.empty()) return all;
   const Wide least = lowest(value);
   const Wide most = highest(value);
@@ -96,7 +96,7 @@ Intervals Facts::possible(const Value& value) const {
   for (const Interval& part : all) {
     if (const Interval rest = part.clipped(least, most); !rest.empty()) set.push_back(rest);
   }
-  return set.empty() ? all : set;
+  return std::move(set.empty() ? all : set);
 }
 
 Value Facts::simplified(Value value) const {

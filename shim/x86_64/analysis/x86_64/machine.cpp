@@ -198,7 +198,7 @@ bool Machine::assume(const Operation& operation, bool holds) {
     world_.report.refuse_code(state_.pc, "may read past the end of a string");
   if (test == kSign) {
     a = a - b;
-    b = b - b;
+    b = Value(0).truncated(a.width);
     test = kLess;
   } else if (state_.flags.kind == Comparison::kResult) {
     return true;
