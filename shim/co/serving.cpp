@@ -5,6 +5,7 @@
 #include "shim/co/home.h"
 #include "shim/co/records.h"
 #include "shim/io/accept.h"
+#include "shim/io/buffers.h"
 #include "shim/io/dispatch.h"
 #include "shim/io/readiness.h"
 
@@ -87,7 +88,7 @@ bool is_poll_with_timeout(const Call& call) {
 long serve_with_retries(Routine& self, const Call& call, Use use) {
   for (Retries retries;; self.is_restarting = false) {
     if (self.is_abandoned) return -ECANCELED;
-    if (use != Use::kNone) confirm_all(call, io::receive_flags(call) & MSG_WAITALL);
+    if (use != Use::kNone) confirm_all(call, io::flags_of(call) & MSG_WAITALL);
     self.turn.renew();
     long result = io::dispatch(self, call);
     if (result == -kTryLater && (result = retries.wait(self, call)) == 0) continue;

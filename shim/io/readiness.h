@@ -29,8 +29,6 @@ T socket_option(int fd, int name) {
   return value;
 }
 
-// The MSG_ flags of a recvfrom or recvmsg, or 0.
-int receive_flags(const Call& call);
 // Whether a read, readv, recvfrom or recvmsg that waits for MSG_WAITALL or SO_RCVLOWAT has what it waits for.
 bool has_enough_for(const Call& call);
 

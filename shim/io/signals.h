@@ -47,6 +47,14 @@ struct Action {
   bool has_handler() const { return !is_default() && !is_ignore(); }
 };
 
+// What a signal does to a blocked call that can be restarted.
+enum class Interruption : uint8_t { kNone, kRestarts, kFails };
+
+inline Interruption interruption_by(const Action& action) {
+  if (!action.has_handler()) return Interruption::kNone;
+  return action.flags & SA_RESTART ? Interruption::kRestarts : Interruption::kFails;
+}
+
 inline long kernel_action(int signal, const Action* next, Action* previous) {
   return raw::call(SYS_rt_sigaction, signal, next, previous, sizeof(SignalSet));
 }

@@ -7,6 +7,7 @@
 
 #include "core/environment.h"
 #include "shim/arch/arch.h"
+#include "shim/io/readiness.h"
 
 namespace coshim::overlap {
 namespace {
@@ -73,9 +74,7 @@ bool Acceptor::has_client() {
     was_empty_ = false;
     return true;
   }
-  pollfd question = {listener, POLLIN, 0};
-  timespec at_once{};
-  may_have_client_ = raw::call(SYS_ppoll, &question, 1, &at_once, nullptr, 0) != 0;
+  may_have_client_ = io::events_of(listener, POLLIN) != 0;
   was_empty_ = !may_have_client_;
   return may_have_client_;
 }
@@ -93,12 +92,6 @@ long Acceptor::take_client(int flags) {
   if (result == -EINTR) patience_ = kShortPatience;
   if (patience_ == kShortPatience) stop_timer();
   return result;
-}
-
-void Acceptor::introduce(int client, int flags) {
-  io::DescriptorTable::add(client, descriptor_->kind, flags & SOCK_NONBLOCK);
-  const io::DescriptorRef descriptor = io::DescriptorTable::find(client);
-  if (descriptor && descriptor_->passes_on_default_options()) descriptor->note_default_options();
 }
 
 }  // namespace coshim::overlap

@@ -6,6 +6,7 @@
 
 #include "core/coroutine.h"
 #include "core/wait_queue.h"
+#include "shim/io/accept.h"
 #include "shim/io/descriptor.h"
 #include "shim/io/signals.h"
 
@@ -29,7 +30,7 @@ class Acceptor : public Coroutine {
   // Before a call that a signal could interrupt.
   void stop_timer();
   // Tells the handlers of a descriptor that accept has returned.
-  void introduce(int client, int flags);
+  void introduce(int client, int flags) { io::register_client(*descriptor_, client, flags); }
 
   const int listener;
   sockaddr_storage peer{};

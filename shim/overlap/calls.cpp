@@ -11,13 +11,15 @@
 
 #include "shim/arch/arch.h"
 #include "shim/io/dispatch.h"
+#include "shim/io/pointers.h"
+#include "shim/io/readiness.h"
 #include "shim/overlap/memory.h"
-#include "shim/overlap/pointers.h"
 #include "shim/overlap/processes.h"
 #include "shim/overlap/server.h"
 #include "shim/overlap/signals.h"
 #include "shim/overlap/socket_waits.h"
 #include "shim/overlap/streams.h"
+#include "shim/syscalls/table.h"
 
 namespace coshim::overlap {
 namespace {
@@ -108,20 +110,20 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
   constexpr int kBeyondTable = 1 << 30;
   const std::span entries(call.get<pollfd*>(0), call.get<unsigned>(1));
   const auto is_stale = [&](const pollfd& entry) { return descriptors::is_stale(self, entry.fd); };
-  if (std::ranges::any_of(entries, is_stale) && pointers::is_writable(entries.data(), entries.size_bytes())) {
+  if (std::ranges::any_of(entries, is_stale) && io::is_writable(entries.data(), entries.size_bytes())) {
     const auto flip = [&] {
       for (pollfd& entry : entries) {
         if (entry.fd >= 0 && descriptors::is_stale(self, entry.fd & ~kBeyondTable)) entry.fd ^= kBeyondTable;
       }
     };
     flip();
-    const long result = raw::call(SYS_poll, entries.data(), entries.size(), 0);
+    const long result = io::poll_now(entries.data(), entries.size());
     flip();
     return result;
   }
   // libc polls a name server with its locks held.
   const bool may_wait = server->is_proved || std::ranges::none_of(entries, descriptors::blocks, &pollfd::fd);
-  if (call.number == SYS_poll) return dispatch(self, call, may_wait);
+  if (call.number == nr::poll) return dispatch(self, call, may_wait);
   return dispatch_with_mask(self, call, 3, call.get<SignalSet*>(3), may_wait);
 }
 
@@ -140,7 +142,7 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
 }
 
 [[gnu::noinline]] long serve_rarer(Connection& self, const Call& call) {
-  if (!pointers::are_good(call)) return self.kernel_call(call);
+  if (!io::has_good_pointers(call)) return self.kernel_call(call);
   const int fd = call.get<int>(0);
   const bool is_waitable = descriptors::may_wait_for(self, fd);
   switch (call.number) {
@@ -153,23 +155,23 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
     case SYS_readv:
     case SYS_recvmsg:
     case SYS_recvmmsg:
-    case SYS_epoll_wait:
+    case nr::epoll_wait:
       return dispatch(self, call, is_waitable);
     case SYS_splice:
       self.has_effect = true;
       return dispatch(self, call, is_waitable && descriptors::may_wait_for(self, call.get<int>(2)));
     case SYS_epoll_pwait:
       return dispatch_with_mask(self, call, 4, call.get<SignalSet*>(4), is_waitable);
-    case SYS_poll:
+    case nr::poll:
     case SYS_ppoll:
       return poll_descriptors(self, call);
-    case SYS_select:
+    case nr::select:
     case SYS_pselect6:
       return select_descriptors(self, call);
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
       return dispatch(self, call, true);
-    case SYS_accept:
+    case nr::accept:
     case SYS_accept4: {
       const long client = dispatch(self, call, is_waitable);
       if (client >= 0 && server) descriptors::note_opened(self, client, true);
@@ -180,20 +182,20 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
         return -kDeclined;
       return server->wait_for_lock(call.get<int*>(0)) ? 0 : -kDeclined;
 
-    case SYS_open:
+    case nr::open:
     case SYS_openat:
     case SYS_openat2:
-    case SYS_creat:
+    case nr::creat:
     case SYS_memfd_create:
       return open_descriptor(self, call, false);
     case SYS_socket:  // libc talks to daemons with its locks held.
       return open_descriptor(self, call, count_libc_frames() <= libc_frames_at_accept + 1);
-    case SYS_epoll_create:
+    case nr::epoll_create:
     case SYS_epoll_create1:
     case SYS_eventfd2:
     case SYS_timerfd_create:
       return open_descriptor(self, call, true);
-    case SYS_pipe:
+    case nr::pipe:
     case SYS_pipe2:
     case SYS_socketpair:
       return open_descriptor(self, call, true, call.get<int*>(call.number == SYS_socketpair ? 3 : 0));
@@ -211,7 +213,7 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
       server->may_linger |= call.get<int>(1) == SOL_SOCKET && call.get<int>(2) == SO_LINGER;
       return io::dispatch_blocking(self, call);
     case SYS_close:
-    case SYS_dup2:
+    case nr::dup2:
     case SYS_dup3:
       return close_descriptor(self, call);
     case SYS_shutdown:
@@ -234,8 +236,8 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
       return self.kernel_call(call);  // Not in the stub, where a core file from abort could not be unwound.
     case SYS_clone:
     case SYS_clone3:
-    case SYS_fork:
-    case SYS_vfork:
+    case nr::fork:
+    case nr::vfork:
       self.has_effect = true;
       return sys_clone(self, call);
     case SYS_wait4:

@@ -25,9 +25,6 @@ struct Descriptor {
   State state;
 };
 
-// What a signal handler that has run means for a blocked call.
-enum class Interruption : uint8_t { kNone, kRestarts, kFails };
-
 class Connection final : public Task {
  public:
   // kActive   -> kHeldBack  when it is ready, but memory or descriptors are short; and back

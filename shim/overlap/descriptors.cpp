@@ -8,6 +8,7 @@
 
 #include "core/memory.h"
 #include "shim/overlap/server.h"
+#include "shim/syscalls/table.h"
 
 namespace coshim::overlap::descriptors {
 namespace {
@@ -96,22 +97,14 @@ bool is_stale(const Connection& self, int fd) {
 
 unsigned arguments_of(long number) {
   static constexpr auto kMasks = [] {
-    std::array<uint8_t, SYS_faccessat2 + 1> masks{};
-    // clang-format off
-    for (const int call : {
-        SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_preadv2, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg,
-        SYS_write, SYS_writev, SYS_pwrite64, SYS_pwritev, SYS_pwritev2, SYS_sendto, SYS_sendmsg, SYS_sendmmsg,
-        SYS_close, SYS_dup, SYS_fcntl, SYS_ioctl, SYS_lseek, SYS_flock, SYS_fsync, SYS_fdatasync, SYS_ftruncate,
-        SYS_fallocate, SYS_fadvise64, SYS_readahead, SYS_fchmod, SYS_fchown, SYS_fchdir, SYS_fstat, SYS_fstatfs,
-        SYS_newfstatat, SYS_statx, SYS_getdents64, SYS_openat, SYS_openat2, SYS_faccessat, SYS_faccessat2,
-        SYS_readlinkat, SYS_fgetxattr, SYS_shutdown, SYS_getsockopt, SYS_setsockopt, SYS_getsockname,
-        SYS_getpeername, SYS_connect, SYS_bind, SYS_listen, SYS_accept, SYS_accept4, SYS_vmsplice,
-        SYS_epoll_wait, SYS_epoll_pwait, SYS_dup2, SYS_dup3})
-      masks[call] = 0b1;
-    // clang-format on
-    for (const int call : {SYS_sendfile, SYS_tee}) masks[call] = 0b11;
-    for (const int call : {SYS_splice, SYS_copy_file_range, SYS_epoll_ctl}) masks[call] = 0b101;
-    masks[SYS_mmap] = 0b10000;
+    std::array<uint8_t, syscalls::kNumbers> masks{};
+    for (long call = 0; call < syscalls::kNumbers; ++call) {
+      for (int index = 0; index < 6; ++index)
+        masks[call] |= (syscalls::kRows[call].arguments[index] == 'f') << index;
+      // These name numbers that need not be open.
+      if (call == nr::dup2 || call == SYS_dup3 || call == SYS_close_range)
+        masks[call] = call != SYS_close_range;
+    }
     return masks;
   }();
   return static_cast<size_t>(number) < kMasks.size() ? kMasks[number] : 0;

@@ -7,8 +7,8 @@
 #include <cstring>
 
 #include "core/memory.h"
+#include "shim/io/pointers.h"
 #include "shim/overlap/descriptors.h"
-#include "shim/overlap/pointers.h"
 #include "shim/overlap/server.h"
 #include "shim/overlap/signals.h"
 #include "shim/overlap/streams.h"
@@ -74,7 +74,7 @@ void Server::drain_after_crash(char* frames) {
   has_crashed_ = true;
   char* const end = state_.stack_end();
   char* begin = end;
-  while (begin > frames && is_on_main_stack(begin - 1) && pointers::is_readable(begin - 1, 1))
+  while (begin > frames && is_on_main_stack(begin - 1) && io::is_readable(begin - 1, 1))
     begin -= reinterpret_cast<uintptr_t>(begin - 1) % page_size() + 1;
   void* copy = map_pages(end - begin);
   if (copy) std::memcpy(copy, begin, end - begin);

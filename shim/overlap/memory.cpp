@@ -117,7 +117,7 @@ long start() {
   heap_end = raw::call(SYS_brk, 0);
   statm = create<PrivateFd>();
   if (!statm) return -ENOMEM;
-  const long error = statm->adopt(raw::call(SYS_open, "/proc/self/statm", O_RDONLY | O_CLOEXEC));
+  const long error = statm->adopt(raw::call(SYS_openat, AT_FDCWD, "/proc/self/statm", O_RDONLY | O_CLOEXEC));
   if (error == 0) measure();
   return error;
 }

@@ -6,6 +6,7 @@
 #include "shim/overlap/calls.h"
 #include "shim/overlap/server.h"
 #include "shim/overlap/streams.h"
+#include "shim/syscalls/table.h"
 
 namespace coshim::overlap {
 namespace {
@@ -30,7 +31,7 @@ bool settle_vfork(const Connection& self) {
 }
 
 long sys_clone(Connection& self, const Call& call) {
-  uint64_t flags = call.number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0;
+  uint64_t flags = call.number == nr::vfork ? CLONE_VM | CLONE_VFORK : 0;
   if (call.number == SYS_clone) flags = call.arguments[0];
   if (call.number == SYS_clone3 && !copy_in(flags, call.get<void*>(0))) return -kDeclined;
   const bool has_stack = call.number == SYS_clone3 || (call.number == SYS_clone && call.arguments[1] != 0);

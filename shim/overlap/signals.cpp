@@ -80,7 +80,7 @@ void interrupt_target(int signal, const Action& action) {
   const bool is_for_running = is_synchronous || (signal == SIGCHLD && oldest->id != 0);
   Connection& target = is_for_running ? *server->running : *oldest;
   if (!(target.wait_mask & bit_of(signal)) && (&target == oldest || target.id != 0)) {
-    const auto effect = action.flags & SA_RESTART ? Interruption::kRestarts : Interruption::kFails;
+    const auto effect = interruption_by(action);
     target.interruption = std::max(target.interruption, effect);
     if (&target != server->running) target.interrupt(&server->loop);
     if (effect == Interruption::kFails && !is_for_running) {
@@ -175,8 +175,7 @@ bool has_interrupting_signal(SignalSet mask) {
   raw::call(SYS_rt_sigpending, &pending, sizeof pending);
   bool interrupts = false;
   for_each_signal(pending & ~mask, [&](int signal) {
-    const Action action = kernel_action(signal);
-    interrupts |= action.has_handler() && !(action.flags & SA_RESTART);
+    interrupts |= interruption_by(kernel_action(signal)) == Interruption::kFails;
   });
   return interrupts;
 }

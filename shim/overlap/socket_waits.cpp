@@ -1,87 +1,31 @@
 #include "shim/overlap/socket_waits.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <climits>
-#include <span>
 
+#include "shim/io/buffers.h"
 #include "shim/io/operation.h"
+#include "shim/io/readiness.h"
 
 namespace coshim::overlap {
 namespace {
 
-// Any of the four calls, as a recvmsg.
-class Read {
- public:
-  explicit Read(const Call& call) : call_(call), only_{call.get<void*>(1), call.get<size_t>(2)} {
-    message_.msg_iov = call.number == SYS_readv ? call.get<iovec*>(1) : &only_;
-    message_.msg_iovlen = call.number == SYS_readv ? call.get<size_t>(2) : 1;
-    if (call.number == SYS_recvmsg) message_ = *call.get<msghdr*>(1);
-    if (call.number == SYS_recvmsg) flags_index_ = 2;
-    if (call.number == SYS_recvfrom) flags_index_ = 3;
-  }
-
-  bool peeks_at_all() const {
-    constexpr int kBoth = MSG_PEEK | MSG_WAITALL;
-    return flags_index_ != 0 && (call_.get<int>(flags_index_) & kBoth) == kBoth;
-  }
-
-  // Whether it is for plain bytes, and for all of them.
-  bool takes_all() const {
-    constexpr int kHarmless = MSG_NOSIGNAL | MSG_CMSG_CLOEXEC;
-    return flags_index_ != 0 && (call_.get<int>(flags_index_) & ~kHarmless) == MSG_WAITALL &&
-           message_.msg_controllen == 0;
-  }
-
-  long take_more(int fd, size_t done) {
-    if (done == 0) return make_without_waiting();
-    const iovec* part = message_.msg_iov;
-    while (done >= part->iov_len) done -= part++->iov_len;
-    return raw::call(SYS_recvfrom, fd, static_cast<char*>(part->iov_base) + done, part->iov_len - done,
-                     MSG_DONTWAIT, nullptr, nullptr);
-  }
-
-  // Nothing for a list of buffers that the kernel will refuse.
-  std::optional<size_t> size() const {
-    if (message_.msg_iovlen > IOV_MAX || (!message_.msg_iov && message_.msg_iovlen != 0)) return std::nullopt;
-    size_t total = 0;
-    for (const iovec& part : std::span(message_.msg_iov, message_.msg_iovlen)) total += part.iov_len;
-    return total;
-  }
-
-  long make_without_waiting() {
-    if (flags_index_ == 0) return raw::call(SYS_recvmsg, call_.get<int>(0), &message_, MSG_DONTWAIT);
-    return call_.with(flags_index_, call_.get<int>(flags_index_) | MSG_DONTWAIT).make();
-  }
-
- private:
-  const Call& call_;
-  iovec only_;
-  msghdr message_{};
-  int flags_index_ = 0;
-};
-
-// poll respects TCP's mark, but a read that asks for less than the mark needs only what it asks for.
-bool is_ready(int fd, size_t size, bool needs_all) {
-  int queued = 0;
-  if (raw::call(SYS_ioctl, fd, FIONREAD, &queued) != 0) return true;
-  if (queued > 0 && static_cast<size_t>(queued) >= size) return true;
-  pollfd question = {fd, static_cast<short>(needs_all ? POLLRDHUP | POLLPRI : POLLIN), 0};
-  timespec at_once{};
-  long count = -EINTR;
-  while (count == -EINTR) count = raw::call(SYS_ppoll, &question, 1, &at_once, nullptr, 0);
-  return count != 0;
+long read_without_waiting(const Call& call, io::Buffers& buffers) {
+  const int index = io::flags_index_of(call);
+  if (index == 0) return raw::call(SYS_recvmsg, call.get<int>(0), &buffers.message, MSG_DONTWAIT);
+  return call.with(index, call.get<int>(index) | MSG_DONTWAIT).make();
 }
 
-std::optional<long> read_all(io::Operation& operation, Read& read, int fd, size_t size) {
+std::optional<long> read_all(io::Operation& operation, const Call& call, io::Buffers& buffers) {
   size_t done = 0;
-  while (done < size) {
+  while (done < buffers.size()) {
     operation.begin_attempt();
-    long count = read.take_more(fd, done);
+    const iovec part = buffers.part_after(done);
+    long count = done == 0
+                     ? read_without_waiting(call, buffers)
+                     : raw::call(SYS_recvfrom, call.get<int>(0), part.iov_base, part.iov_len, MSG_DONTWAIT);
     if (count == -EAGAIN && (count = operation.wait(WaitReason::kRead)) == 0) continue;
     if (count == -kCannotWait && done == 0) return std::nullopt;
     if (count <= 0 && done == 0) return count;
@@ -101,19 +45,19 @@ std::optional<long> wait_before_reading(Connection& self, const Call& call) {
   const int fd = call.get<int>(0);
   io::Operation operation(self, fd, io::Direction::kIn);
   if (!io::is_stream(operation.kind()) || operation.descriptor->is_nonblocking()) return std::nullopt;
-  Read read(call);
-  const std::optional<size_t> size = read.size();
-  if (size.value_or(0) != 0 && read.takes_all()) return read_all(operation, read, fd, size.value_or(0));
-  const bool needs_all = operation.kind() == io::Kind::kTcp && read.peeks_at_all();
+  io::Buffers buffers(call);
+  const int flags = io::flags_of(call) & ~(MSG_NOSIGNAL | MSG_CMSG_CLOEXEC);
+  if (flags == MSG_WAITALL && buffers.message.msg_controllen == 0 && buffers.size() != 0)
+    return read_all(operation, call, buffers);
   long outcome = 0;
   while (outcome == 0) {
     operation.begin_attempt();
-    if (!size || is_ready(fd, *size, needs_all)) return std::nullopt;
+    if (io::has_enough_for(call)) return std::nullopt;
     outcome = operation.wait(WaitReason::kRead);
   }
   if (outcome == -kCannotWait) return std::nullopt;
   // Linux returns the little that has come, in place of EAGAIN or EINTR.
-  const long count = read.make_without_waiting();
+  const long count = read_without_waiting(call, buffers);
   return count == -EAGAIN ? outcome : count;
 }
 
@@ -137,9 +81,7 @@ std::optional<long> connect_when_room(Connection& self, const Call& call) {
 
 // Lingering for no time is how a program asks for a reset.
 bool lingers(int fd) {
-  linger option{};
-  socklen_t size = sizeof option;
-  raw::call(SYS_getsockopt, fd, SOL_SOCKET, SO_LINGER, &option, &size);
+  const auto option = io::socket_option<linger>(fd, SO_LINGER);
   return option.l_onoff != 0 && option.l_linger != 0;
 }
 

@@ -9,8 +9,8 @@
 
 #include "core/memory.h"
 #include "shim/arch/arch.h"
+#include "shim/io/readiness.h"
 #include "shim/overlap/calls.h"
-#include "shim/overlap/pointers.h"
 #include "shim/overlap/processes.h"
 #include "shim/overlap/server.h"
 #include "shim/overlap/signals.h"
@@ -49,10 +49,7 @@ bool refuse(const Parts&... parts) {
 }
 
 bool is_blocking_listener(int fd) {
-  int listens = 0;
-  socklen_t size = sizeof listens;
-  raw::call(SYS_getsockopt, fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size);
-  return listens != 0 && !(raw::call(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK);
+  return io::socket_option<int>(fd, SO_ACCEPTCONN) != 0 && !(raw::call(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK);
 }
 
 // Linux keeps other mappings out of this much.
@@ -79,7 +76,6 @@ bool start(const analysis::AcceptSite& site, const Verdict& verdict, SignalSet m
   if (const char* why = open_gate()) return refuse("libc's code cannot be patched: ", why);
   count_libc_frames_at_accept();
   streams::first = static_cast<FILE**>(dlsym(RTLD_DEFAULT, "_IO_list_all"));
-  pointers::start(site.stack_end);
   server = std::atexit(drain_at_exit) == 0 ? create<Server>(site, verdict) : nullptr;
   errno = error_number;
   if (const long error = server ? server->open(verdict) : -ENOMEM) {

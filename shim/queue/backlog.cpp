@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <climits>
-#include <span>
 
+#include "shim/io/buffers.h"
 #include "shim/status/host.h"
 #include "shim/status/status.h"
 
@@ -26,27 +26,18 @@ constexpr size_t kMostInOneCall = 0x7ffff000;
 class Backlog::Write {
  public:
   explicit Write(const Call& call)
-      : client(call.get<int>(0)), call_(call), only_{call.get<void*>(1), call.get<size_t>(2)} {
-    message_.msg_iov = call.number == SYS_writev ? call.get<iovec*>(1) : &only_;
-    message_.msg_iovlen = call.number == SYS_writev ? call.get<int>(2) : 1;
-    if (call.number == SYS_sendmsg) message_ = *call.get<msghdr*>(1);
-    if (call.number == SYS_sendto) message_.msg_name = call.get<void*>(4);
-    if (call.number == SYS_sendto || call.number == SYS_sendmsg)
-      flags = call.get<int>(call.number == SYS_sendto ? 3 : 2);
-  }
+      : client(call.get<int>(0)), flags(io::flags_of(call)), call_(call), buffers_(call) {}
 
   bool is_plain() const {
-    return !(flags & ~(MSG_NOSIGNAL | MSG_MORE | MSG_DONTWAIT | MSG_EOR)) && !message_.msg_name &&
-           message_.msg_controllen == 0 && (is_from_file() || message_.msg_iovlen <= IOV_MAX);
+    const msghdr& message = buffers_.message;
+    return !(flags & ~(MSG_NOSIGNAL | MSG_MORE | MSG_DONTWAIT | MSG_EOR)) && !message.msg_name &&
+           message.msg_controllen == 0 && message.msg_iovlen <= IOV_MAX;
   }
   bool is_from_file() const { return call_.number == SYS_sendfile; }
 
   // The kernel must have seen the list of buffers first.
   size_t size() const {
-    if (is_from_file()) return std::min(call_.get<size_t>(3), kMostInOneCall);
-    size_t total = 0;
-    for (const iovec& part : std::span(message_.msg_iov, message_.msg_iovlen)) total += part.iov_len;
-    return std::min(total, kMostInOneCall);
+    return std::min(is_from_file() ? call_.get<size_t>(3) : buffers_.size(), kMostInOneCall);
   }
   bool is_over() const { return is_at_end_ || done == size(); }
 
@@ -63,24 +54,16 @@ class Backlog::Write {
   }
 
   const int client;
-  int flags = 0;
+  const int flags;
   size_t done = 0;
   bool was_cut_short = false;  // The last send took less than it was given.
 
  private:
   long send_bytes(int to, int all_flags) {
-    if (done == 0 && message_.msg_iov != &only_) {
-      const long count = raw::call(SYS_sendmsg, to, &message_, all_flags);
-      was_cut_short = count > 0 && static_cast<size_t>(count) < size();
-      return count;
-    }
-    const iovec* part = message_.msg_iov;
-    size_t skip = done;
-    while (done != 0 && skip >= part->iov_len) skip -= part++->iov_len;
-    const size_t rest = done == 0 ? part->iov_len : std::min(part->iov_len - skip, size() - done);
-    const long count =
-        raw::call_in_line(SYS_sendto, to, static_cast<char*>(part->iov_base) + skip, rest, all_flags);
-    was_cut_short = static_cast<size_t>(count) < rest;
+    const iovec part = done == 0 ? iovec{} : buffers_.part_after(done);
+    const long count = done == 0 ? raw::call(SYS_sendmsg, to, &buffers_.message, all_flags)
+                                 : raw::call(SYS_sendto, to, part.iov_base, part.iov_len, all_flags);
+    was_cut_short = count > 0 && static_cast<size_t>(count) < (done == 0 ? size() : part.iov_len);
     return count;
   }
 
@@ -95,8 +78,7 @@ class Backlog::Write {
   }
 
   const Call& call_;
-  iovec only_;
-  msghdr message_{};
+  io::Buffers buffers_;
   bool is_at_end_ = false;
 };
 
@@ -167,7 +149,7 @@ void Backlog::reset() {
   blocked_for_ = 0;
 }
 
-// Returns 1 if the rest is for write_rest, and otherwise 0 or -errno.
+// Returns -kDeclined if the rest is for write_rest, and otherwise 0 or -errno.
 long Backlog::write_until_stalled(Listener& listener, Write& write) {
   const SignalBlock block;
   const Nanoseconds own_timeout = kernel::timeout_of(write.client, SO_SNDTIMEO);
@@ -179,15 +161,14 @@ long Backlog::write_until_stalled(Listener& listener, Write& write) {
       const int events = kernel::poll(write.client, POLLOUT, std::min(kSlow, deadline.remaining()));
       // The error stays with the socket, for the next call.
       if ((events & ~POLLOUT) && write.done != 0) return 0;
-      if (const auto pending = block.pending(); events == 0 && pending != kernel::SignalEffect::kNone) {
-        if (write.done != 0 || pending == kernel::SignalEffect::kInterrupts || deadline.is_set())
-          return -EINTR;
+      if (const auto pending = block.pending(); events == 0 && pending != Interruption::kNone) {
+        if (write.done != 0 || pending == Interruption::kFails || deadline.is_set()) return -EINTR;
       }
       block.deliver();
       if (events == 0 && deadline.remaining() == 0) return -EAGAIN;
       if (!(events & ~POLLOUT) && should_open(now() - began, events != 0, timeout)) {
         open(listener, write.client, timeout);
-        return 1;
+        return -kDeclined;
       }
     }
     const long result = write.send(write.client, MSG_DONTWAIT);
@@ -234,7 +215,7 @@ std::optional<long> Backlog::write(Listener& listener, const Call& call, std::op
     if ((result == -EAGAIN || (result == 0 && !write.is_over()))) {
       if (!kernel::is_blocking(write.client) && write.is_from_file()) return std::nullopt;
       if (kernel::is_blocking(write.client)) result = write_until_stalled(listener, write);
-      if (result == 1) result = write_rest(write);
+      if (result == -kDeclined) result = write_rest(write);
     }
   }
   if (write.done != 0 && result == -ECONNRESET) error_ = ECONNRESET;

@@ -13,14 +13,15 @@
 #include <algorithm>
 #include <bitset>
 #include <cstring>
-#include <span>
 
 #include "core/memory.h"
+#include "shim/arch/arch.h"
+#include "shim/io/buffers.h"
 #include "shim/queue/common/readiness.h"
-#include "shim/queue/entry.h"
 #include "shim/queue/wait.h"
 #include "shim/status/memory_map.h"
 #include "shim/status/status.h"
+#include "shim/syscalls/table.h"
 
 namespace coshim::queue::dry_run {
 namespace {
@@ -108,13 +109,28 @@ void make_stand_in() {
   run.stand_in_inode = kernel::inode_of(pair[0]);
 }
 
+void on_signal(int signal, siginfo_t* info, void* context) {
+  if (signal != SIGSYS || info->si_arch != arch::kAuditArchitecture) give_up();
+  arch::serve_trapped_call(*static_cast<ucontext_t*>(context), serve);
+}
+
+// Every other signal stays blocked.
+void trap_calls_and_faults() {
+  const SignalSet handled = kFaultSignals | bit_of(SIGPROF);
+  const Action action = {on_signal, SA_SIGINFO | Action::kHasRestorer, coshim_signal_restorer, 0};
+  for_each_signal(handled, [&](int signal) { kernel_action(signal, &action, nullptr); });
+  set_kernel_mask(kAllSignals & ~handled);
+  arch::set_gate_caller(nullptr);
+  if (arch::trap_foreign_calls(true) != 0) give_up();
+}
+
 void enter_child() {
   kernel::SignalBlock::is_for_good = true;
   reset_status_in_child();
   clock_reader = clock_gettime;  // the hook, which adds time_skipped
   raw::call(SYS_prctl, PR_SET_DUMPABLE, 0);
   raw::call(SYS_setitimer, ITIMER_PROF, &kMostComputing, nullptr);
-  if (!trap_every_call(serve, give_up)) give_up();
+  trap_calls_and_faults();
   isolate_shared_memory();
   make_stand_in();
 }
@@ -160,28 +176,16 @@ long wait(const Call& call) {
   return wait.finish(0);
 }
 
-size_t total_of(const iovec* parts, size_t count) {
-  size_t total = 0;
-  for (const iovec& part : std::span(parts, count)) total += part.iov_len;
-  return total;
-}
-
-size_t size_of_transfer(const Call& call) {
-  if (call.number == SYS_readv || call.number == SYS_writev)
-    return total_of(call.get<iovec*>(1), call.get<size_t>(2));
-  if (call.number != SYS_recvmsg && call.number != SYS_sendmsg) return call.get<size_t>(2);
-  return total_of(call.get<msghdr*>(1)->msg_iov, call.get<msghdr*>(1)->msg_iovlen);
-}
-
-long read(const Call& call, int flags) {
+long read(const Call& call) {
+  const int flags = io::flags_of(call);
   const int fd = call.get<int>(0);
   if (!is_own(fd)) give_up();
   if (is_client(fd) && !(flags & MSG_DONTWAIT) && kernel::is_blocking(fd)) {
-    const size_t least = std::min(size_of_transfer(call), flags & MSG_WAITALL ? SIZE_MAX : 1);
+    const size_t least = std::min(io::Buffers(call).size(), flags & MSG_WAITALL ? SIZE_MAX : 1);
     if (kernel::unread_bytes(fd) < least) {
       wait_for_client(kernel::timeout_of(fd, SO_RCVTIMEO));
       if (kernel::unread_bytes(fd) == 0) return -EAGAIN;
-      return call.with(call.number == SYS_recvmsg ? 2 : 3, MSG_DONTWAIT).make();
+      return call.with(io::flags_index_of(call), MSG_DONTWAIT).make();
     }
   }
   const long result = call.make();
@@ -257,23 +261,21 @@ long serve(const Call& call) {
   const int fd = call.get<int>(0);
   if (Wait::is_wait(call.number)) return wait(call);
   switch (call.number) {
-    case SYS_accept:
+    case nr::accept:
     case SYS_accept4:
       return accept(call);
     case SYS_read:
     case SYS_readv:
-      return read(call, 0);
     case SYS_recvfrom:
     case SYS_recvmsg:
-      return read(call, call.get<int>(call.number == SYS_recvmsg ? 2 : 3));
+      return read(call);
     case SYS_write:
     case SYS_writev:
     case SYS_pwrite64:
     case SYS_sendto:
     case SYS_sendmsg:
-      if (is_client(fd) || (run.is_streamed && run.has_read))
-        conclude(Forecast::kAnswers);
-      return size_of_transfer(call);
+      if (is_client(fd) || (run.is_streamed && run.has_read)) conclude(Forecast::kAnswers);
+      return io::Buffers(call).size();
     case SYS_sendfile:
       conclude(is_client(fd) ? Forecast::kAnswers : Forecast::kUnknown);
     case SYS_shutdown:
@@ -294,14 +296,14 @@ long serve(const Call& call) {
     case SYS_ioctl:
       return control(call);
     case SYS_dup:
-    case SYS_dup2:
+    case nr::dup2:
     case SYS_dup3:
       return note_opened(call.make(), is_own(fd));
-    case SYS_open:
+    case nr::open:
       return open(AT_FDCWD, call.get<char*>(0), call.get<int>(1));
     case SYS_openat:
       return open(fd, call.get<char*>(1), call.get<int>(2));
-    case SYS_epoll_create:
+    case nr::epoll_create:
     case SYS_epoll_create1:
       return note_opened(call.make());
     case SYS_epoll_ctl:
@@ -321,7 +323,7 @@ long serve(const Call& call) {
     case SYS_futex:
       if ((call.get<int>(1) & FUTEX_CMD_MASK) != FUTEX_WAKE) give_up();
       return 0;
-    case SYS_alarm:
+    case nr::alarm:
       return set_alarm(call.get<unsigned>(0) * kSecond);
     case SYS_setitimer: {
       const timeval span = call.get<itimerval*>(1)->it_value;
@@ -341,11 +343,11 @@ long serve(const Call& call) {
       return 0;
     case SYS_flock:
     case SYS_ftruncate:
-    case SYS_rename:
-    case SYS_renameat:
-    case SYS_unlink:
+    case nr::rename:
+    case nr::renameat:
+    case nr::unlink:
     case SYS_unlinkat:
-    case SYS_mkdir:
+    case nr::mkdir:
     case SYS_connect:
     case SYS_sched_yield:
     case SYS_madvise:
@@ -358,15 +360,15 @@ long serve(const Call& call) {
     case SYS_munmap:
     case SYS_mremap:
     case SYS_pread64:
-    case SYS_stat:
-    case SYS_lstat:
+    case nr::stat:
+    case nr::lstat:
     case SYS_fstat:
     case SYS_newfstatat:
     case SYS_statx:
-    case SYS_access:
+    case nr::access:
     case SYS_faccessat:
     case SYS_faccessat2:
-    case SYS_readlink:
+    case nr::readlink:
     case SYS_readlinkat:
     case SYS_getcwd:
     case SYS_chdir:
@@ -383,7 +385,7 @@ long serve(const Call& call) {
     case SYS_getrandom:
     case SYS_getrusage:
     case SYS_times:
-    case SYS_time:
+    case nr::time:
     case SYS_gettimeofday:
     case SYS_clock_gettime:
       return call.make();

@@ -12,7 +12,7 @@ namespace coshim::queue {
 namespace {
 
 using kernel::SignalBlock;
-using enum kernel::SignalEffect;
+using enum Interruption;
 using IfAbsent = HelperLink::IfAbsent;
 
 // A request mostly follows its connection closely, and waiting for it here is far cheaper than a hand-off.
@@ -82,7 +82,7 @@ bool take_from_helper(Listener& listener, HelperLink& link, Arrival& arrival) {
 
 bool is_interrupted(const SignalBlock& block, bool is_for_poll, Arrival& arrival) {
   arrival.fd = -EINTR;
-  return block.pending() >= (is_for_poll ? kRestarts : kInterrupts);
+  return block.pending() >= (is_for_poll ? kRestarts : kFails);
 }
 
 // Nothing if the connection is a real client's after all.
@@ -106,7 +106,7 @@ bool is_interrupted(const SignalBlock& block, bool is_for_poll, Arrival& arrival
 [[gnu::cold]] bool hand_off(Listener& listener, bool is_for_poll, bool is_ready, bool is_signalled,
                             Arrival& arrival) {
   const SignalBlock block;
-  const bool was_interrupted = is_signalled && (is_for_poll || kernel::has_handler(kInterrupts));
+  const bool was_interrupted = is_signalled && (is_for_poll || kernel::has_handler(kFails));
   // Which handler it was is not known. Where that matters, the signal came just after the program's accept.
   if (was_interrupted && !is_for_poll && kernel::has_handler(kRestarts)) return true;
   HelperLink link(listener);

@@ -10,18 +10,20 @@
 #include <cstring>
 #include <span>
 
-#include "shim/overlap/pointers.h"
+#include "shim/arch/arch.h"
+#include "shim/io/buffers.h"
+#include "shim/io/pointers.h"
 #include "shim/queue/client.h"
 #include "shim/queue/dry_run.h"
-#include "shim/queue/entry.h"
 #include "shim/status/host.h"
 #include "shim/status/status.h"
+#include "shim/syscalls/table.h"
 
 namespace coshim::queue {
 namespace {
 
-using overlap::pointers::is_readable;
-using overlap::pointers::is_writable;
+using io::is_readable;
+using io::is_writable;
 using State = Listener::State;
 
 // How long an exit waits for slow readers. The helper goes on alone after that, unless its container ends.
@@ -76,6 +78,17 @@ void withdraw_announcement() {
     put_back(*listener, worker.announced.arrival);
 }
 
+GateAnswer serve_gate(void*, GateFrame* frame) {
+  const Call& call = arch::call_in(*frame);
+  const std::optional<long> result = serve(call);
+  return result ? GateAnswer{*result, 0} : GateAnswer{call.number, 1};
+}
+
+void close_gate() {
+  if (std::exchange(worker.has_gate, false)) arch::set_gate_caller(nullptr);
+  worker.has_tried_gate = false;
+}
+
 void restart_in_child() {
   if (worker.announced.listener) raw::call(SYS_close, worker.announced.arrival.fd);
   worker.announced = {};
@@ -84,7 +97,7 @@ void restart_in_child() {
   for (Listener& each : listeners()) each.has_drains = false;
   has_owner = is_owner = has_other_acceptors = false;
   if (status.mode == Mode::kQueue) reset_status_in_child();
-  if (std::exchange(worker.has_tried_gate, false) && std::exchange(worker.has_gate, false)) close_gate();
+  close_gate();
 }
 
 bool take_ownership() {
@@ -92,7 +105,6 @@ bool take_ownership() {
   if (has_owner.exchange(true)) return has_other_acceptors = true, false;
   static constinit bool has_handlers = false;
   if (!std::exchange(has_handlers, true)) {
-    overlap::pointers::start(end_of_main_stack());
     pthread_atfork([] { notice(Use::kSpawn); }, nullptr, restart_in_child);
   }
   return is_owner = true;
@@ -108,7 +120,8 @@ void follow_evidence(Listener& listener) {
     const kernel::SignalBlock block;
     const char* obstacle = find_obstacle_in_host();
     if (obstacle) go_native(Line(obstacle));
-    worker.has_gate = !obstacle && open_gate();
+    worker.has_gate = !obstacle && !arch::route_libc_calls(serve_gate).reason;
+    if (worker.has_gate) arch::set_gate_caller(&worker);
     errno = saved_errno;
   }
   if (status.mode == Mode::kNative) return listener.leave_alone();
@@ -214,7 +227,7 @@ void before_close(int fd) {
 }
 
 long duplicate(const Call& call) {
-  const bool replaces = call.number == SYS_dup2 || call.number == SYS_dup3;
+  const bool replaces = call.number == nr::dup2 || call.number == SYS_dup3;
   if (replaces && call.get<int>(0) == call.get<int>(1)) return call.make();
   if (replaces && kernel::inode_of(call.get<int>(0)) != 0) before_close(call.get<int>(1));
   const long copy = call.make();
@@ -252,11 +265,10 @@ std::optional<long> serve(const Call& call) {
   switch (call.number) {
     case SYS_read:
     case SYS_readv:
-      return is_client ? client.read(fd, 0) : std::nullopt;
     case SYS_recvfrom:
     case SYS_recvmmsg:
     case SYS_recvmsg:
-      return is_client ? client.read(fd, call.get<int>(call.number == SYS_recvmsg ? 2 : 3)) : std::nullopt;
+      return is_client ? client.read(fd, io::flags_of(call)) : std::nullopt;
     case SYS_sendmsg:
     case SYS_sendmmsg:
       if (client && may_pass_descriptors(call) && !is_in_child()) {
@@ -284,7 +296,7 @@ std::optional<long> serve(const Call& call) {
       if (call.get<int>(1) != F_DUPFD && call.get<int>(1) != F_DUPFD_CLOEXEC) return std::nullopt;
       [[fallthrough]];
     case SYS_dup:
-    case SYS_dup2:
+    case nr::dup2:
     case SYS_dup3:
       return duplicate(call);
     case SYS_epoll_ctl: {
@@ -295,8 +307,8 @@ std::optional<long> serve(const Call& call) {
     case SYS_io_uring_enter:
     case SYS_io_submit:
       return client.share(false), std::nullopt;
-    case SYS_fork:
-    case SYS_vfork:
+    case nr::fork:
+    case nr::vfork:
     case SYS_clone:
     case SYS_clone3:
     case SYS_execve:
@@ -355,8 +367,7 @@ void before_thread() {
   worker.client.note_handed_on();
   if (status.mode == Mode::kThreads) return;
   worker.client.share(false);
-  if (std::exchange(worker.has_gate, false)) close_gate();
-  worker.has_tried_gate = false;
+  close_gate();
   if (status.mode == Mode::kQueue) status.mode = Mode::kIdle;
 }
 

@@ -9,14 +9,15 @@
 #include <span>
 
 #include "core/message.h"
-#include "shim/overlap/pointers.h"
+#include "shim/io/pointers.h"
 #include "shim/status/text_file.h"
+#include "shim/syscalls/table.h"
 
 namespace coshim::queue {
 namespace {
 
-using overlap::pointers::is_readable;
-using overlap::pointers::is_writable;
+using io::is_readable;
+using io::is_writable;
 
 // How a descriptor is registered in an epoll set. With no events, it is not.
 struct Registration {
@@ -77,8 +78,8 @@ bool stands_for_signals(int fd) {
 }  // namespace
 
 bool Wait::is_wait(long number) {
-  return number == SYS_poll || number == SYS_ppoll || number == SYS_select || number == SYS_pselect6 ||
-         number == SYS_epoll_wait || number == SYS_epoll_pwait || number == SYS_epoll_pwait2;
+  return number == nr::poll || number == SYS_ppoll || number == nr::select || number == SYS_pselect6 ||
+         number == nr::epoll_wait || number == SYS_epoll_pwait || number == SYS_epoll_pwait2;
 }
 
 void Wait::note_epoll_ctl(const Call& call) {
@@ -94,12 +95,12 @@ void Wait::note_closed(int fd) {
 }
 
 Wait::Wait(const Call& call) : call_(call) {
-  if (call.number == SYS_poll || call.number == SYS_ppoll) {
+  if (call.number == nr::poll || call.number == SYS_ppoll) {
     family_ = Family::kPoll;
     size_ = call.get<int>(1);
     timeout_index_ = 2;
     is_valid_ = size_ >= 0 && is_writable(call.get<void*>(0), size_ * sizeof(pollfd));
-  } else if (call.number == SYS_select || call.number == SYS_pselect6) {
+  } else if (call.number == nr::select || call.number == SYS_pselect6) {
     family_ = Family::kSelect;
     size_ = call.get<int>(0);
     timeout_index_ = 4;
@@ -121,14 +122,14 @@ Wait::Wait(const Call& call) : call_(call) {
 }
 
 bool Wait::read_timeout() {
-  if (call_.number == SYS_poll || call_.number == SYS_epoll_wait || call_.number == SYS_epoll_pwait) {
+  if (call_.number == nr::poll || call_.number == nr::epoll_wait || call_.number == SYS_epoll_pwait) {
     if (call_.get<int>(timeout_index_) >= 0) timeout_ = call_.get<int>(timeout_index_) * kMillisecond;
     return true;
   }
   auto* given = call_.get<timespec*>(timeout_index_);
   if (!given) return true;
   if (!is_writable(given, sizeof *given) || !is_valid(*given)) return false;
-  timeout_ = to_nanoseconds(given->tv_sec, given->tv_nsec * (call_.number == SYS_select ? kMicrosecond : 1));
+  timeout_ = to_nanoseconds(given->tv_sec, given->tv_nsec * (call_.number == nr::select ? kMicrosecond : 1));
   return true;
 }
 
@@ -156,9 +157,9 @@ bool Wait::asks_beyond(int fd) const {
 long Wait::make(Nanoseconds timeout) {
   timespec span = to_timespec(timeout);
   Call call = call_.with(timeout_index_, timeout == kNever ? nullptr : &span);
-  if (call.number == SYS_poll) call = Call::of(SYS_ppoll, call.arguments[0], size_, call.arguments[2]);
-  if (call.number == SYS_select) (call = call.with(5, nullptr)).number = SYS_pselect6;
-  if (call.number == SYS_epoll_wait || call.number == SYS_epoll_pwait)
+  if (call.number == nr::poll) call = Call::of(SYS_ppoll, call.arguments[0], size_, call.arguments[2]);
+  if (call.number == nr::select) (call = call.with(5, nullptr)).number = SYS_pselect6;
+  if (call.number == nr::epoll_wait || call.number == SYS_epoll_pwait)
     call = call.with(3, timeout == kNever ? -1 : (timeout + kMillisecond - 1) / kMillisecond);
   for (int i = 0; i < 3 && family_ == Family::kSelect; ++i) {
     if (void* set = call.get<void*>(1 + i)) std::memcpy(set, &asked_[i], set_bytes());
@@ -227,9 +228,9 @@ long Wait::answer_only(int fd) {
 }
 
 long Wait::finish(long result) {
-  if (timeout_ != kNever && family_ != Family::kEpoll && call_.number != SYS_poll) {
+  if (timeout_ != kNever && family_ != Family::kEpoll && call_.number != nr::poll) {
     timespec left = to_timespec(result == 0 ? 0 : remaining());
-    if (call_.number == SYS_select) left.tv_nsec /= kMicrosecond;
+    if (call_.number == nr::select) left.tv_nsec /= kMicrosecond;
     *call_.get<timespec*>(timeout_index_) = left;
   }
   return result;

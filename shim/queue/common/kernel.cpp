@@ -9,8 +9,6 @@
 
 #include <algorithm>
 
-#include "shim/io/signals.h"
-
 namespace coshim::queue::kernel {
 namespace {
 
@@ -19,11 +17,10 @@ Nanoseconds to_limit(const timeval& time) {
   return span != 0 ? span : kNever;
 }
 
-SignalEffect effect_of(int signal) {
+Interruption effect_of(int signal) {
   Action action;
   call(SYS_rt_sigaction, signal, nullptr, &action, sizeof action.mask);
-  if (!action.has_handler()) return SignalEffect::kNone;
-  return action.flags & SA_RESTART ? SignalEffect::kRestarts : SignalEffect::kInterrupts;
+  return interruption_by(action);
 }
 
 void set_mask(uint64_t mask, uint64_t* before = nullptr) {
@@ -79,7 +76,7 @@ void abort_connection(int fd) {
   if (call(SYS_connect, fd, &nobody, sizeof nobody) != 0) call(SYS_shutdown, fd, SHUT_RDWR);
 }
 
-bool has_handler(SignalEffect effect) {
+bool has_handler(Interruption effect) {
   bool is_found = false;
   for_each_signal(kAllSignals & ~kFaultSignals, [&](int signal) { is_found |= effect_of(signal) == effect; });
   return is_found;
@@ -91,10 +88,10 @@ SignalBlock::~SignalBlock() {
   if (!is_for_good) set_mask(mask_);
 }
 
-SignalEffect SignalBlock::pending() const {
+Interruption SignalBlock::pending() const {
   uint64_t signals = 0;
   call(SYS_rt_sigpending, &signals, sizeof signals);
-  SignalEffect effect = SignalEffect::kNone;
+  Interruption effect = Interruption::kNone;
   for_each_signal(signals & ~mask_, [&](int signal) { effect = std::max(effect, effect_of(signal)); });
   return effect;
 }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/clock.h"
+#include "shim/io/signals.h"
 #include "shim/status/status.h"
 #include "shim/syscalls/call.h"
 
@@ -86,9 +87,7 @@ class Fd {
   int number_ = -EBADF;
 };
 
-// What a signal's handler does to a blocked call that can be restarted.
-enum class SignalEffect { kNone, kRestarts, kInterrupts };
-bool has_handler(SignalEffect effect);
+bool has_handler(Interruption effect);
 
 // Keeps the program's signal handlers out of a scope, and tells what they would have done to a blocked call.
 class SignalBlock {
@@ -97,7 +96,7 @@ class SignalBlock {
   SignalBlock(const SignalBlock&) = delete;
   ~SignalBlock();
 
-  SignalEffect pending() const;
+  Interruption pending() const;
   // Lets those that are pending act.
   void deliver() const;
 

@@ -1,4 +1,4 @@
-#include "shim/overlap/pointers.h"
+#include "shim/io/pointers.h"
 
 #include <linux/futex.h>
 #include <poll.h>
@@ -9,15 +9,17 @@
 #include <ctime>
 
 #include "shim/io/signals.h"
+#include "shim/syscalls/table.h"
 
-namespace coshim::overlap::pointers {
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the loader's name
+extern "C" void* __libc_stack_end;
+
+namespace coshim::io {
 namespace {
 
 constexpr uintptr_t kPage = 4096;
 // Linux keeps other mappings further than this from the top of the main stack.
 constexpr uintptr_t kSurelyStack = 64 << 20;
-
-uintptr_t end_of_stack = 0;
 
 template <class Probe>
 bool has_every_page(const void* pointer, size_t size, Probe is_good) {
@@ -25,7 +27,8 @@ bool has_every_page(const void* pointer, size_t size, Probe is_good) {
   const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   if (size == 0) return true;
   if (begin < kPage || begin + size < begin) return false;
-  if (end_of_stack - frame < kSurelyStack && begin >= frame && begin + size <= end_of_stack) return true;
+  if (end_of_main_stack() - frame < kSurelyStack && begin >= frame && begin + size <= end_of_main_stack())
+    return true;
   for (uintptr_t page = begin & -kPage; page < begin + size; page += kPage) {
     if (!is_good(page)) return false;
   }
@@ -51,7 +54,7 @@ bool are_good_for_select(const Call& call) {
   if (!may_write(call, 1, bytes) || !may_write(call, 2, bytes) || !may_write(call, 3, bytes) ||
       !may_write(call, 4, sizeof(timespec)))
     return false;
-  if (call.number == SYS_select || call.arguments[5] == 0) return true;
+  if (call.number == nr::select || call.arguments[5] == 0) return true;
   auto* const* mask = call.get<SignalSet**>(5);
   return is_readable(static_cast<const void*>(mask), sizeof(void*)) &&
          (!*mask || is_readable(*mask, sizeof(SignalSet)));
@@ -59,7 +62,7 @@ bool are_good_for_select(const Call& call) {
 
 }  // namespace
 
-void start(uintptr_t stack_end) { end_of_stack = stack_end; }
+uintptr_t end_of_main_stack() { return reinterpret_cast<uintptr_t>(__libc_stack_end); }
 
 // rt_sigprocmask reads its set before it finds that the operation is none.
 bool is_readable(const void* begin, size_t size) {
@@ -76,7 +79,7 @@ bool is_writable(void* begin, size_t size) {
   });
 }
 
-bool are_good(const Call& call) {
+bool has_good_pointers(const Call& call) {
   constexpr size_t kMaskBytes = sizeof(SignalSet);
   switch (call.number) {
     case SYS_readv:
@@ -92,9 +95,9 @@ bool are_good(const Call& call) {
     case SYS_ppoll:
       if (!may_write(call, 2, sizeof(timespec)) || !may_read(call, 3, kMaskBytes)) return false;
       [[fallthrough]];
-    case SYS_poll:
+    case nr::poll:
       return is_readable(call.get<void*>(0), call.get<unsigned>(1) * sizeof(pollfd));
-    case SYS_select:
+    case nr::select:
     case SYS_pselect6:
       return are_good_for_select(call);
     case SYS_epoll_pwait:
@@ -111,4 +114,4 @@ bool are_good(const Call& call) {
   }
 }
 
-}  // namespace coshim::overlap::pointers
+}  // namespace coshim::io
