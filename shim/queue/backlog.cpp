@@ -1,6 +1,7 @@
 #include "shim/queue/backlog.h"
 
 #include <fcntl.h>
+#include <sys/time.h>
 
 #include <algorithm>
 #include <climits>
@@ -100,6 +101,7 @@ void Backlog::open(Listener& listener, int client, Nanoseconds timeout) {
   state_ = State::kOpen;
   client_ = client;
   timeout_ = timeout;
+  had_alarm_ = kernel::time_to_alarm() != kNever;
   id_ = link.reply.message.id;
   listener.has_drains = true;
   status.count_hand_off(status.drains);
@@ -135,9 +137,15 @@ void Backlog::finish() {
   while (is_open()) read_result(0);
 }
 
+// Natively an alarm that was set after the write would have started only once that was over.
 long Backlog::finish_as_write() {
+  const itimerval off{};
+  itimerval alarm{};
+  if (!had_alarm_ && kernel::time_to_alarm() != kNever) raw::call(SYS_setitimer, ITIMER_REAL, &off, &alarm);
   begin_finishing(timeout_);
-  return read_result(0);
+  const long result = read_result(0);
+  if (timerisset(&alarm.it_value)) raw::call(SYS_setitimer, ITIMER_REAL, &alarm, nullptr);
+  return result;
 }
 
 void Backlog::reset() {
@@ -224,6 +232,7 @@ std::optional<long> Backlog::write(Listener& listener, const Call& call, std::op
 
 std::optional<long> Backlog::wait_for_room(Listener& listener, int client, Wait& wait) {
   const Nanoseconds timeout = std::min(wait.timeout(), kernel::time_to_alarm());
+  if (!wait.is_level(client)) return finish(), std::nullopt;
   while (!cannot_open_) {
     const Nanoseconds slice = std::min(kSlow, wait.remaining());
     const Nanoseconds began = now();

@@ -53,6 +53,7 @@ class Backlog {
 
   State state_ = State::kNone;
   bool cannot_open_ = false;
+  bool had_alarm_ = false;
   int client_ = -1;
   int error_ = 0;
   uint64_t id_ = 0;

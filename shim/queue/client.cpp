@@ -10,6 +10,7 @@ namespace {
 // A read that did not have to wait is a hint: an event loop may try one too. An unseen read counts for more.
 constexpr uint8_t kEnoughHints = 8;
 constexpr uint8_t kHintsInStream = 2;
+constexpr uint8_t kConnectionsToForget = 8;
 constexpr uint8_t kMostInconclusive = 64;
 
 }  // namespace
@@ -21,11 +22,12 @@ void Client::begin(Listener& listener, const Arrival& arrival, bool may_buffer) 
   silent_for_ = arrival.silent_for;
   unread_when_silent_ = arrival.unread;
   had_alarm_ = silent_for_ != 0 && kernel::time_to_alarm() != kNever;
-  may_buffer_ = may_buffer && listener.holds();
+  // A program that reads after its reply would have to wait for the reader then, and may be timing it.
+  may_buffer_ = may_buffer && listener.holds() && listener.since_read_after_reply >= kConnectionsToForget;
   ordinary_fd_ = may_buffer_ && silent_for_ == 0 && arrival.error == 0 ? arrival.fd : -1;
   backlog_.keep_error(arrival.error);
   has_input_ = has_waited_ = has_waited_for_others_ = has_stream_ = is_greeted_ = is_shut_down_ = false;
-  is_handed_on_ = has_awaited_child_ = false;
+  is_handed_on_ = has_awaited_child_ = has_output_ = is_reading_ = false;
 }
 
 void Client::forget() {
@@ -38,6 +40,8 @@ void Client::forget() {
 void Client::judge(bool is_left_open) {
   Listener& listener = *listener_;
   forget();
+  uint8_t& since = listener.since_read_after_reply;
+  since = has_output_ && is_reading_ ? 0 : since + (since != UINT8_MAX);
   const auto if_serial = [&](const char* why) { return is_handed_on_ ? nullptr : why; };
   if (is_left_open && !is_shut_down_) {
     if (!listener.holds())
@@ -48,6 +52,7 @@ void Client::judge(bool is_left_open) {
   } else if (has_waited_for_others_) {
     listener.leave_alone(if_serial("it waits for other descriptors along with its client"));
   } else if (has_waited_) {
+    listener.is_seen_to_wait = true;
     listener.start_holding(!is_handed_on_);
   } else if (listener.holds()) {
   } else if (has_input_ || has_stream_) {
@@ -77,12 +82,14 @@ int Client::find_in(const Wait& wait) const {
 void Client::note_input(int fd, bool is_wait) {
   if (silent_for_ != 0 && !has_input_ && kernel::unread_bytes(fd) != unread_when_silent_) silent_for_ = 0;
   has_waited_ |= is_wait;
-  has_input_ = true;
+  has_input_ = is_reading_ = true;
   is_handed_on_ = false;
 }
 
 void Client::note_output() {
   silent_for_ = 0;
+  has_output_ = true;
+  is_reading_ = false;
   is_greeted_ |= !has_input_ && !has_stream_ && !has_awaited_child_;
   is_handed_on_ = false;
 }
@@ -99,16 +106,14 @@ bool Client::has_timed_out(Nanoseconds timeout) {
   return false;
 }
 
-// Natively the reply would be out before the program waits for more, so its timeout starts only then.
 std::optional<long> Client::read(int fd, int flags) {
   const auto may_block = [&] { return !(flags & MSG_DONTWAIT) && kernel::is_blocking(fd); };
   note_input(fd, !listener_->holds() && !has_waited_ && may_block());
-  const bool has_backlog = backlog_.is_open() && !backlog_.is_shut_down();
-  if ((has_backlog || silent_for_ != 0) && kernel::poll(fd, POLLIN) == 0 && may_block()) [[unlikely]] {
-    if (has_backlog && backlog_.finish_as_write() == -EINTR) return -EINTR;
-    if (has_timed_out(kernel::timeout_of(fd, SO_RCVTIMEO))) return -EAGAIN;
+  if ((backlog_.is_open() || silent_for_ != 0) && kernel::unread_bytes(fd) == 0) [[unlikely]] {
+    if (backlog_.is_open() && backlog_.finish_as_write() == -EINTR && may_block()) return -EINTR;
+    if (kernel::poll(fd, POLLIN) == 0 && may_block() && has_timed_out(kernel::timeout_of(fd, SO_RCVTIMEO)))
+      return -EAGAIN;
   }
-  if (backlog_.is_open() && (kernel::poll(fd, 0) & POLLHUP) && has_backlog) backlog_.finish();
   const long error = backlog_.has_error() && kernel::unread_bytes(fd) == 0 ? backlog_.take_error() : 0;
   return error != 0 ? std::optional(error) : std::nullopt;
 }
@@ -128,12 +133,9 @@ std::optional<long> Client::wait(int fd, Wait& wait) {
   if (wait.timeout() == 0) return std::nullopt;
   if (!listener_->holds() && !has_waited_) has_waited_for_others_ |= wait.asks_beyond(fd);
   note_input(fd, true);
-  const bool has_backlog = backlog_.is_open() && !backlog_.is_shut_down();
-  if (!has_backlog && silent_for_ == 0) return std::nullopt;
+  if (!backlog_.is_open() && silent_for_ == 0) return std::nullopt;
   if (wait.make(0) != 0) return wait.finish(wait.count());
-  // What else it waits for may be the rest of the reply, as in a proxy.
-  if (has_backlog && !wait.asks_beyond(fd) && backlog_.finish_as_write() == -EINTR)
-    return wait.finish(-EINTR);
+  if (backlog_.is_open() && backlog_.finish_as_write() == -EINTR) return wait.finish(-EINTR);
   return wait.finish(has_timed_out(wait.timeout()) ? 0 : wait.make(wait.timeout()));
 }
 

@@ -28,12 +28,14 @@ class Client {
   [[gnu::always_inline]] std::optional<long> serve_quickly(const Call& call) {
     if (call.get<int>(0) != ordinary_fd_ || ordinary_fd_ < 0) return std::nullopt;
     if (call.number == SYS_read || call.number == SYS_recvfrom) {
-      has_input_ = true;
+      has_input_ = is_reading_ = true;
       return kernel::make(call);
     }
     const bool is_plain_send =
         call.number == SYS_sendto && !(call.arguments[3] & ~MSG_NOSIGNAL) && !call.arguments[4];
     if (!has_input_ || (call.number != SYS_write && !is_plain_send)) return std::nullopt;
+    has_output_ = true;
+    is_reading_ = false;
     const long count = raw::call_in_line(SYS_sendto, ordinary_fd_, call.arguments[1], call.arguments[2],
                                          (is_plain_send ? call.arguments[3] : 0) | MSG_DONTWAIT);
     return count == call.arguments[2] ? backlog_.note_written(count) : write(call, count);
@@ -73,6 +75,8 @@ class Client {
   bool had_alarm_ = false;  // from before, which has nothing to do with this client
   bool may_buffer_ = false;
   bool has_input_ = false;
+  bool has_output_ = false;
+  bool is_reading_ = false;  // since its last output
   bool has_waited_ = false;  // for its first input, and for nothing else
   bool has_waited_for_others_ = false;
   bool has_stream_ = false;

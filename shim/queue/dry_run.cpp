@@ -17,6 +17,7 @@
 #include "core/memory.h"
 #include "shim/arch/arch.h"
 #include "shim/io/buffers.h"
+#include "shim/io/readiness.h"
 #include "shim/queue/common/readiness.h"
 #include "shim/queue/wait.h"
 #include "shim/status/memory_map.h"
@@ -27,6 +28,8 @@ namespace coshim::queue::dry_run {
 namespace {
 
 constexpr itimerval kMostComputing = {{}, {0, 250'000}};
+constexpr itimerval kLongestRun = {{}, {2, 0}};
+constexpr int kMostHeartbeats = 100;
 // A program that is still waiting after this many timeouts, or this long, uses them as ticks.
 constexpr int kMostTimeouts = 4000;
 constexpr Nanoseconds kLongestWait = 600 * kSecond;
@@ -45,6 +48,8 @@ struct Run {
   bool has_read = false;
   bool has_found_nothing = false;
   int timeouts = 0;
+  int heartbeats = 0;
+  Action heartbeat{};          // the handler of a timer that repeats
   Nanoseconds alarm = kNever;  // on the scale of time_skipped
   // What the copy has opened itself. Any other file shares its position and flags with the program's.
   std::bitset<1024> own{};
@@ -69,6 +74,21 @@ void wait_for_client(Nanoseconds timeout) {
       time_skipped > kLongestWait)
     conclude(Forecast::kWaits);
   time_skipped += timeout;
+}
+
+// The program may write to a silent client when its timer goes off. Returns what that does to the wait.
+Interruption beat() {
+  if (!run.heartbeat.has_handler() || ++run.heartbeats > kMostHeartbeats) return Interruption::kNone;
+  siginfo_t info{};
+  ucontext_t context{};
+  run.heartbeat.handler(info.si_signo = SIGALRM, &info, &context);
+  return interruption_by(run.heartbeat);
+}
+
+// Between timeouts it may be watching a file, which need not stay as it is.
+long look_at_file(const Call& call) {
+  if (run.timeouts != 0) give_up();
+  return call.make();
 }
 
 bool is_client(int fd) { return run.is_accepted && kernel::inode_of(fd) == run.stand_in_inode; }
@@ -116,8 +136,9 @@ void on_signal(int signal, siginfo_t* info, void* context) {
 
 // Every other signal stays blocked.
 void trap_calls_and_faults() {
-  const SignalSet handled = kFaultSignals | bit_of(SIGPROF);
-  const Action action = {on_signal, SA_SIGINFO | Action::kHasRestorer, coshim_signal_restorer, 0};
+  const SignalSet handled = kFaultSignals | bit_of(SIGPROF) | bit_of(SIGALRM);
+  const Action action = {on_signal, SA_SIGINFO | SA_NODEFER | Action::kHasRestorer, coshim_signal_restorer,
+                         0};
   for_each_signal(handled, [&](int signal) { kernel_action(signal, &action, nullptr); });
   set_kernel_mask(kAllSignals & ~handled);
   arch::set_gate_caller(nullptr);
@@ -129,6 +150,7 @@ void enter_child() {
   reset_status_in_child();
   clock_reader = clock_gettime;  // the hook, which adds time_skipped
   raw::call(SYS_prctl, PR_SET_DUMPABLE, 0);
+  raw::call(SYS_setitimer, ITIMER_REAL, &kLongestRun, nullptr);
   raw::call(SYS_setitimer, ITIMER_PROF, &kMostComputing, nullptr);
   trap_calls_and_faults();
   isolate_shared_memory();
@@ -172,6 +194,7 @@ long wait(const Call& call) {
   }
   if (wait.make(0) != 0 || wait.timeout() == 0) return wait.finish(wait.count());
   if (wait.asks_beyond(client)) conclude(client >= 0 ? Forecast::kWaitsForOthers : Forecast::kUnknown);
+  if (client >= 0 && beat() != Interruption::kNone) return -EINTR;
   client >= 0 ? wait_for_client(wait.timeout()) : sleep(wait.timeout());
   return wait.finish(0);
 }
@@ -180,23 +203,24 @@ long read(const Call& call) {
   const int flags = io::flags_of(call);
   const int fd = call.get<int>(0);
   if (!is_own(fd)) give_up();
-  if (is_client(fd) && !(flags & MSG_DONTWAIT) && kernel::is_blocking(fd)) {
-    const size_t least = std::min(io::Buffers(call).size(), flags & MSG_WAITALL ? SIZE_MAX : 1);
-    if (kernel::unread_bytes(fd) < least) {
-      wait_for_client(kernel::timeout_of(fd, SO_RCVTIMEO));
-      if (kernel::unread_bytes(fd) == 0) return -EAGAIN;
-      return call.with(io::flags_index_of(call), MSG_DONTWAIT).make();
+  if (!is_client(fd)) return look_at_file(call);
+  if (!(flags & MSG_DONTWAIT) && kernel::is_blocking(fd) && !io::has_enough_for(call)) {
+    for (Interruption effect = beat(); effect != Interruption::kNone; effect = beat()) {
+      if (effect == Interruption::kFails) return -EINTR;
     }
+    wait_for_client(kernel::timeout_of(fd, SO_RCVTIMEO));
+    io::Buffers buffers(call);
+    return raw::call(SYS_recvmsg, fd, &buffers.message, (flags & MSG_PEEK) | MSG_DONTWAIT);
   }
   const long result = call.make();
-  (result == -EAGAIN ? run.has_found_nothing : run.has_read) |= is_client(fd);
+  (result == -EAGAIN ? run.has_found_nothing : run.has_read) = true;
   return result;
 }
 
 // Opening a pipe or a device can be an effect in itself. Major number 1 is null, zero and random.
 long open(int directory, const char* path, int flags) {
   struct stat file {};
-  const long error = raw::call(SYS_newfstatat, directory, path, &file, 0);
+  const long error = look_at_file(Call::of(SYS_newfstatat, directory, path, &file, 0));
   const bool is_write_only = (flags & O_ACCMODE) == O_WRONLY;
   if (error != 0 && !(flags & O_CREAT)) return error;
   if (error != 0 || is_write_only || (flags & (O_TRUNC | O_EXCL | (O_TMPFILE & ~O_DIRECTORY))))
@@ -244,9 +268,15 @@ Forecast forecast(int listener, int client, const Address& peer) {
       SYS_mmap, nullptr, sizeof(Forecast), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   if (raw::failed(raw::word(result))) return {};
   *result = {};
+  itimerval timer{};
+  Action heartbeat;
+  kernel::call(SYS_getitimer, ITIMER_REAL, &timer);
+  if (timerisset(&timer.it_interval))
+    kernel::call(SYS_rt_sigaction, SIGALRM, nullptr, &heartbeat, sizeof(SignalSet));
   const long child = kernel::fork();
   if (child == 0) {
     run = {result, listener, static_cast<int>(raw::call(SYS_dup, client)), peer};
+    run.heartbeat = heartbeat;
     enter_child();
     return {};
   }
@@ -356,9 +386,6 @@ long serve(const Call& call) {
     case SYS_fsync:
     case SYS_fdatasync:
       return 0;
-    case SYS_brk:
-    case SYS_munmap:
-    case SYS_mremap:
     case SYS_pread64:
     case nr::stat:
     case nr::lstat:
@@ -370,6 +397,10 @@ long serve(const Call& call) {
     case SYS_faccessat2:
     case nr::readlink:
     case SYS_readlinkat:
+      return look_at_file(call);
+    case SYS_brk:
+    case SYS_munmap:
+    case SYS_mremap:
     case SYS_getcwd:
     case SYS_chdir:
     case SYS_umask:

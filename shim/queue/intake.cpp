@@ -97,6 +97,7 @@ bool is_interrupted(const SignalBlock& block, bool is_for_poll, Arrival& arrival
     return std::nullopt;
   kernel::call(SYS_close, arrival.fd);
   if (is_claimed) listener.start_holding(false);
+  listener.is_seen_to_wait |= is_claimed;
   return (is_claimed && take_from_helper(listener, link, arrival)) ||
          is_interrupted(block, is_for_poll, arrival);
 }
@@ -109,6 +110,13 @@ bool is_interrupted(const SignalBlock& block, bool is_for_poll, Arrival& arrival
   const bool was_interrupted = is_signalled && (is_for_poll || kernel::has_handler(kFails));
   // Which handler it was is not known. Where that matters, the signal came just after the program's accept.
   if (was_interrupted && !is_for_poll && kernel::has_handler(kRestarts)) return true;
+  if (!is_ready && !listener.is_seen_to_wait) {
+    listener.is_seen_to_wait =
+        dry_run::forecast(listener.fd, arrival.fd, arrival.peer).kind == Forecast::kWaits;
+    if (dry_run::is_child()) return false;
+    listener.is_seen_to_wait ? listener.start_holding(true) : listener.leave_alone();
+    if (!listener.is_seen_to_wait) return true;
+  }
   HelperLink link(listener);
   if (is_ready && !(link.ask({Message::kLook}) && listener.helper_has_work)) return true;
   const Message request = {

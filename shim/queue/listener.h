@@ -26,6 +26,8 @@ struct Listener {
   int flags = 0;  // of the latest accept
   uint8_t hints = 0;
   uint8_t inconclusive = 0;
+  uint8_t since_read_after_reply = UINT8_MAX;  // connections since one that ended so
+  bool is_seen_to_wait = false;                // Until then, a dry run comes before the first client is held.
   bool is_polled = false;
   bool is_explained = false;
   bool expects_http = false;

@@ -32,7 +32,7 @@ constexpr Nanoseconds kPatienceInContainer = 60 * kSecond;
 
 // A client that a wait has reported, and that accept has yet to return.
 struct Announced {
-  Listener* listener = nullptr;
+  std::atomic<Listener*> listener = nullptr;  // Another thread's accept may take it.
   Arrival arrival;
   int flags = 0;
   bool may_have_lower_number = false;
@@ -74,7 +74,7 @@ bool is_in_child() {
 }
 
 void withdraw_announcement() {
-  if (Listener* listener = std::exchange(worker.announced.listener, nullptr))
+  if (Listener* listener = worker.announced.listener.exchange(nullptr))
     put_back(*listener, worker.announced.arrival);
 }
 
@@ -90,8 +90,7 @@ void close_gate() {
 }
 
 void restart_in_child() {
-  if (worker.announced.listener) raw::call(SYS_close, worker.announced.arrival.fd);
-  worker.announced = {};
+  if (worker.announced.listener.exchange(nullptr)) raw::call(SYS_close, worker.announced.arrival.fd);
   worker.client.forget();
   worker.spawning = 0;
   for (Listener& each : listeners()) each.has_drains = false;
@@ -100,10 +99,23 @@ void restart_in_child() {
   close_gate();
 }
 
+// The next thread to accept takes over.
+void end_ownership(void*) {
+  if (!is_owner) return;
+  withdraw_announcement();
+  worker.client.end();
+  has_owner = is_owner = false;
+}
+
 bool take_ownership() {
   if (is_owner) return true;
   if (has_owner.exchange(true)) return has_other_acceptors = true, false;
   static constinit bool has_handlers = false;
+  static constinit std::optional<pthread_key_t> thread_end;
+  if (pthread_key_t key = 0;
+      status.mode == Mode::kThreads && !thread_end && pthread_key_create(&key, end_ownership) == 0)
+    thread_end = key;
+  if (thread_end) pthread_setspecific(*thread_end, &worker);
   if (!std::exchange(has_handlers, true)) {
     pthread_atfork([] { notice(Use::kSpawn); }, nullptr, restart_in_child);
   }
@@ -128,55 +140,81 @@ void follow_evidence(Listener& listener) {
   if (listener.holds() && status.mode != Mode::kQueue) status.mode = Mode::kQueue;
 }
 
-Arrival take_announced(int flags) {
-  Announced announced = std::exchange(worker.announced, {});
-  int& fd = announced.arrival.fd;
-  if (const long lowest =
-          announced.may_have_lower_number ? kernel::call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 0) : -1;
-      lowest >= 0) {
-    kernel::call(SYS_close, std::max<int>(fd, lowest));
-    if (lowest < fd) announced.flags |= SOCK_CLOEXEC;
-    fd = std::min<int>(fd, lowest);
+// The accept may be on a duplicate of the listener.
+bool take_announced(int listener, int flags, Arrival& arrival) {
+  Announced& announced = worker.announced;
+  Listener* from = announced.listener;
+  if (!from || (from->fd != listener && kernel::inode_of(from->fd) != kernel::inode_of(listener)))
+    return false;
+  arrival = announced.arrival;
+  int old_flags = announced.flags;
+  if (!announced.listener.compare_exchange_strong(from, nullptr)) return false;
+  const long lowest =
+      announced.may_have_lower_number ? kernel::call(SYS_fcntl, arrival.fd, F_DUPFD_CLOEXEC, 0) : -1;
+  if (lowest >= 0) {
+    kernel::call(SYS_close, std::max<int>(arrival.fd, lowest));
+    if (lowest < arrival.fd) old_flags |= SOCK_CLOEXEC;
+    arrival.fd = std::min<int>(arrival.fd, lowest);
   }
-  set_accept_flags(fd, announced.flags, flags);
-  return announced.arrival;
+  set_accept_flags(arrival.fd, old_flags, flags);
+  return true;
 }
 
 void take_client(Listener& listener, int flags, NextAccept next, Arrival& arrival) {
   listener.flags = flags;
-  if (is_owner && worker.announced.listener == &listener) {
-    arrival = take_announced(flags);
-    return;
-  }
+  if (take_announced(listener.fd, flags, arrival)) return;
   while (!next_client(listener, next, false, arrival) && !dry_run::is_child()) {
   }
+}
+
+// Returns whether a signal has ended the wait instead.
+bool announce_client(Listener& listener, Wait& wait) {
+  Announced& announced = worker.announced;
+  Arrival arrival;
+  if (announced.listener || !next_client(listener, worker.next_accept, true, arrival)) arrival.fd = -EAGAIN;
+  if (dry_run::is_child()) return true;
+  if (arrival.fd >= 0) {
+    announced.arrival = arrival;
+    announced.flags = listener.flags;
+    announced.may_have_lower_number = false;
+    announced.listener = &listener;
+  }
+  // Any other error is left for the program's own accept to meet.
+  wait.report(listener.fd, POLLIN, arrival.fd != -EAGAIN && arrival.fd != -EINTR);
+  return arrival.fd == -EINTR;
+}
+
+// A held client that is ready came before any that the kernel has, on whichever listener.
+Listener* find_earlier_client(const Wait& wait) {
+  for (Listener& each : listeners()) {
+    if (listeners().size() == 1 || !each.helper_has_clients || !(wait.asks(each.fd) & POLLIN) ||
+        !wait.is_level(each.fd))
+      continue;
+    const kernel::SignalBlock block;
+    if (HelperLink(each).ask({Message::kLook}) && each.helper_has_work &&
+        kernel::poll(each.fd, POLLIN) == POLLIN)
+      return &each;
+  }
+  return nullptr;
 }
 
 // Makes readiness true: a listener is reported only with a client in hand that accept can return at once.
 // One client is enough, since another worker could be serving a second. Listeners take turns at that.
 long wait_for_clients(Wait& wait) {
   Announced& announced = worker.announced;
-  if (announced.listener) {
-    const bool is_asked = wait.asks(announced.listener->fd) & POLLIN;
-    if (wait.make(is_asked ? 0 : wait.timeout()) >= 0 && is_asked)
-      wait.report(announced.listener->fd, POLLIN, true);
+  if (const Listener* listener = announced.listener) {
+    const bool is_asked = wait.asks(listener->fd) & POLLIN;
+    if (wait.make(is_asked ? 0 : wait.timeout()) >= 0 && is_asked) wait.report(listener->fd, POLLIN, true);
     if (wait.count() != 0 || !is_asked) return wait.count();
   }
   for (Nanoseconds left = wait.timeout();; left = wait.remaining()) {
     if (wait.make(left) <= 0 || announced.listener) return wait.count();
-    bool is_interrupted = false;
-    for (size_t i = 0, first = worker.next_to_serve++; i < listeners().size(); ++i) {
-      Listener& listener = listeners()[(first + i) % listeners().size()];
-      if (!listener.holds() || !(wait.asks(listener.fd) & POLLIN) || !wait.reports_input(listener.fd))
-        continue;
-      Arrival arrival;
-      if (announced.listener || !next_client(listener, worker.next_accept, true, arrival))
-        arrival.fd = -EAGAIN;
-      if (dry_run::is_child()) return 0;
-      if (arrival.fd >= 0) announced = {&listener, arrival, listener.flags};
-      is_interrupted |= arrival.fd == -EINTR;
-      // Any other error is left for the program's own accept to meet.
-      if (arrival.fd == -EAGAIN || arrival.fd == -EINTR) wait.report(listener.fd, POLLIN, false);
+    Listener* const earlier = find_earlier_client(wait);
+    bool is_interrupted = earlier && announce_client(*earlier, wait);
+    for (size_t i = 0, first = worker.next_to_serve++; i < listeners().size() && !dry_run::is_child(); ++i) {
+      Listener& each = listeners()[(first + i) % listeners().size()];
+      if (&each != earlier && each.holds() && (wait.asks(each.fd) & POLLIN) && wait.reports_input(each.fd))
+        is_interrupted |= announce_client(each, wait);
     }
     if (wait.count() != 0) return wait.count();
     if (is_interrupted) return -EINTR;
@@ -365,6 +403,7 @@ void notice(Use use, int fd) {
 void before_thread() {
   if (!is_owner || dry_run::is_child()) return;
   worker.client.note_handed_on();
+  withdraw_announcement();
   if (status.mode == Mode::kThreads) return;
   worker.client.share(false);
   close_gate();

@@ -69,6 +69,7 @@ const epoll_event& registration_of(int set, int fd) {
 
 // Interpreters add one to every wait, so that a signal can end it.
 bool stands_for_signals(int fd) {
+  if (kernel::is_blocking(fd) || kernel::call(SYS_fcntl, fd, F_GETFD) != FD_CLOEXEC) return false;
   char target[32] = {};
   kernel::call(SYS_readlinkat, AT_FDCWD, Line("/proc/self/fd/", fd).c_str(), target, sizeof target - 1);
   return std::strcmp(target, "anon_inode:[eventfd]") == 0 ||
@@ -143,6 +144,10 @@ int Wait::asks(int fd) const {
   return (events & (POLLIN | POLLRDNORM) ? POLLIN : 0) | (events & (POLLOUT | POLLWRNORM) ? POLLOUT : 0);
 }
 
+bool Wait::is_level(int fd) const {
+  return !is_epoll() || !(registration_of(call_.get<int>(0), fd).events & (EPOLLET | EPOLLONESHOT));
+}
+
 bool Wait::asks_beyond(int fd) const {
   bool has_other = false;
   const auto note = [&](int each, auto...) {
@@ -200,15 +205,14 @@ void Wait::report(int fd, int event, bool is_ready) {
     auto* events = call_.get<epoll_event*>(1);
     epoll_event registered = registration_of(call_.get<int>(0), fd);
     epoll_event* found = find_event(fd);
-    const bool is_level = !(registered.events & (EPOLLET | EPOLLONESHOT));
-    if (is_ready && !found && is_level && count_ < size_ && is_writable(events + count_, sizeof *events))
+    if (is_ready && !found && is_level(fd) && count_ < size_ && is_writable(events + count_, sizeof *events))
       *(found = events + count_++) = {0, registered.data};
     if (is_ready && found) found->events |= event;
     if (is_ready || !found) return;
     *found = events[--count_];
     // The event has used up an edge or a shot that the program never saw.
     // An exclusive entry cannot be modified.
-    if (!is_level && kernel::call(SYS_epoll_ctl, call_.get<int>(0), EPOLL_CTL_DEL, fd, nullptr) == 0)
+    if (!is_level(fd) && kernel::call(SYS_epoll_ctl, call_.get<int>(0), EPOLL_CTL_DEL, fd, nullptr) == 0)
       kernel::call(SYS_epoll_ctl, call_.get<int>(0), EPOLL_CTL_ADD, fd, &registered);
   }
 }

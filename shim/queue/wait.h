@@ -27,6 +27,8 @@ class Wait {
   // Whether any other descriptor could end it, apart from those that only stand for signals.
   bool asks_beyond(int fd) const;
   bool is_epoll() const { return family_ == Family::kEpoll; }
+  // Whether an event can be made up for it, as it cannot for an edge or a single shot.
+  bool is_level(int fd) const;
   Nanoseconds timeout() const { return timeout_; }
   Nanoseconds remaining() const { return deadline_.remaining(); }
 

@@ -14,7 +14,9 @@ std::optional<Mapping> MemoryMap::next() {
   const char* rights = std::from_chars(dash + 1, line->end(), mapping.end, 16).ptr + 1;
   mapping.is_writable = rights[1] == 'w';
   mapping.is_shared = rights[3] == 's';
-  mapping.has_file = line->find('/') != line->npos;
+  mapping.is_executable = rights[2] == 'x';
+  const size_t device = line->find(':');
+  std::from_chars(line->begin() + line->find(' ', device) + 1, line->end(), mapping.inode);
   for (const char* name : {" /dev/zero", " /dev/shm/", " /SYSV", " /memfd:"})
     mapping.is_memory |= line->find(name) != line->npos;
   return mapping;

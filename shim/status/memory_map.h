@@ -12,7 +12,8 @@ struct Mapping {
   uintptr_t end = 0;
   bool is_writable = false;
   bool is_shared = false;
-  bool has_file = false;
+  bool is_executable = false;
+  uint64_t inode = 0;      // of its file, if it has one
   bool is_memory = false;  // shared memory, as opposed to a file's contents or a device
 
   size_t size() const { return end - begin; }

@@ -138,6 +138,13 @@ void Drain::run() {
   const bool is_last = kernel::poll(link_.fd(), 0) & POLLHUP;
   if (is_last && kernel::option<linger>(socket.fd(), SOL_SOCKET, SO_LINGER).l_linger != 0)
     kernel::set_option(socket.fd(), SO_LINGER, linger{});
+  // Unread input would make the close a reset. The program may have read to the end, before this came.
+  for (size_t left = is_last ? kernel::unread_bytes(socket.fd()) : 0; left != 0;) {
+    static char waste[16 << 10];
+    const long count =
+        raw::call(SYS_recvfrom, socket.fd(), waste, sizeof waste, MSG_DONTWAIT, nullptr, nullptr);
+    left -= count > 0 ? std::min<size_t>(count, left) : left;
+  }
   socket.release();
   if (!has_failed_) fail(0);
 }

@@ -1,4 +1,6 @@
 // It is a fork that sheds the program, since an exec would need a file that the server may no longer reach.
+#include <algorithm>
+
 #include "shim/queue/helper/process.h"
 
 #include <fcntl.h>
@@ -26,18 +28,25 @@ struct {
   bool must_detach;
 } arguments;
 
-// Otherwise each page that the program changes would stay behind here.
+// Otherwise each page that the program changes would stay behind here, and each file that it has locked open.
 void unmap_program() {
-  const uintptr_t needed[] = {reinterpret_cast<uintptr_t>(own_stack),
+  static uint64_t libraries[2048];
+  uint64_t* end = libraries;
+  for (MemoryMap map; const auto mapping = map.next();) {
+    if (mapping->is_executable && end != std::end(libraries)) *end++ = mapping->inode;
+  }
+  const uintptr_t needed[] = {reinterpret_cast<uintptr_t>(own_stack), reinterpret_cast<uintptr_t>(libraries),
                               reinterpret_cast<uintptr_t>(arch::thread_pointer())};
-  uintptr_t end_of_file = 0;
-  MemoryMap map;
-  while (const auto mapping = map.next()) {
-    bool is_needed = mapping->begin == end_of_file && mapping->size() <= kLargestLibraryData;
+  uintptr_t end_of_library = 0;
+  for (MemoryMap map; const auto mapping = map.next();) {
+    const bool is_library =
+        mapping->inode != 0 && (end == std::end(libraries) || std::count(libraries, end, mapping->inode));
+    bool is_needed =
+        is_library || (mapping->inode == 0 && !mapping->is_writable) ||
+        (mapping->inode == 0 && mapping->begin == end_of_library && mapping->size() <= kLargestLibraryData);
     for (const uintptr_t address : needed) is_needed |= address - mapping->begin < mapping->size();
-    if (mapping->is_shared || (mapping->is_writable && !mapping->has_file && !is_needed))
-      raw::call(SYS_munmap, mapping->begin, mapping->size());
-    end_of_file = mapping->has_file ? mapping->end : 0;
+    if (!is_needed) raw::call(SYS_munmap, mapping->begin, mapping->size());
+    end_of_library = is_library ? mapping->end : 0;
   }
 }
 
