@@ -151,7 +151,7 @@ Value select_descriptors(Library& c) {
   const bool only_sleeps = c.word(1).is(0) && c.word(2).is(0) && c.word(3).is(0);
   c.world.findings.sleeps |= only_sleeps;
   c.world.findings.hands_on |=
-      !c.word(1).is(0) && (c.descriptor(count - 1) & ~kInvalid) != kClient && has_fixed_bit(c, c.word(1));
+      !c.word(1).is(0) && (c.descriptor(count - 1) & ~kInvalid) > kClient && has_fixed_bit(c, c.word(1));
   if (!only_sleeps &&
       (!c.world.report.verdict.uses_select || (c.descriptor(count - 1) & ~kInvalid) > kClient))
     c.refuse_if_serving("may wait for a descriptor that is not the connection's own");
