@@ -19,9 +19,7 @@ using IfAbsent = HelperLink::IfAbsent;
 constexpr Nanoseconds kGrace = 10 * kMillisecond;
 
 // Once a client has let the time run out, the next one gives way to any other, so a crowd costs one wait.
-// Sets `is_signalled` if a handler has run meanwhile.
-[[gnu::noinline]] bool becomes_ready(Listener& listener, Readiness& readiness, int client,
-                                     bool& is_signalled) {
+[[gnu::noinline]] bool becomes_ready(Listener& listener, Readiness& readiness, int client) {
   pollfd entries[] = {{client, 0, 0}, {listener.fd, POLLIN, 0}};
   const size_t count = std::exchange(listener.has_met_stall, true) ? 2 : 1;
   Deadline deadline;
@@ -31,24 +29,15 @@ constexpr Nanoseconds kGrace = 10 * kMillisecond;
     timespec span = to_timespec(can_poll ? left : std::min(left, step));
     entries[0].events = can_poll ? Readiness::kEvents : POLLRDHUP;
     const long result = kernel::call(SYS_ppoll, entries, count, &span, nullptr, 0);
-    is_signalled |= result == -EINTR;
     if (readiness.update(entries[0].revents | (can_poll ? 0 : POLLIN))) {
       // One that was ready at once says nothing of the crowd.
       listener.has_met_stall = entries[1].revents != 0;
       return true;
     }
-    if (entries[1].revents != 0 || (result == 0 && can_poll) || is_signalled) break;
+    if (entries[1].revents != 0 || (result == 0 && can_poll)) break;
     if (!deadline.is_set()) deadline = Deadline::after(kGrace);
   }
   return false;
-}
-
-bool is_ready_in_time(Listener& listener, Arrival& arrival, bool& is_signalled) {
-  Readiness readiness(arrival.fd, arrival.peer.is_inet(), listener.expects_http);
-  const bool is_ready = (listener.are_reads_seen && readiness.update_at_once(arrival.error)) ||
-                        becomes_ready(listener, readiness, arrival.fd, is_signalled);
-  listener.expects_http |= readiness.is_http();
-  return is_ready;
 }
 
 Forecast forecast_for(Listener& listener, const Parcel& question) {
@@ -104,12 +93,8 @@ bool is_interrupted(const SignalBlock& block, bool is_for_poll, Arrival& arrival
 
 // A ready client goes to the helper only if an earlier one is waiting there. The program gets any that cannot
 // go.
-[[gnu::cold]] bool hand_off(Listener& listener, bool is_for_poll, bool is_ready, bool is_signalled,
+[[gnu::cold]] bool hand_off(Listener& listener, const SignalBlock& block, bool is_for_poll, bool is_ready,
                             Arrival& arrival) {
-  const SignalBlock block;
-  const bool was_interrupted = is_signalled && (is_for_poll || kernel::has_handler(kFails));
-  // Which handler it was is not known. Where that matters, the signal came just after the program's accept.
-  if (was_interrupted && !is_for_poll && kernel::has_handler(kRestarts)) return true;
   if (!is_ready && !listener.is_seen_to_wait) {
     listener.is_seen_to_wait =
         dry_run::forecast(listener.fd, arrival.fd, arrival.peer).kind == Forecast::kWaits;
@@ -125,7 +110,7 @@ bool is_interrupted(const SignalBlock& block, bool is_for_poll, Arrival& arrival
   status.count_hand_off(status.holds);
   kernel::call(SYS_close, arrival.fd);
   return (listener.helper_has_work && take_from_helper(listener, link, arrival)) ||
-         is_interrupted(block, is_for_poll, arrival) || was_interrupted;
+         is_interrupted(block, is_for_poll, arrival);
 }
 
 }  // namespace
@@ -148,11 +133,18 @@ bool next_client(Listener& listener, NextAccept accept, bool is_for_poll, Arriva
     if (const std::optional<bool> has_result = answer_wakeup(listener, is_for_poll, arrival))
       return *has_result;
   }
-  bool is_signalled = false;
-  const bool is_ready = !listener.holds() || is_ready_in_time(listener, arrival, is_signalled);
+  std::optional<SignalBlock> block;
+  bool is_ready = true;
+  if (listener.holds()) {
+    Readiness readiness(arrival.fd, arrival.peer.is_inet(), listener.expects_http);
+    is_ready = listener.are_reads_seen && readiness.update_at_once(arrival.error);
+    if (!is_ready) block.emplace();
+    is_ready = is_ready || becomes_ready(listener, readiness, arrival.fd);
+    listener.expects_http |= readiness.is_http();
+  }
   if ((is_ready && !listener.helper_has_clients) || arrival.error != 0) [[likely]]
     return true;
-  return hand_off(listener, is_for_poll, is_ready, is_signalled, arrival);
+  return hand_off(listener, block ? *block : block.emplace(), is_for_poll, is_ready, arrival);
 }
 
 void put_back(Listener& listener, const Arrival& arrival) {

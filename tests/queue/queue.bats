@@ -35,7 +35,7 @@ scenario() {
   scenario same_socket '' nonblocking_client 'poll nonblocking'
 }
 
-@test "ready clients keep their order" { scenario order '' 'poll nonblocking'; }
+@test "ready clients keep their order" { scenario order '' 'poll nonblocking' 'poll two'; }
 @test "thousands of stalled clients cost under 1 KiB each" { scenario crowd; }
 @test "held clients get through a listener with a short backlog" { scenario short_backlog short_backlog; }
 @test "other protocols are held until their first bytes" { scenario other_protocol; }
@@ -52,9 +52,14 @@ scenario() {
 }
 
 @test "a timeout that is only a tick, a heartbeat or other work does not release a client" {
-  scenario ticks ticks 'ticks deadline' heartbeat busy
+  scenario ticks ticks 'ticks deadline' heartbeat busy low_water
 }
 
+@test "a silent client gets what a file or a timer has for it" {
+  scenario pushed 'ticks watches' 'heartbeat beats_to_client'
+}
+
+@test "a client that poll has announced outlives the thread that polled" { scenario relay 'relay poll'; }
 @test "a client that waits for an early answer gets it" { scenario early_answers '' unix; }
 @test "a body that does not fit the socket's buffer gets through" { scenario large_bodies '' unix; }
 @test "the program sees a client's reset" { scenario resets forgiving 'forgiving poll'; }
@@ -68,6 +73,9 @@ scenario() {
 @test "a slow reader's reply outlives the server" { scenario reply_outlives crash exit exec 'exec unpatched'; }
 @test "a write times out as natively while nobody is waiting" { scenario write_timeout 'write_timeout forgiving'; }
 @test "a reader may pause for longer than the server's tick" { scenario paused_reader 'ticks nonblocking_client' 'heartbeat forgiving'; }
+@test "a timeout after the reply starts when the reply is out" { scenario acknowledged; }
+@test "a wait for room by edges ends" { scenario paused_at_edge 'edge_room nonblocking_client'; }
+@test "the helper does not keep the server's locks" { scenario lock_released locks; }
 @test "buffered replies stay within a part of the memory limit" { scenario bound little_memory; }
 
 @test "held clients take none of the program's descriptors" {

@@ -4,6 +4,7 @@ Linux serves stalled clients too, in their order. So only the shim must let othe
 """
 import contextlib
 import errno
+import fcntl
 import os
 import random
 import signal
@@ -75,7 +76,7 @@ def order(server):
         earlier = server.connect()
         server.holds(1)
         earlier.sendall(get("/count"))
-        later = int(server.ask(get("/count")))
+        later = int(server.ask(get("/count"), listener=1))
         equal(int(rest_of(earlier)) + 1, later)
 
 
@@ -172,6 +173,20 @@ def ticks(server):
     if "deadline" not in sys.argv:
         silent.sendall(post(b"late"))
     equal(rest_of(silent), b"too slow\n" if "deadline" in sys.argv else b"late")
+
+
+def pushed(server):
+    server.warm_up()
+    with server.connect() as silent:
+        until(lambda: not server.shim or server.stats()["dry_runs"] == 1)
+        (server.folder / "news").touch()
+        equal(silent.recv(4), b"news")
+
+
+def relay(server):
+    server.warm_up()
+    equal([int(server.ask(get("/count"))) for _ in range(5)], list(range(13, 18)))
+    assert not server.shim or server.errors().startswith(QUEUED)
 
 
 def early_answers(server):
@@ -271,6 +286,32 @@ def paused_reader(server):
         reader.sendall(b"end\n")
         equal(stream.read(), b"end")
     equal(rest_of(other), b"other")
+
+
+def acknowledged(server):
+    server.warm_up()
+    with server.connect(get("/large/ack")) as reader, reader.makefile("rb") as stream:
+        time.sleep(1.5)  # Longer than the server allows, once the reply is out.
+        equal(stream.read(len(LARGE)), LARGE)
+        reader.sendall(b"thanks\n")
+        equal(stream.read(), b"thanks")
+    assert not server.shim or server.stats()["drains"] == 1
+
+
+def paused_at_edge(server):
+    server.warm_up()
+    reader = server.connect(get("/large"))
+    time.sleep(0.2)
+    equal(rest_of(reader), LARGE)
+    assert not server.shim or server.stats()["mode"] == "queue"
+
+
+def lock_released(server):
+    server.warm_up()
+    with server.connect(get("/large")), open(server.folder / "lock") as lock:
+        until(lambda: not server.shim or server.stats()["drains"] == 1)
+        server.process.kill(), server.process.wait()
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def bound(server):

@@ -28,7 +28,7 @@ static int listeners[2], listener_count, epoll_set, client, last_error;
 static int* served;  // shared between pre-forked workers
 static FILE *in, *out;
 static char large[kLarge];
-static volatile sig_atomic_t is_stopping;
+static volatile sig_atomic_t is_stopping, is_awaiting_line;
 
 static int has(const char* word) {
   for (char** each = words; *each; ++each) {
@@ -43,15 +43,25 @@ static void check(int is_right, const char* what) {
   exit(3);
 }
 
-static void on_signal(int signal) { is_stopping |= signal == SIGTERM; }
+static void on_signal(int signal) {
+  is_stopping |= signal == SIGTERM;
+  if (has("beats_to_client") && is_awaiting_line) is_awaiting_line = write(client, "news", 4) < 0;
+}
 
 // With "ticks" a timeout only wakes it, and with "deadline" it then looks at the clock.
 static int wait_for(short events) {
   struct pollfd entry = {client, events, 0};
   struct timeval began, now;
+  if (has("edge_room") && events == POLLOUT) {
+    struct epoll_event event = {EPOLLOUT | EPOLLET, {0}};
+    epoll_ctl(epoll_set, EPOLL_CTL_DEL, listeners[0], NULL),
+        epoll_ctl(epoll_set, EPOLL_CTL_ADD, client, &event);
+    return epoll_wait(epoll_set, &event, 1, -1) == 1;
+  }
   gettimeofday(&began, NULL);
   while (poll(&entry, 1, has("ticks") ? 50 : has("poll_timeout") ? kTimeoutMs : -1) != 1) {
     gettimeofday(&now, NULL);
+    if (has("watches") && access("news", F_OK) == 0) return write(client, "news", 4) < 0;
     if (!has("ticks") || (has("deadline") && now.tv_sec - began.tv_sec > 1)) return 0;
   }
   return 1;
@@ -133,6 +143,7 @@ static void follow_with(const char* what) {
   }
   if (strcmp(what, "read") == 0 && read_line(line, sizeof line)) say(line);
   if (strcmp(what, "shutdown") == 0) shutdown(client, SHUT_WR), read_line(line, sizeof line);
+  if (strcmp(what, "ack") == 0) alarm(1), say(read_line(line, sizeof line) ? line : "late"), alarm(0);
   if (strcmp(what, "crash") == 0) raise(SIGKILL);
   if (strcmp(what, "exit") == 0) exit(0);
   if (strcmp(what, "exec") == 0) dup2(client, 1), execlp("printf", "printf", "end", NULL);
@@ -154,6 +165,7 @@ static void serve(const struct sockaddr_in* peer) {
     fprintf(log, "%d\n", number);
     fclose(log);
   }
+  is_awaiting_line = number > 12;
   if (!read_line(line, sizeof line)) {
     last_error = errno;
     if (errno == EAGAIN || (errno == EINTR && !is_stopping)) say("too slow\n");
@@ -231,6 +243,7 @@ static void work(int most) {
     socklen_t size = sizeof peer;
     const int listener = choose_listener();
     if (listener < 0) continue;
+    if (has("relay") && *served == 14 && most < 0) return;  // with a client announced
     client = accept4(listener, (struct sockaddr*)&peer, &size, has("nonblocking_client") ? SOCK_NONBLOCK : 0);
     if (client < 0 && errno == EAGAIN && has("edge") && edge_count-- > 0) continue;
     check(client >= 0 || errno == EINTR || has("workers"), "accept");
@@ -238,6 +251,7 @@ static void work(int most) {
     const struct timeval limit = {0, kTimeoutMs * 1000};
     if (has("read_timeout")) setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
     if (has("write_timeout")) setsockopt(client, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    if (has("low_water")) setsockopt(client, SOL_SOCKET, SO_RCVLOWAT, &(int){2}, sizeof(int));
     if (has("alarm")) alarm(1);
     if (has("stdio")) in = fdopen(client, "r"), out = fdopen(dup(client), "w");
     const pid_t child = has("forks") ? fork() : -1;
@@ -265,6 +279,8 @@ static void open_listener(void) {
   epoll_ctl(epoll_set, EPOLL_CTL_ADD, fd, &event);
   listeners[listener_count++] = fd;
 }
+
+static void* work_until_relieved(void* most) { return work((int)(long)most), NULL; }
 
 static void* idle(void* unused) {
   for (;;) pause();
@@ -294,6 +310,12 @@ int main(int count, char** arguments) {
   if (has("two")) open_listener();
   puts("");
   fflush(stdout);
+  for (long most = -1; has("relay"); most = 1000)
+    pthread_create(&thread, NULL, work_until_relieved, (void*)most), pthread_join(thread, NULL);
+  if (has("locks")) {
+    const int lock = open("lock", O_RDWR | O_CREAT, 0600);
+    check(flock(lock, LOCK_EX) == 0 && mmap(NULL, 1, PROT_READ, MAP_PRIVATE, lock, 0) != MAP_FAILED, "lock");
+  }
   if (!has("workers")) return work(-1), 0;
   for (int running = 0; !is_stopping; --running) {
     for (; running < (has("four") ? 4 : 2); ++running) {

@@ -17,12 +17,6 @@ Nanoseconds to_limit(const timeval& time) {
   return span != 0 ? span : kNever;
 }
 
-Interruption effect_of(int signal) {
-  Action action;
-  call(SYS_rt_sigaction, signal, nullptr, &action, sizeof action.mask);
-  return interruption_by(action);
-}
-
 void set_mask(uint64_t mask, uint64_t* before = nullptr) {
   call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, before, sizeof mask);
 }
@@ -76,12 +70,6 @@ void abort_connection(int fd) {
   if (call(SYS_connect, fd, &nobody, sizeof nobody) != 0) call(SYS_shutdown, fd, SHUT_RDWR);
 }
 
-bool has_handler(Interruption effect) {
-  bool is_found = false;
-  for_each_signal(kAllSignals & ~kFaultSignals, [&](int signal) { is_found |= effect_of(signal) == effect; });
-  return is_found;
-}
-
 SignalBlock::SignalBlock() { set_mask(kAllSignals, &mask_); }
 
 SignalBlock::~SignalBlock() {
@@ -92,7 +80,11 @@ Interruption SignalBlock::pending() const {
   uint64_t signals = 0;
   call(SYS_rt_sigpending, &signals, sizeof signals);
   Interruption effect = Interruption::kNone;
-  for_each_signal(signals & ~mask_, [&](int signal) { effect = std::max(effect, effect_of(signal)); });
+  for_each_signal(signals & ~mask_, [&](int signal) {
+    Action action;
+    call(SYS_rt_sigaction, signal, nullptr, &action, sizeof action.mask);
+    effect = std::max(effect, interruption_by(action));
+  });
   return effect;
 }
 

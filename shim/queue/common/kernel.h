@@ -87,8 +87,6 @@ class Fd {
   int number_ = -EBADF;
 };
 
-bool has_handler(Interruption effect);
-
 // Keeps the program's signal handlers out of a scope, and tells what they would have done to a blocked call.
 class SignalBlock {
  public:
