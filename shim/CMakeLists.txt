@@ -7,7 +7,7 @@ endif()
 add_subdirectory(settings)
 add_subdirectory(x86_64/code)
 add_subdirectory(x86_64/patch)
-add_subdirectory(x86_64/analysis)
+add_subdirectory(analysis)
 add_subdirectory(status)
 add_subdirectory(inspect)
 
@@ -16,8 +16,7 @@ add_library(coshim_preload SHARED
   overlap/acceptor.cpp overlap/calls.cpp overlap/descriptors.cpp overlap/exit.cpp overlap/scratch.cpp
   overlap/server.cpp overlap/signals.cpp overlap/shared_state.cpp overlap/start.cpp overlap/memory.cpp
   io/pointers.cpp overlap/processes.cpp overlap/socket_waits.cpp
-  x86_64/overlap_entry.cpp ../asm/x86_64/accept.S
-  hooks/notices.cpp ../asm/x86_64/notice.S
+  hooks/notices.cpp ../asm/x86_64/accept.S ../asm/x86_64/notice.S
   queue/backlog.cpp queue/client.cpp queue/dry_run.cpp queue/intake.cpp queue/common/kernel.cpp queue/common/link.cpp
   queue/listener.cpp queue/queue.cpp queue/common/readiness.cpp queue/common/request.cpp queue/wait.cpp
   queue/helper/drain.cpp queue/helper/held_client.cpp queue/helper/job.cpp queue/helper/process.cpp

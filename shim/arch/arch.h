@@ -1,4 +1,4 @@
-// The processor, for the preload. No other file outside a processor's folder includes one from inside it.
+// The processor, for the preload. Outside a processor's folder, only an arch.h includes from inside it.
 #pragma once
 
 #if defined(__x86_64__)

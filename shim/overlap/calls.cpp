@@ -282,8 +282,7 @@ long serve_once(Connection& self, const Call& call) {
   return serve_checked(self, call);
 }
 
-}  // namespace
-
+// May return -kDeclined.
 long serve_from_libc(Connection& self, const Call& call) {
   if (signals::in_runtime.load(std::memory_order_relaxed)) return -kDeclined;
   // A stack that is about to overflow must do so here, where the other connections can still go on.
@@ -310,6 +309,16 @@ long serve_from_libc(Connection& self, const Call& call) {
   signals::leave_runtime();
   return result;
 }
+
+GateAnswer serve_gate(void* caller, GateFrame* frame) {
+  const Call& call = arch::call_in(*frame);
+  const long result = serve_from_libc(*static_cast<Connection*>(caller), call);
+  return result == -kDeclined ? GateAnswer{call.number, 1} : GateAnswer{result, 0};
+}
+
+}  // namespace
+
+const char* open_gate() { return arch::route_libc_calls(serve_gate).reason; }
 
 long Connection::serve(const Call& call) {
   const long result = serve_from_libc(*this, call);

@@ -1,12 +1,19 @@
 // The system calls of a connection, whether they come through a hook or from inside libc.
 #pragma once
 
+#include "shim/arch/arch.h"
 #include "shim/overlap/connection.h"
 
 namespace coshim::overlap {
 
-// May return -kDeclined.
-long serve_from_libc(Connection& self, const Call& call);
+// Leads libc's own calls to the running connection. Returns why it cannot, or null. Signals must be blocked.
+const char* open_gate();
+
+// Null leaves all calls to libc.
+inline void route_calls_to(Connection* connection) {
+  hooked_task = connection;
+  arch::set_gate_caller(connection);
+}
 
 // Notes how many of libc's frames lie beneath the accept loop. Call it from accept.
 void count_libc_frames_at_accept();

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <span>
 
-#include "shim/x86_64/analysis/analysis.h"
+#include "shim/analysis/analysis.h"
 
 namespace coshim::overlap {
 

@@ -7,12 +7,12 @@
 #include <cstring>
 
 #include "core/memory.h"
+#include "shim/overlap/calls.h"
 #include "shim/overlap/descriptors.h"
 #include "shim/overlap/memory.h"
 #include "shim/overlap/signals.h"
 #include "shim/overlap/socket_waits.h"
 #include "shim/overlap/streams.h"
-#include "shim/x86_64/overlap_entry.h"
 
 namespace coshim::overlap {
 

@@ -9,7 +9,6 @@
 #include "shim/io/signals.h"
 #include "shim/overlap/processes.h"
 #include "shim/overlap/server.h"
-#include "shim/x86_64/overlap_entry.h"
 
 namespace coshim::overlap::signals {
 namespace {
@@ -96,7 +95,7 @@ void on_crash(const siginfo_t& info, ucontext_t& context, bool is_own) {
   if (is_own && server && !in_runtime && !is_in_handler() && !is_in_vfork_child()) {
     enter_runtime();
     install_signal_stack();
-    server->drain_after_crash(lowest_live_address(context));
+    server->drain_after_crash(arch::lowest_live_address(context));
     in_runtime = false;
     context.uc_stack = program_stack;
   }

@@ -10,13 +10,13 @@
 #include "core/memory.h"
 #include "shim/arch/arch.h"
 #include "shim/io/readiness.h"
+#include "shim/io/pointers.h"
 #include "shim/overlap/calls.h"
 #include "shim/overlap/processes.h"
 #include "shim/overlap/server.h"
 #include "shim/overlap/signals.h"
 #include "shim/overlap/streams.h"
 #include "shim/status/host.h"
-#include "shim/x86_64/overlap_entry.h"
 
 namespace coshim::overlap {
 namespace {
@@ -99,7 +99,8 @@ bool start(const analysis::AcceptSite& site, const Verdict& verdict, SignalSet m
     go_native(Line(obstacle));
     return false;
   }
-  analysis::AcceptSite site = site_of(*call.caller);
+  analysis::AcceptSite site = analysis::site_of(*call.caller);
+  site.stack_end = io::end_of_main_stack();
   site.listener = call.listener;
   site.peer_address = reinterpret_cast<uintptr_t>(call.peer);
   site.peer_length = reinterpret_cast<uintptr_t>(call.peer_size);

@@ -101,6 +101,9 @@ inline long stoppable_call(const void* call, const std::atomic<bool>& stop, long
 // The rest is for a signal handler, and concerns what the signal interrupted.
 
 inline uintptr_t instruction_pointer(const ucontext_t& context) { return context.uc_mcontext.gregs[REG_RIP]; }
+inline char* lowest_live_address(const ucontext_t& context) {
+  return reinterpret_cast<char*>(context.uc_mcontext.gregs[REG_RSP] - COSHIM_RED_ZONE);
+}
 using patch::in_stub;
 // Makes coshim_user_copy return false. False if the thread was not in it.
 bool abandon_user_copy(ucontext_t& context);

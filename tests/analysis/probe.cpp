@@ -18,18 +18,14 @@
 #include <string>
 #include <vector>
 
-#include "shim/x86_64/analysis/analysis.h"
-#include "shim/x86_64/code/module.h"
+#include "shim/analysis/analysis.h"
+#include "shim/code/module.h"
 
 extern "C" void* __libc_stack_end;
 
 namespace {
 
 using namespace coshim::analysis;
-
-struct SavedRegisters {
-  uintptr_t rbx, rbp, r12, r13, r14, r15, return_address;
-};
 
 struct Snapshot {
   uintptr_t begin;
@@ -117,24 +113,16 @@ int play_client(sockaddr* address, socklen_t* length) {
 }  // namespace
 
 extern "C" [[gnu::visibility("hidden")]] int probe_accept(int listener, sockaddr* address, socklen_t* length,
-                                                          const void* registers) {
+                                                          const coshim::AcceptCaller* caller) {
   if (snapshots.empty()) {
-    const auto* saved = static_cast<const SavedRegisters*>(registers);
     sigset_t blocked;
     sigprocmask(SIG_BLOCK, nullptr, &blocked);
-    const AcceptSite site = {saved->return_address,
-                             reinterpret_cast<uintptr_t>(saved + 1),
-                             saved->rbx,
-                             saved->rbp,
-                             saved->r12,
-                             saved->r13,
-                             saved->r14,
-                             saved->r15,
-                             listener,
-                             reinterpret_cast<uintptr_t>(address),
-                             reinterpret_cast<uintptr_t>(length),
-                             reinterpret_cast<uintptr_t>(__libc_stack_end),
-                             blocked.__val[0]};
+    AcceptSite site = site_of(*caller);
+    site.listener = listener;
+    site.peer_address = reinterpret_cast<uintptr_t>(address);
+    site.peer_length = reinterpret_cast<uintptr_t>(length);
+    site.stack_end = reinterpret_cast<uintptr_t>(__libc_stack_end);
+    site.blocked_signals = blocked.__val[0];
     print_verdict(site);
     if (verdict.outcome == Outcome::kOverlap) {
       take_snapshots(site);

@@ -4,8 +4,8 @@
 #include <bitset>
 #include <random>
 
-#include "shim/x86_64/analysis/libc/library.h"
-#include "shim/x86_64/analysis/values/value_joiner.h"
+#include "shim/analysis/libc/library.h"
+#include "shim/analysis/values/value_joiner.h"
 
 namespace coshim::analysis {
 namespace {

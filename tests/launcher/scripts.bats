@@ -28,6 +28,8 @@ includes() {
   run -1 includes shim/threads/scheduler '"shim/threads/signals/routing.h"'
   run -1 includes shim/x86_64 '"shim/threads/start.h"'
   run -1 includes shim/io '"shim/x86_64/machine.h"'
+  run -1 includes shim/analysis/search '"shim/analysis/x86_64/machine.h"'
+  run -1 includes shim/analysis/image '"shim/analysis/analysis.h"'
   run -1 includes shim/unlisted '"core/loop.h"'
 }
 

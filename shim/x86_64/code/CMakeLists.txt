@@ -1,7 +1,7 @@
 # Zydis is opened at run time, so only its headers and its soname are needed here.
 find_package(zydis 4 REQUIRED)
 
-add_library(coshim_code STATIC decoder.cpp module.cpp)
+add_library(coshim_code STATIC decoder.cpp ../../code/module.cpp)
 get_target_property(zydis_includes Zydis::Zydis INTERFACE_INCLUDE_DIRECTORIES)
 target_include_directories(coshim_code SYSTEM PUBLIC ${zydis_includes})
 target_compile_definitions(coshim_code PRIVATE

@@ -1,7 +1,7 @@
 // near.h: memory for stubs, which reach the code that they serve by 32-bit displacements.
 #pragma once
 
-#include "shim/x86_64/code/module.h"
+#include "shim/code/module.h"
 
 namespace coshim::patch {
 

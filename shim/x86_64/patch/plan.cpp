@@ -12,7 +12,7 @@
 
 #include <algorithm>
 
-#include "shim/x86_64/code/landing_pads.h"
+#include "shim/code/landing_pads.h"
 #include "shim/x86_64/patch/survey.h"
 
 namespace coshim::patch {

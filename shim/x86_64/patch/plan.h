@@ -5,8 +5,8 @@
 #include <optional>
 #include <span>
 
+#include "shim/code/module.h"
 #include "shim/x86_64/code/decoder.h"
-#include "shim/x86_64/code/module.h"
 #include "shim/x86_64/patch/patch.h"
 #include "shim/x86_64/patch/scratch.h"
 #include "shim/x86_64/patch/step.h"

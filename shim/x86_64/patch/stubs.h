@@ -17,7 +17,7 @@
 #include <optional>
 #include <span>
 
-#include "shim/x86_64/code/module.h"
+#include "shim/code/module.h"
 #include "shim/x86_64/patch/patch.h"
 #include "shim/x86_64/patch/plan.h"
 

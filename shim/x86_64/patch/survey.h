@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <span>
 
-#include "shim/x86_64/code/module.h"
+#include "shim/code/module.h"
 #include "shim/x86_64/patch/scratch.h"
 
 namespace coshim::patch {

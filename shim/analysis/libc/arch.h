@@ -1,0 +1,5 @@
+#pragma once
+
+#if defined(__x86_64__)
+#include "shim/analysis/x86_64/scans.h"
+#endif

@@ -1,0 +1,142 @@
+#include "shim/analysis/x86_64/operation.h"
+
+namespace coshim::analysis {
+namespace {
+
+bool is_between(ZydisRegister reg, ZydisRegister first, ZydisRegister last) {
+  return reg >= first && reg <= last;
+}
+
+int8_t general_register(const code::Decoder& decoder, ZydisRegister reg) {
+  if (!is_between(reg, ZYDIS_REGISTER_AL, ZYDIS_REGISTER_R15)) return Operand::kNone;
+  return decoder.enclosing_register(reg) - ZYDIS_REGISTER_RAX;
+}
+
+Operand convert(const code::Decoder& decoder, const code::Instruction& instruction,
+                const ZydisDecodedOperand& from) {
+  Operand operand;
+  operand.size = from.size / 8;
+  operand.is_read = (from.actions & (ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE)) != 0;
+  operand.is_written = (from.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
+  if (from.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+    operand.kind = Operand::kImmediate;
+    operand.constant = from.imm.value.s + (from.imm.is_relative ? instruction.end() : 0);
+  } else if (from.type == ZYDIS_OPERAND_TYPE_MEMORY) {
+    operand.kind = Operand::kMemory;
+    operand.constant = instruction.rip_relative_target().value_or(from.mem.disp.value);
+    if (from.mem.segment == ZYDIS_REGISTER_FS)
+      operand.constant += reinterpret_cast<int64_t>(__builtin_thread_pointer());
+    operand.base = general_register(decoder, from.mem.base);
+    operand.index = general_register(decoder, from.mem.index);
+    operand.scale = from.mem.scale;
+  } else if (from.type == ZYDIS_OPERAND_TYPE_REGISTER) {
+    const ZydisRegister reg = from.reg.value;
+    if (is_between(reg, ZYDIS_REGISTER_XMM0, ZYDIS_REGISTER_ZMM31)) {
+      operand.kind = Operand::kVector;
+      operand.base = (reg - ZYDIS_REGISTER_XMM0) % 32;
+    } else if ((operand.base = general_register(decoder, reg)) != Operand::kNone) {
+      operand.kind =
+          is_between(reg, ZYDIS_REGISTER_AH, ZYDIS_REGISTER_BH) ? Operand::kHighByte : Operand::kRegister;
+    }
+  }
+  return operand;
+}
+
+Operation::Flow flow_of(const ZydisDecodedInstruction& info) {
+  switch (info.meta.category) {
+    case ZYDIS_CATEGORY_CMOV:
+    case ZYDIS_CATEGORY_SETCC:
+      return Operation::kSelects;
+    case ZYDIS_CATEGORY_COND_BR:  // Not loop, jrcxz or xbegin.
+      return (info.opcode & 0xf0) == 0x70 || (info.opcode & 0xf0) == 0x80 ? Operation::kBranch
+                                                                          : Operation::kUnsupported;
+    case ZYDIS_CATEGORY_UNCOND_BR:
+      return Operation::kJump;
+    case ZYDIS_CATEGORY_CALL:
+      return Operation::kCall;
+    case ZYDIS_CATEGORY_RET:
+      return Operation::kReturn;
+    case ZYDIS_CATEGORY_SYSCALL:
+    case ZYDIS_CATEGORY_AVX2GATHER:
+    case ZYDIS_CATEGORY_GATHER:
+    case ZYDIS_CATEGORY_SCATTER:
+      return Operation::kUnsupported;
+    default:
+      break;
+  }
+  switch (info.mnemonic) {
+    case ZYDIS_MNEMONIC_UD2:
+    case ZYDIS_MNEMONIC_HLT:
+    case ZYDIS_MNEMONIC_INT3:
+      return Operation::kStop;
+    case ZYDIS_MNEMONIC_INT:
+    case ZYDIS_MNEMONIC_ENTER:
+    case ZYDIS_MNEMONIC_PUSHFQ:
+    case ZYDIS_MNEMONIC_POPFQ:
+    case ZYDIS_MNEMONIC_STD:
+      return Operation::kUnsupported;
+    default:
+      return Operation::kNext;
+  }
+}
+
+bool only_computes(const ZydisDecodedInstruction& info) {
+  constexpr std::array kCategories = {
+      ZYDIS_CATEGORY_BINARY,  ZYDIS_CATEGORY_BITBYTE,    ZYDIS_CATEGORY_CONVERT, ZYDIS_CATEGORY_DATAXFER,
+      ZYDIS_CATEGORY_LOGICAL, ZYDIS_CATEGORY_LOGICAL_FP, ZYDIS_CATEGORY_SHIFT,   ZYDIS_CATEGORY_SSE,
+      ZYDIS_CATEGORY_BMI1,    ZYDIS_CATEGORY_LZCNT};
+  constexpr std::array kExceptions = {ZYDIS_MNEMONIC_LDMXCSR, ZYDIS_MNEMONIC_STMXCSR,
+                                      ZYDIS_MNEMONIC_MASKMOVDQU, ZYDIS_MNEMONIC_FXSAVE};
+  const bool rotates = info.mnemonic == ZYDIS_MNEMONIC_ROL || info.mnemonic == ZYDIS_MNEMONIC_ROR;
+  return (rotates || std::ranges::count(kCategories, info.meta.category) != 0) &&
+         std::ranges::count(kExceptions, info.mnemonic) == 0;
+}
+
+}  // namespace
+
+Operation& Program::at(uintptr_t address) {
+  auto*& recent = recent_[address % recent_.size()];
+  if (recent == nullptr || recent->first != address) {
+    const auto [entry, is_new] = operations_.try_emplace(address);
+    if (is_new) entry->second = decode(address);
+    recent = &*entry;
+  }
+  return recent->second;
+}
+
+Operation Program::decode(uintptr_t address) {
+  Operation operation;
+  code::FullInstruction instruction;
+  const Mapping* mapping = image_.mapping_at(address);
+  if (mapping == nullptr || !mapping->executable) return operation;
+  if (!decoder_.decode(address, address + image_.readable_from(address), instruction)) return operation;
+  const ZydisDecodedInstruction& info = instruction.info;
+  operation.next = instruction.end();
+  operation.mnemonic = info.meta.category == ZYDIS_CATEGORY_PREFETCH ? ZYDIS_MNEMONIC_NOP : info.mnemonic;
+  operation.flow = flow_of(info);
+  operation.condition = info.opcode & 0xf;
+  operation.is_string = info.meta.category == ZYDIS_CATEGORY_STRINGOP;
+  operation.only_computes = only_computes(info);
+  operation.repeats =
+      (info.attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE)) != 0;
+  for (int i = 0; i < info.operand_count; ++i) {
+    const ZydisDecodedOperand& from = instruction.operands[i];
+    const Operand operand = convert(decoder_, instruction, from);
+    if (operand.size > 16 && operation.mnemonic != ZYDIS_MNEMONIC_NOP)
+      operation.flow = Operation::kUnsupported;
+    if (operand.kind == Operand::kOther) {
+      if (is_between(from.reg.value, ZYDIS_REGISTER_ST0, ZYDIS_REGISTER_MM7))
+        operation.flow = Operation::kUnsupported;
+      operation.sets_flags |=
+          operand.is_written && is_between(from.reg.value, ZYDIS_REGISTER_FLAGS, ZYDIS_REGISTER_RFLAGS);
+    } else if (operation.count == operation.operands.size()) {
+      operation.flow = Operation::kUnsupported;
+    } else {
+      operation.operands[operation.count++] = operand;
+      operation.visible += i < info.operand_count_visible;
+    }
+  }
+  return operation;
+}
+
+}  // namespace coshim::analysis
