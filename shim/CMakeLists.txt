@@ -17,7 +17,7 @@ add_library(coshim_preload SHARED
   overlap/server.cpp overlap/signals.cpp overlap/shared_state.cpp overlap/start.cpp overlap/memory.cpp
   io/pointers.cpp overlap/processes.cpp overlap/socket_waits.cpp
   hooks/notices.cpp ../asm/x86_64/accept.S ../asm/x86_64/notice.S
-  queue/backlog.cpp queue/client.cpp queue/dry_run.cpp queue/intake.cpp queue/common/kernel.cpp queue/common/link.cpp
+  queue/announcer.cpp queue/backlog.cpp queue/client.cpp queue/dry_run.cpp queue/intake.cpp queue/common/kernel.cpp queue/common/link.cpp
   queue/listener.cpp queue/queue.cpp queue/common/readiness.cpp queue/common/request.cpp queue/wait.cpp
   queue/helper/drain.cpp queue/helper/held_client.cpp queue/helper/job.cpp queue/helper/process.cpp
   queue/helper/session.cpp queue/helper/wakeup.cpp

@@ -13,6 +13,7 @@
 #include "shim/arch/arch.h"
 #include "shim/io/buffers.h"
 #include "shim/io/pointers.h"
+#include "shim/queue/announcer.h"
 #include "shim/queue/client.h"
 #include "shim/queue/dry_run.h"
 #include "shim/status/host.h"
@@ -30,20 +31,11 @@ using State = Listener::State;
 constexpr Nanoseconds kPatienceAtExit = 2 * kSecond;
 constexpr Nanoseconds kPatienceInContainer = 60 * kSecond;
 
-// A client that a wait has reported, and that accept has yet to return.
-struct Announced {
-  std::atomic<Listener*> listener = nullptr;  // Another thread's accept may take it.
-  Arrival arrival;
-  int flags = 0;
-  bool may_have_lower_number = false;
-};
-
 struct Worker final : CallHandler {
   long serve(const Call& call) override;
 
-  size_t next_to_serve = 0;
   Client client;
-  Announced announced;
+  Announcer announcer;
   NextAccept next_accept = nullptr;
   bool has_tried_gate = false;
   bool has_gate = false;
@@ -73,11 +65,6 @@ bool is_in_child() {
   return worker.spawning != 0;
 }
 
-void withdraw_announcement() {
-  if (Listener* listener = worker.announced.listener.exchange(nullptr))
-    put_back(*listener, worker.announced.arrival);
-}
-
 GateAnswer serve_gate(void*, GateFrame* frame) {
   const Call& call = arch::call_in(*frame);
   const std::optional<long> result = serve(call);
@@ -90,7 +77,7 @@ void close_gate() {
 }
 
 void restart_in_child() {
-  if (worker.announced.listener.exchange(nullptr)) raw::call(SYS_close, worker.announced.arrival.fd);
+  worker.announcer.forget();
   worker.client.forget();
   worker.spawning = 0;
   for (Listener& each : listeners()) each.has_drains = false;
@@ -102,7 +89,7 @@ void restart_in_child() {
 // The next thread to accept takes over.
 void end_ownership(void*) {
   if (!is_owner) return;
-  withdraw_announcement();
+  worker.announcer.withdraw();
   worker.client.end();
   has_owner = is_owner = false;
 }
@@ -116,9 +103,8 @@ bool take_ownership() {
       status.mode == Mode::kThreads && !thread_end && pthread_key_create(&key, end_ownership) == 0)
     thread_end = key;
   if (thread_end) pthread_setspecific(*thread_end, &worker);
-  if (!std::exchange(has_handlers, true)) {
+  if (!std::exchange(has_handlers, true))
     pthread_atfork([] { notice(Use::kSpawn); }, nullptr, restart_in_child);
-  }
   return is_owner = true;
 }
 
@@ -140,85 +126,10 @@ void follow_evidence(Listener& listener) {
   if (listener.holds() && status.mode != Mode::kQueue) status.mode = Mode::kQueue;
 }
 
-// The accept may be on a duplicate of the listener.
-bool take_announced(int listener, int flags, Arrival& arrival) {
-  Announced& announced = worker.announced;
-  Listener* from = announced.listener;
-  if (!from || (from->fd != listener && kernel::inode_of(from->fd) != kernel::inode_of(listener)))
-    return false;
-  arrival = announced.arrival;
-  int old_flags = announced.flags;
-  if (!announced.listener.compare_exchange_strong(from, nullptr)) return false;
-  const long lowest =
-      announced.may_have_lower_number ? kernel::call(SYS_fcntl, arrival.fd, F_DUPFD_CLOEXEC, 0) : -1;
-  if (lowest >= 0) {
-    kernel::call(SYS_close, std::max<int>(arrival.fd, lowest));
-    if (lowest < arrival.fd) old_flags |= SOCK_CLOEXEC;
-    arrival.fd = std::min<int>(arrival.fd, lowest);
-  }
-  set_accept_flags(arrival.fd, old_flags, flags);
-  return true;
-}
-
 void take_client(Listener& listener, int flags, NextAccept next, Arrival& arrival) {
   listener.flags = flags;
-  if (take_announced(listener.fd, flags, arrival)) return;
+  if (worker.announcer.take(listener.fd, flags, arrival)) return;
   while (!next_client(listener, next, false, arrival) && !dry_run::is_child()) {
-  }
-}
-
-// Returns whether a signal has ended the wait instead.
-bool announce_client(Listener& listener, Wait& wait) {
-  Announced& announced = worker.announced;
-  Arrival arrival;
-  if (announced.listener || !next_client(listener, worker.next_accept, true, arrival)) arrival.fd = -EAGAIN;
-  if (dry_run::is_child()) return true;
-  if (arrival.fd >= 0) {
-    announced.arrival = arrival;
-    announced.flags = listener.flags;
-    announced.may_have_lower_number = false;
-    announced.listener = &listener;
-  }
-  // Any other error is left for the program's own accept to meet.
-  wait.report(listener.fd, POLLIN, arrival.fd != -EAGAIN && arrival.fd != -EINTR);
-  return arrival.fd == -EINTR;
-}
-
-// A held client that is ready came before any that the kernel has, on whichever listener.
-Listener* find_earlier_client(const Wait& wait) {
-  for (Listener& each : listeners()) {
-    if (listeners().size() == 1 || !each.helper_has_clients || !(wait.asks(each.fd) & POLLIN) ||
-        !wait.is_level(each.fd))
-      continue;
-    const kernel::SignalBlock block;
-    if (HelperLink(each).ask({Message::kLook}) && each.helper_has_work &&
-        kernel::poll(each.fd, POLLIN) == POLLIN)
-      return &each;
-  }
-  return nullptr;
-}
-
-// Makes readiness true: a listener is reported only with a client in hand that accept can return at once.
-// One client is enough, since another worker could be serving a second. Listeners take turns at that.
-long wait_for_clients(Wait& wait) {
-  Announced& announced = worker.announced;
-  if (const Listener* listener = announced.listener) {
-    const bool is_asked = wait.asks(listener->fd) & POLLIN;
-    if (wait.make(is_asked ? 0 : wait.timeout()) >= 0 && is_asked) wait.report(listener->fd, POLLIN, true);
-    if (wait.count() != 0 || !is_asked) return wait.count();
-  }
-  for (Nanoseconds left = wait.timeout();; left = wait.remaining()) {
-    if (wait.make(left) <= 0 || announced.listener) return wait.count();
-    Listener* const earlier = find_earlier_client(wait);
-    bool is_interrupted = earlier && announce_client(*earlier, wait);
-    for (size_t i = 0, first = worker.next_to_serve++; i < listeners().size() && !dry_run::is_child(); ++i) {
-      Listener& each = listeners()[(first + i) % listeners().size()];
-      if (&each != earlier && each.holds() && (wait.asks(each.fd) & POLLIN) && wait.reports_input(each.fd))
-        is_interrupted |= announce_client(each, wait);
-    }
-    if (wait.count() != 0) return wait.count();
-    if (is_interrupted) return -EINTR;
-    if (left == 0) return 0;
   }
 }
 
@@ -232,8 +143,9 @@ long wait_for_clients(Wait& wait) {
   for (Listener& each : listeners()) each.is_polled = true;
   worker.client.end(client >= 0);
   for (Listener& each : listeners()) follow_evidence(each);
-  if (std::ranges::none_of(listeners(), &Listener::holds) && !worker.announced.listener) return std::nullopt;
-  const long result = wait_for_clients(wait);
+  if (std::ranges::none_of(listeners(), &Listener::holds) && !worker.announcer.has_client())
+    return std::nullopt;
+  const long result = worker.announcer.wait_for_clients(wait, worker.next_accept);
   return dry_run::is_child() ? dry_run::serve(call) : wait.finish(result);
 }
 
@@ -250,13 +162,10 @@ void await_drains(Listener& listener) {
 
 void before_close(int fd) {
   if (is_in_child()) return;
-  Announced& announced = worker.announced;
-  Listener* listener = fd >= 0 ? find_listener(fd) : nullptr;
-  if (announced.listener && (fd == announced.arrival.fd || listener == announced.listener))
-    withdraw_announcement();
-  announced.may_have_lower_number = true;
+  worker.announcer.before_close(fd);
   worker.client.before_close(fd);
   Wait::note_closed(fd);
+  Listener* listener = fd >= 0 ? find_listener(fd) : nullptr;
   if (!listener) return;
   // Without the listener, the helper cannot be found later.
   if (worker.client.listener() == listener) worker.client.end();
@@ -390,12 +299,12 @@ void notice(Use use, int fd) {
       client.note_handed_on();
       [[fallthrough]];
     case Use::kCloseMany:
-      withdraw_announcement();
+      worker.announcer.withdraw();
       client.share(false);
       if (use == Use::kSpawn) worker.spawning = raw::call(SYS_getpid);
       return;
     case Use::kExit:
-      withdraw_announcement();
+      worker.announcer.withdraw();
       return void(std::ranges::for_each(listeners(), await_drains));
   }
 }
@@ -403,7 +312,7 @@ void notice(Use use, int fd) {
 void before_thread() {
   if (!is_owner || dry_run::is_child()) return;
   worker.client.note_handed_on();
-  withdraw_announcement();
+  worker.announcer.withdraw();
   if (status.mode == Mode::kThreads) return;
   worker.client.share(false);
   close_gate();

@@ -15,7 +15,7 @@ scenario() {
   for index in "${!pids[@]}"; do
     status=0
     wait "${pids[index]}" || status=$?
-    ((status == 0 || status == 77)) || { failed=1 && tail -v -n 20 "${logs[index]}"; }
+    ((status == 0 || status == 77)) || { failed=1 && tail -v -n 40 "${logs[index]}"; }
   done
   return $failed
 }
@@ -35,7 +35,7 @@ scenario() {
   scenario same_socket '' nonblocking_client 'poll nonblocking'
 }
 
-@test "ready clients keep their order" { scenario order '' 'poll nonblocking' 'poll two'; }
+@test "ready clients keep their order" { scenario order '' 'poll nonblocking' 'poll two' 'epoll nonblocking two'; }
 @test "thousands of stalled clients cost under 1 KiB each" { scenario crowd; }
 @test "held clients get through a listener with a short backlog" { scenario short_backlog short_backlog; }
 @test "other protocols are held until their first bytes" { scenario other_protocol; }
