@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(coshim VERSION 0.1.1 DESCRIPTION "Virtual threads for unmodified Linux programs" LANGUAGES C CXX ASM)
+project(coshim VERSION 0.2.0 DESCRIPTION "Virtual threads for unmodified Linux programs" LANGUAGES C CXX ASM)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
