@@ -1,49 +1,36 @@
-// A suspended context, from its stack pointer upwards:
-//
-//   0      4         8    16   24   32   40   48   56
-//   MXCSR  x87 mode  r15  r14  r13  r12  rbx  rbp  where to continue
 #include "asm/macros/function.inc"
-
-#define MXCSR 0
-#define X87_MODE 4
-#define R15 8
-#define R14 16
-#define R13 24
-#define R12 32
-#define RBX 40
-#define RBP 48
-#define RIP 56
+#include "asm/x86_64/context_frame.h"
 
 // Both stacks hold the same frame, so one set of unwind rules is right on either side of the swap.
 .macro SWAP
-  lea -RIP(%rsp), %rsp
-  .cfi_adjust_cfa_offset RIP
-  stmxcsr MXCSR(%rsp)
-  fnstcw X87_MODE(%rsp)
-  mov %r15, R15(%rsp)
-  mov %r14, R14(%rsp)
-  mov %r13, R13(%rsp)
-  mov %r12, R12(%rsp)
-  mov %rbx, RBX(%rsp)
-  mov %rbp, RBP(%rsp)
-  .cfi_rel_offset %r15, R15
-  .cfi_rel_offset %r14, R14
-  .cfi_rel_offset %r13, R13
-  .cfi_rel_offset %r12, R12
-  .cfi_rel_offset %rbx, RBX
-  .cfi_rel_offset %rbp, RBP
+  lea -CONTEXT_RIP(%rsp), %rsp
+  .cfi_adjust_cfa_offset CONTEXT_RIP
+  stmxcsr CONTEXT_MXCSR(%rsp)
+  fnstcw CONTEXT_X87_MODE(%rsp)
+  mov %r15, CONTEXT_R15(%rsp)
+  mov %r14, CONTEXT_R14(%rsp)
+  mov %r13, CONTEXT_R13(%rsp)
+  mov %r12, CONTEXT_R12(%rsp)
+  mov %rbx, CONTEXT_RBX(%rsp)
+  mov %rbp, CONTEXT_RBP(%rsp)
+  .cfi_rel_offset %r15, CONTEXT_R15
+  .cfi_rel_offset %r14, CONTEXT_R14
+  .cfi_rel_offset %r13, CONTEXT_R13
+  .cfi_rel_offset %r12, CONTEXT_R12
+  .cfi_rel_offset %rbx, CONTEXT_RBX
+  .cfi_rel_offset %rbp, CONTEXT_RBP
   mov %rsp, (%rdi)
   mov %rsi, %rsp
-  ldmxcsr MXCSR(%rsp)
-  fldcw X87_MODE(%rsp)
-  mov R15(%rsp), %r15
-  mov R14(%rsp), %r14
-  mov R13(%rsp), %r13
-  mov R12(%rsp), %r12
-  mov RBX(%rsp), %rbx
-  mov RBP(%rsp), %rbp
-  lea RIP(%rsp), %rsp
-  .cfi_adjust_cfa_offset -RIP
+  ldmxcsr CONTEXT_MXCSR(%rsp)
+  fldcw CONTEXT_X87_MODE(%rsp)
+  mov CONTEXT_R15(%rsp), %r15
+  mov CONTEXT_R14(%rsp), %r14
+  mov CONTEXT_R13(%rsp), %r13
+  mov CONTEXT_R12(%rsp), %r12
+  mov CONTEXT_RBX(%rsp), %rbx
+  mov CONTEXT_RBP(%rsp), %rbp
+  lea CONTEXT_RIP(%rsp), %rsp
+  .cfi_adjust_cfa_offset -CONTEXT_RIP
   .irp register, r15, r14, r13, r12, rbx, rbp
     .cfi_restore %\register
   .endr
@@ -87,14 +74,14 @@ END coshim_context_then
 
 FUNCTION coshim_make_context
   and $-16, %rdi
-  lea -(RIP + 8)(%rdi), %rax
-  stmxcsr MXCSR(%rax)
-  fnstcw X87_MODE(%rax)
-  mov %rsi, RBX(%rax)
-  mov %rdx, R12(%rax)
-  movq $0, RBP(%rax)
+  lea -(CONTEXT_RIP + 8)(%rdi), %rax
+  stmxcsr CONTEXT_MXCSR(%rax)
+  fnstcw CONTEXT_X87_MODE(%rax)
+  mov %rsi, CONTEXT_RBX(%rax)
+  mov %rdx, CONTEXT_R12(%rax)
+  movq $0, CONTEXT_RBP(%rax)
   lea .Lstart(%rip), %rcx
-  mov %rcx, RIP(%rax)
+  mov %rcx, CONTEXT_RIP(%rax)
   ret
 END coshim_make_context
 

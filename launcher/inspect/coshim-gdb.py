@@ -15,13 +15,11 @@ from typing import Any, Iterator, Optional
 import gdb
 import gdb.unwinder
 
-FORMAT = 1
-HEAD = struct.Struct("<I28s1280s48s112s416s64s")
+FORMAT = 2
+HEAD = struct.Struct("<I28s1280s48s112s416s64s36s36s36s6s6x")
 MOST_COROUTINES = 1 << 20
-RED_ZONE = 128
 PT_LOAD, PT_NOTE = 1, 4
-GREGS = "r8 r9 r10 r11 r12 r13 r14 r15 rdi rsi rbp rbx rdx rax rcx rsp rip".split()
-CALLEE_SAVED = "rbx rbp r12 r13 r14 r15".split()
+REGISTERS = "rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip".split()  # in DWARF's order
 
 Registers = dict[str, int]
 
@@ -59,7 +57,8 @@ def find_description(base: int) -> Optional[tuple[int, range]]:
 class Runtime:
     def __init__(self, address: int, library: range) -> None:
         self.library = library
-        version, release, *lists = HEAD.unpack(read(address, HEAD.size))
+        head = HEAD.unpack(read(address, HEAD.size))
+        version, release, *lists, self.context, self.gate, self.trap, self.stub = head
         if version != FORMAT:
             raise gdb.GdbError(f"The process runs another version of coshim ({text_of(release)}).")
         names, self.modes, self.wait_reasons = (text_of(each).split() for each in lists[:3])
@@ -104,17 +103,18 @@ class Runtime:
         raise gdb.GdbError(f"The process is {mode}, with no coroutines{reason and ': '}{reason}.")
 
     def leave_stub(self, pc: int, sp: int) -> Optional[Registers]:
-        """The place in libc that one in a stub stands for. The stubs are drawn in patch/stubs.h."""
+        """The place in libc that one in a stub stands for."""
         stubs = range(self.get_global("stubs_begin"), self.get_global("stubs_end"))
         if pc not in stubs:
             return None
+        jump, red_zone, branch_bytes = struct.unpack("<3H", self.stub)
         opcode, distance = struct.unpack("<Bi", read(pc, 5))
-        if opcode == 0xe9:
+        if opcode == jump:
             return {"rip": pc + 5 + distance, "rsp": sp}
         first = self.get_global("stubs_points")
         points = struct.iter_unpack("<3Q", read(first, stubs.start - first))
         original, moved, resume = [point for point in points if point[2] <= pc][-1]
-        return {"rip": original, "rsp": sp + RED_ZONE if resume < pc < moved - 2 else sp}
+        return {"rip": original, "rsp": sp + red_zone if resume < pc < moved - branch_bytes else sp}
 
 
 @functools.cache
@@ -187,22 +187,24 @@ class Coroutine:
         """None if its registers are those of a kernel thread."""
         runtime = self.runtime
         if self.is_thread and (trap := self.get("thread_trap")):
-            registers = dict(zip(GREGS, words(trap + runtime.offset("trap_registers"), len(GREGS))))
-            return View(as_caller(registers))
+            return View(as_caller(saved_in(runtime.trap, trap + runtime.offset("trap_context"))))
         if self.get("task_on_cpu"):
             return None
         if self.is_thread and (gate := self.get("thread_gate")):
-            registers = dict(zip(CALLEE_SAVED, words(gate + runtime.offset("gate_saved"), 6)))
-            return View(registers | {"rip": runtime.get(gate, "gate_site"),
-                                     "rsp": gate + runtime.offset("gate_return") + 8 + RED_ZONE})
-        # The frame that asm/x86_64/context.S draws.
+            return View(saved_in(runtime.gate, gate))
         bottom, shared = self.get("task_stack_pointer"), self.get("task_shared_stack")
-        view = View({"rsp": bottom + 64})
+        view = View({})
         if shared and runtime.get(shared, "shared_occupant") != self.address + runtime.offset("task_context"):
             view.stack = range(bottom, runtime.get(shared, "shared_top"))
             view.copy = self.get("task_saved_frames")
-        view.registers.update(zip("r15 r14 r13 r12 rbx rbp rip".split(), words((view.copy or bottom) + 8, 7)))
+        view.registers = saved_in(runtime.context, bottom, view.copy)
         return view
+
+
+def saved_in(layout: bytes, frame: int, copy: int = 0) -> Registers:
+    size, *offsets = struct.unpack("<18H", layout)
+    saved = {name: words((copy or frame) + at, 1)[0] for name, at in zip(REGISTERS, offsets) if at}
+    return {"rsp": frame + size} | saved
 
 
 def as_caller(registers: Registers) -> Registers:
@@ -250,7 +252,7 @@ class Unwinder(gdb.unwinder.Unwinder):
 
 def registers_of(frame: Any) -> Registers:
     known = {}
-    for name in GREGS:
+    for name in REGISTERS:
         with contextlib.suppress(gdb.error):
             known[name] = int(frame.read_register(name)) % (1 << 64)
     return known

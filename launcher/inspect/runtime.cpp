@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kMostTasks = 1 << 20;
 constexpr int kMostWalks = 8;
-constexpr size_t kMostHoldings = 64;
+constexpr size_t kMostDescriptors = 64;
 constexpr size_t kMostLoops = 1 << 16;
 constexpr size_t kLargestRecord = 1 << 12;
 
@@ -199,10 +199,10 @@ std::string Runtime::wait_reason_of(const Task& task) const {
 
 std::optional<int> Runtime::client_of(const Task& task) const {
   const uint64_t client = task[layout_.connection_client];
-  uintptr_t holding = task.is_thread ? 0 : task[layout_.connection_holdings];
-  for (size_t seen = 0; holding != 0 && seen < kMostHoldings; ++seen) {
-    if (read(holding, layout_.holding_fd) == client) return client;
-    holding = read(holding, layout_.holding_next);
+  uintptr_t descriptor = task.is_thread ? 0 : task[layout_.connection_descriptors];
+  for (size_t seen = 0; descriptor != 0 && seen < kMostDescriptors; ++seen) {
+    if (read(descriptor, layout_.descriptor_fd) == client) return client;
+    descriptor = read(descriptor, layout_.descriptor_next);
   }
   return std::nullopt;
 }

@@ -1,14 +1,10 @@
 #include "launcher/inspect/snapshots.h"
 
-#include <ucontext.h>
-
 #include <algorithm>
 
 namespace coshim::inspect {
 namespace {
 
-constexpr size_t kWord = sizeof(uintptr_t);
-constexpr size_t kRedZone = 128;
 // Outer frames change least, and are read as the walk reaches them.
 constexpr size_t kParkedStackBytes = 2 << 10;
 constexpr size_t kRunningStackBytes = 32 << 10;
@@ -21,38 +17,33 @@ void copy_stack(const Runtime& runtime, Snapshot& snapshot, uintptr_t address, u
   snapshot.stack.resize(runtime.process().read_some(source, snapshot.stack.data(), bytes));
 }
 
-// Fills registers from consecutive words of the copied stack.
-void load(Snapshot& snapshot, size_t offset, std::initializer_list<Register> registers) {
-  for (const Register each : registers) {
-    if (offset < snapshot.stack.size())
-      snapshot.stack.copy(reinterpret_cast<char*>(&snapshot.registers[each]), kWord, offset);
-    offset += kWord;
+// From a frame that lies at the start of the copied stack.
+void load(Snapshot& snapshot, const FrameLayout& frame) {
+  snapshot.registers[kStackPointer] = snapshot.stack_address + frame.size;
+  for (size_t number = 0; number < frame.saved_at.size(); ++number) {
+    if (const size_t offset = frame.saved_at[number]; offset != 0 && offset < snapshot.stack.size())
+      snapshot.stack.copy(reinterpret_cast<char*>(&snapshot.registers[number]), sizeof(uintptr_t), offset);
   }
 }
 
 Snapshot from_trap(const Runtime& runtime, uintptr_t trap) {
-  constexpr int kOrder[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-                            REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-  gregset_t saved{};
-  runtime.process().read(trap + runtime.layout().trap_registers.offset, saved);
-  Snapshot snapshot;
-  std::ranges::transform(kOrder, snapshot.registers.begin(), [&](int index) { return saved[index]; });
-  copy_stack(runtime, snapshot, saved[REG_RSP], saved[REG_RSP], kParkedStackBytes);
-  return snapshot;
-}
-
-// As libc was at its `syscall` instruction: see asm/x86_64/gate.h.
-Snapshot from_gate(const Runtime& runtime, uintptr_t gate) {
   const Description& layout = runtime.layout();
   Snapshot snapshot;
-  copy_stack(runtime, snapshot, gate, gate, kParkedStackBytes);
-  load(snapshot, layout.gate_saved.offset, {kRbx, kRbp, kR12, kR13, kR14, kR15});
-  load(snapshot, layout.gate_site.offset, {kRip});
-  snapshot.registers[kRsp] = gate + layout.gate_return.offset + kWord + kRedZone;
+  copy_stack(runtime, snapshot, 0, trap + layout.trap_context.offset, kParkedStackBytes);
+  load(snapshot, layout.trap);
+  const uintptr_t bottom = snapshot.registers[kStackPointer];
+  copy_stack(runtime, snapshot, bottom, bottom, kParkedStackBytes);
   return snapshot;
 }
 
-// As drawn in asm/x86_64/context.S.
+// As libc was at its `syscall` instruction.
+Snapshot from_gate(const Runtime& runtime, uintptr_t gate) {
+  Snapshot snapshot;
+  copy_stack(runtime, snapshot, gate, gate, kParkedStackBytes);
+  load(snapshot, runtime.layout().gate);
+  return snapshot;
+}
+
 Snapshot from_context(const Runtime& runtime, const Task& task) {
   const Description& layout = runtime.layout();
   const uintptr_t bottom = task[layout.task_stack_pointer];
@@ -69,9 +60,8 @@ Snapshot from_context(const Runtime& runtime, const Task& task) {
                std::min(runtime.read(shared, layout.shared_top) - bottom, kLargestSavedStack));
     if (is_in_place() != was_in_place) return {};
   }
-  load(snapshot, kWord, {kR15, kR14, kR13, kR12, kRbx, kRbp, kRip});
-  snapshot.registers[kRip] -= 1;  // into the call
-  snapshot.registers[kRsp] = bottom + 8 * kWord;
+  load(snapshot, layout.context);
+  snapshot.registers[kInstructionPointer] -= 1;  // into the call
   return snapshot;
 }
 
@@ -100,22 +90,20 @@ Snapshot snapshot_of(const Runtime& runtime, const user_regs_struct& registers) 
   return snapshot;
 }
 
-// The stubs are drawn in shim/x86_64/patch/stubs.h.
 void leave_stub(const Runtime& runtime, Snapshot& snapshot) {
-  constexpr uint8_t kJump = 0xe9;
   constexpr size_t kMostPoints = 1 << 16;
   const Description& layout = runtime.layout();
   const uintptr_t begin = runtime.read(layout.stubs.value, layout.stubs_begin);
   const uintptr_t end = runtime.read(layout.stubs.value, layout.stubs_end);
   const auto is_in_stub = [&](uintptr_t address) { return address >= begin && address < end; };
-  uintptr_t& pc = snapshot.registers[kRip];
+  uintptr_t& pc = snapshot.registers[kInstructionPointer];
 
   // A jump into or out of a stub is as good as taken.
   struct [[gnu::packed]] {
     uint8_t opcode;
     int32_t distance;
   } jump{};
-  if (runtime.process().read(pc, jump) && jump.opcode == kJump) {
+  if (runtime.process().read(pc, jump) && jump.opcode == layout.stub.jump) {
     const uintptr_t target = pc + sizeof jump + jump.distance;
     if (is_in_stub(pc) || is_in_stub(target)) pc = target;
   }
@@ -127,8 +115,8 @@ void leave_stub(const Runtime& runtime, Snapshot& snapshot) {
   const auto after = std::ranges::upper_bound(points, pc, {}, &StubPoint::resume);
   if (after == points.begin()) return;
   const StubPoint& point = after[-1];
-  // Between the two `lea`, of which the second is followed by a two-byte `jrcxz`.
-  if (pc > point.resume && pc + 2 < point.moved) snapshot.registers[kRsp] += kRedZone;
+  if (pc > point.resume && pc + layout.stub.branch_bytes < point.moved)
+    snapshot.registers[kStackPointer] += layout.stub.red_zone;
   pc = point.original;
 }
 

@@ -74,7 +74,8 @@ class Tracer {
     const bool stayed = is_off_cpu && is_same(layout_.task_last_ran) && is_same(layout_.task_saved_frames);
     const bool seems_still = has_saved_registers(task) && is_at_rest(*after) &&
                              is_same(layout_.thread_gate) && is_same(layout_.thread_trap);
-    return snapshot.registers[kRip] != 0 && (stayed || seems_still) ? unwind(snapshot) : elusive();
+    return snapshot.registers[kInstructionPointer] != 0 && (stayed || seems_still) ? unwind(snapshot)
+                                                                                   : elusive();
   }
 
   Attempt trace_running(const Task& task) {

@@ -46,7 +46,7 @@ struct Unwinder::Accessors {
 
   static int read_register(unw_addr_space_t, unw_regnum_t number, unw_word_t* word, int is_write,
                            void* self) {
-    if (is_write || number < 0 || number > kRip) return -UNW_EBADREG;
+    if (is_write || number < 0 || number > kInstructionPointer) return -UNW_EBADREG;
     *word = static_cast<Unwinder*>(self)->snapshot_->registers[number];
     return 0;
   }

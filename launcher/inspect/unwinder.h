@@ -12,12 +12,12 @@ struct unw_addr_space;
 
 namespace coshim::inspect {
 
-// In DWARF's order.
-enum Register { kRax, kRdx, kRcx, kRbx, kRsi, kRdi, kRbp, kRsp, kR8, kR12 = 12, kR13, kR14, kR15, kRip };
+// DWARF's numbers.
+inline constexpr int kStackPointer = 7, kInstructionPointer = 16;
 
 // Where a walk starts.
 struct Snapshot {
-  std::array<uintptr_t, kRip + 1> registers{};
+  std::array<uintptr_t, kInstructionPointer + 1> registers{};
   // Stands in for the memory at `stack_address`.
   uintptr_t stack_address = 0;
   std::string stack;

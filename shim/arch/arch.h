@@ -2,5 +2,6 @@
 #pragma once
 
 #if defined(__x86_64__)
+#include "shim/x86_64/frames.h"
 #include "shim/x86_64/machine.h"
 #endif

@@ -2,12 +2,13 @@
 // outside the process. The library holds one constant Description, to which asm/note.S points.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace coshim::inspect {
 
 // Raise it when an entry changes its meaning. A change to the lists below shows in Description::entries.
-inline constexpr uint32_t kFormat = 1;
+inline constexpr uint32_t kFormat = 2;
 
 inline constexpr char kNoteName[] = "coshim";
 inline constexpr char kHelperName[] = "coshim-queue";
@@ -28,10 +29,9 @@ inline constexpr char kHelperName[] = "coshim-queue";
   X(thread_whole) X(thread_id) X(thread_name) X(thread_id_word) X(thread_in_runtime)                       \
   X(thread_gate) X(thread_trap)                                                                            \
   X(connections_first) X(connection_whole) X(connection_next) X(connection_id) X(connection_client)        \
-  X(connection_holdings) X(holding_next) X(holding_fd)                                                     \
+  X(connection_descriptors) X(descriptor_next) X(descriptor_fd)                                            \
   X(job_whole) X(job_next) X(job_id) X(job_state) X(job_fd) X(job_bytes) X(job_since) X(job_limit)         \
-  X(gate_saved) X(gate_site) X(gate_return) X(trap_registers)                                              \
-  X(stubs_begin) X(stubs_end) X(stubs_points)
+  X(trap_context) X(stubs_begin) X(stubs_end) X(stubs_points)
 // clang-format on
 
 union Address {
@@ -42,6 +42,18 @@ union Address {
 struct Field {
   uint32_t offset;
   uint32_t size;
+};
+
+// Saved registers.
+struct FrameLayout {
+  uint16_t size;                      // how far above it the stack pointer was, unless that is saved
+  std::array<uint16_t, 17> saved_at;  // by DWARF's register numbers; 0 for one that is not saved
+};
+
+struct StubLayout {
+  uint16_t jump;          // the opcode, before a 32-bit distance
+  uint16_t red_zone;      // how far the stack pointer is lowered after StubPoint::resume...
+  uint16_t branch_bytes;  // ...until this many bytes before StubPoint::moved
 };
 
 struct Description {
@@ -55,6 +67,9 @@ struct Description {
   char wait_reasons[112];  // by the value of task_wait_reason
   char counters[416];      // the 64-bit numbers in status_counters
   char loop_counters[64];  // and in loop_counts
+
+  FrameLayout context, gate, trap;  // at task_stack_pointer, thread_gate and trap_context
+  StubLayout stub;
 
 #define COSHIM_ADDRESS(name) Address name;
 #define COSHIM_FIELD(name) Field name;
