@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <new>
 #include <utility>
 
@@ -31,7 +32,7 @@ void unlock_allocator();
 // Starts to load the cache. Any address will do.
 inline void prefetch_bytes(const void* start, size_t bytes) {
   for (size_t offset = 0; offset < bytes; offset += 64)
-    __builtin_prefetch(static_cast<const char*>(start) + offset);
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(start) + offset));
 }
 
 template <class T, class... Arguments>
