@@ -48,3 +48,11 @@ includes() {
   says "native   no answer"
   says 'coshim   answered "hello"'
 }
+
+@test "the test script's help names every stage" {
+  local stage
+  run -0 "$ROOT/scripts/test" --help
+  while read -r stage; do
+    says " $stage"
+  done < <(sed -n 's/^stage_\([a-z]*\)().*/\1/p' "$ROOT/scripts/test")
+}

@@ -1,6 +1,8 @@
 // arena.h: the memory of one analysis, which must not come from the program's malloc.
 #pragma once
 
+#include <sanitizer/asan_interface.h>
+
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -16,7 +18,10 @@ namespace coshim::analysis {
 class Arena {
  public:
   explicit Arena(std::span<std::byte> space) : space_(space) { current_ = this; }
-  ~Arena() { current_ = nullptr; }
+  ~Arena() {
+    ASAN_UNPOISON_MEMORY_REGION(space_.data(), used_);
+    current_ = nullptr;
+  }
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
 
@@ -28,6 +33,7 @@ class Arena {
   void* allocate(size_t size) {
     const int order = order_of(size);
     if (void* block = free_[order]) {
+      ASAN_UNPOISON_MEMORY_REGION(block, size_t{1} << order);
       free_[order] = *static_cast<void**>(block);
       return block;
     }
@@ -41,6 +47,7 @@ class Arena {
     void*& head = free_[order_of(size)];
     *static_cast<void**>(block) = head;
     head = block;
+    ASAN_POISON_MEMORY_REGION(block, size);
   }
 
  private:

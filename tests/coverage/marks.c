@@ -1,0 +1,31 @@
+// Marks each block that runs in a shared mapping of MARKS/NAME, which has a byte for each byte of code.
+// gcov writes its counts at exit, and so would lose those of a process that ends by _exit, exec or a signal.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+extern const char __ehdr_start[], __etext[];
+static char* marks;
+
+// Bare system calls, since the functions of these names may be coshim's own hooks.
+__attribute__((constructor(101))) static void map_marks(void) {
+  Dl_info self;
+  char path[1024];
+  if (!dladdr(__ehdr_start, &self)) return;
+  snprintf(path, sizeof path, "%s/%s", MARKS, basename(self.dli_fname));
+  const int file = syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CREAT, 0666);
+  if (file < 0) return;
+  const size_t size = __etext - __ehdr_start;
+  char* mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  if (mapping != MAP_FAILED && syscall(SYS_fallocate, file, 0, 0L, size) == 0) marks = mapping;
+  syscall(SYS_close, file);
+}
+
+void __sanitizer_cov_trace_pc(void) {
+  const size_t offset = (const char*)__builtin_return_address(0) - __ehdr_start;
+  if (marks && !marks[offset]) marks[offset] = 1;
+}
