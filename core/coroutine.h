@@ -73,7 +73,6 @@ class Coroutine {
   Environment& environment() const { return *environment_; }
   bool is_waiting() const { return wake_.load() == Wake::kWaiting; }
   WaitReason wait_reason() const { return wait_reason_; }
-  uintptr_t wait_object() const { return wait_object_; }
   Nanoseconds last_ran() const { return last_ran_; }
 
   Context context;

@@ -8,72 +8,28 @@
 #include <algorithm>
 #include <csignal>
 #include <exception>
+#include <map>
 #include <thread>
 
 namespace coshim::inspect {
 namespace {
 
-enum Trait { kOnDescriptor = 1, kSurvivesStop = 2 };
-
-struct KnownCall {
-  long number;
-  const char* name;
-  int traits;
-};
-
-#define CALL(name, traits) \
-  { SYS_##name, #name, traits }
-// Those that are seen to last.
-constexpr KnownCall kCalls[] = {
-    CALL(read, kOnDescriptor),
-    CALL(write, kOnDescriptor),
-    CALL(readv, kOnDescriptor),
-    CALL(writev, kOnDescriptor),
-    CALL(pread64, kOnDescriptor),
-    CALL(pwrite64, kOnDescriptor),
-    CALL(recvfrom, kOnDescriptor),
-    CALL(recvmsg, kOnDescriptor),
-    CALL(sendto, kOnDescriptor),
-    CALL(sendmsg, kOnDescriptor),
-    CALL(sendfile, kOnDescriptor),
-    CALL(splice, kOnDescriptor),
-    CALL(accept, kOnDescriptor),
-    CALL(accept4, kOnDescriptor),
-    CALL(connect, kOnDescriptor),
-    CALL(close, kOnDescriptor),
-    CALL(fsync, kOnDescriptor),
-    CALL(fdatasync, kOnDescriptor),
-    CALL(ioctl, kOnDescriptor),
-    CALL(epoll_wait, kOnDescriptor),
-    CALL(epoll_pwait, kOnDescriptor),
-    CALL(io_uring_enter, kOnDescriptor),
-    CALL(flock, kOnDescriptor | kSurvivesStop),
-    CALL(fcntl, kOnDescriptor | kSurvivesStop),
-    CALL(futex, kSurvivesStop),
-    CALL(wait4, kSurvivesStop),
-    CALL(waitid, kSurvivesStop),
-    CALL(nanosleep, kSurvivesStop),
-    CALL(clock_nanosleep, kSurvivesStop),
-    CALL(pause, kSurvivesStop),
-    CALL(poll, kSurvivesStop),
-    CALL(ppoll, kSurvivesStop),
-    CALL(pselect6, kSurvivesStop),
-    CALL(msgrcv, kSurvivesStop),
-    CALL(msgsnd, kSurvivesStop),
-    CALL(mq_timedreceive, kSurvivesStop),
-    CALL(openat, 0),
-    CALL(semtimedop, 0),
-    CALL(io_getevents, 0),
-    CALL(msync, 0),
-    CALL(vfork, 0),
-    CALL(clone, 0),
-    CALL(clone3, 0),
-};
-
-KnownCall look_up(long number) {
-  const auto* known = std::ranges::find(kCalls, number, &KnownCall::number);
-  return known != std::end(kCalls) ? *known : KnownCall{number, nullptr, 0};
-}
+#define CALL(name) \
+  { SYS_##name, #name }
+// The calls that are seen to last.
+using Calls = std::map<long, const char*>;
+const Calls kOnDescriptor = {CALL(read),        CALL(write),          CALL(readv),    CALL(writev),
+                             CALL(pread64),     CALL(pwrite64),       CALL(recvfrom), CALL(recvmsg),
+                             CALL(sendto),      CALL(sendmsg),        CALL(sendfile), CALL(splice),
+                             CALL(accept),      CALL(accept4),        CALL(connect),  CALL(close),
+                             CALL(fsync),       CALL(fdatasync),      CALL(ioctl),    CALL(epoll_wait),
+                             CALL(epoll_pwait), CALL(io_uring_enter), CALL(flock),    CALL(fcntl)};
+const Calls kSurvivingStop = {CALL(flock),  CALL(fcntl),          CALL(futex),           CALL(wait4),
+                              CALL(waitid), CALL(nanosleep),      CALL(clock_nanosleep), CALL(pause),
+                              CALL(poll),   CALL(ppoll),          CALL(pselect6),        CALL(msgrcv),
+                              CALL(msgsnd), CALL(mq_timedreceive)};
+const Calls kOthers = {CALL(openat), CALL(semtimedop), CALL(io_getevents), CALL(msync),
+                       CALL(vfork),  CALL(clone),      CALL(clone3)};
 
 // WNOWAIT leaves a signal that caused the stop with the thread, which gets it even if we are killed.
 int await_stop(pid_t thread, siginfo_t& stop) {
@@ -116,13 +72,15 @@ int trace(pid_t thread, const std::function<bool()>& may_stop,
 }  // namespace
 
 std::string BlockedCall::name() const {
-  const char* known = look_up(number).name;
-  return known ? known : "syscall_" + std::to_string(number);
+  for (const Calls* calls : {&kOnDescriptor, &kSurvivingStop, &kOthers}) {
+    if (calls->contains(number)) return calls->at(number);
+  }
+  return "syscall_" + std::to_string(number);
 }
 
-bool BlockedCall::is_on_descriptor() const { return look_up(number).traits & kOnDescriptor; }
+bool BlockedCall::is_on_descriptor() const { return kOnDescriptor.contains(number); }
 
-bool BlockedCall::survives_stop() const { return look_up(number).traits & kSurvivesStop; }
+bool BlockedCall::survives_stop() const { return kSurvivingStop.contains(number); }
 
 std::optional<BlockedCall> blocked_call(const Process& process, pid_t thread) {
   BlockedCall call;

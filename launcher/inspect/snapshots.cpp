@@ -10,37 +10,29 @@ constexpr size_t kParkedStackBytes = 2 << 10;
 constexpr size_t kRunningStackBytes = 32 << 10;
 constexpr size_t kLargestSavedStack = 64 << 20;
 
-void copy_stack(const Runtime& runtime, Snapshot& snapshot, uintptr_t address, uintptr_t source,
-                size_t bytes) {
-  snapshot.stack_address = address;
-  snapshot.stack.resize(bytes);
+// `source` is where the bytes that belong at `address` are now.
+Snapshot copy_stack(const Runtime& runtime, uintptr_t address, uintptr_t source, size_t bytes) {
+  Snapshot snapshot{{}, address, std::string(bytes, '\0')};
   snapshot.stack.resize(runtime.process().read_some(source, snapshot.stack.data(), bytes));
+  return snapshot;
 }
 
-// From a frame that lies at the start of the copied stack.
-void load(Snapshot& snapshot, const FrameLayout& frame) {
+// Takes the registers from a frame that lies at the start of the copied stack.
+Snapshot load(Snapshot snapshot, const FrameLayout& frame) {
   snapshot.registers[kStackPointer] = snapshot.stack_address + frame.size;
   for (size_t number = 0; number < frame.saved_at.size(); ++number) {
     if (const size_t offset = frame.saved_at[number]; offset != 0 && offset < snapshot.stack.size())
       snapshot.stack.copy(reinterpret_cast<char*>(&snapshot.registers[number]), sizeof(uintptr_t), offset);
   }
-}
-
-Snapshot from_trap(const Runtime& runtime, uintptr_t trap) {
-  const Description& layout = runtime.layout();
-  Snapshot snapshot;
-  copy_stack(runtime, snapshot, 0, trap + layout.trap_context.offset, kParkedStackBytes);
-  load(snapshot, layout.trap);
-  const uintptr_t bottom = snapshot.registers[kStackPointer];
-  copy_stack(runtime, snapshot, bottom, bottom, kParkedStackBytes);
   return snapshot;
 }
 
-// As libc was at its `syscall` instruction.
-Snapshot from_gate(const Runtime& runtime, uintptr_t gate) {
-  Snapshot snapshot;
-  copy_stack(runtime, snapshot, gate, gate, kParkedStackBytes);
-  load(snapshot, runtime.layout().gate);
+Snapshot from_trap(const Runtime& runtime, uintptr_t context) {
+  const auto registers =
+      load(copy_stack(runtime, 0, context, kParkedStackBytes), runtime.layout().trap).registers;
+  Snapshot snapshot =
+      copy_stack(runtime, registers[kStackPointer], registers[kStackPointer], kParkedStackBytes);
+  snapshot.registers = registers;
   return snapshot;
 }
 
@@ -48,29 +40,27 @@ Snapshot from_context(const Runtime& runtime, const Task& task) {
   const Description& layout = runtime.layout();
   const uintptr_t bottom = task[layout.task_stack_pointer];
   const uintptr_t shared = task[layout.task_shared_stack];
-  Snapshot snapshot;
-  if (shared == 0) {
-    copy_stack(runtime, snapshot, bottom, bottom, kParkedStackBytes);
-  } else {
-    const auto is_in_place = [&] {
-      return runtime.read(shared, layout.shared_occupant) == task.address + layout.task_context.offset;
-    };
-    const bool was_in_place = is_in_place();
-    copy_stack(runtime, snapshot, bottom, was_in_place ? bottom : task[layout.task_saved_frames],
-               std::min(runtime.read(shared, layout.shared_top) - bottom, kLargestSavedStack));
-    if (is_in_place() != was_in_place) return {};
-  }
-  load(snapshot, layout.context);
+  const auto is_in_place = [&] {
+    return shared == 0 ||
+           runtime.read(shared, layout.shared_occupant) == task.address + layout.task_context.offset;
+  };
+  const bool was_in_place = is_in_place();
+  const uintptr_t source = was_in_place ? bottom : task[layout.task_saved_frames];
+  const size_t bytes = shared == 0 ? kParkedStackBytes : runtime.read(shared, layout.shared_top) - bottom;
+  Snapshot snapshot =
+      load(copy_stack(runtime, bottom, source, std::min(bytes, kLargestSavedStack)), layout.context);
   snapshot.registers[kInstructionPointer] -= 1;  // into the call
-  return snapshot;
+  return is_in_place() == was_in_place ? snapshot : Snapshot{};
 }
 
 }  // namespace
 
 Snapshot snapshot_of(const Runtime& runtime, const Task& task) {
   const Description& layout = runtime.layout();
-  if (task.is_thread && task[layout.thread_trap] != 0) return from_trap(runtime, task[layout.thread_trap]);
-  if (task.is_thread && task[layout.thread_gate] != 0) return from_gate(runtime, task[layout.thread_gate]);
+  if (const uintptr_t trap = task.is_thread ? task[layout.thread_trap] : 0)
+    return from_trap(runtime, trap + layout.trap_context.offset);
+  if (const uintptr_t gate = task.is_thread ? task[layout.thread_gate] : 0)
+    return load(copy_stack(runtime, gate, gate, kParkedStackBytes), layout.gate);
   return from_context(runtime, task);
 }
 
@@ -83,10 +73,9 @@ Snapshot snapshot_of(const Runtime& runtime, const BlockedCall& call) {
 
 Snapshot snapshot_of(const Runtime& runtime, const user_regs_struct& registers) {
   const user_regs_struct& r = registers;
-  Snapshot snapshot;
+  Snapshot snapshot = copy_stack(runtime, r.rsp, r.rsp, kRunningStackBytes);
   snapshot.registers = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
                         r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip};
-  copy_stack(runtime, snapshot, r.rsp, r.rsp, kRunningStackBytes);
   return snapshot;
 }
 

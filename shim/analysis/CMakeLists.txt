@@ -1,5 +1,5 @@
 add_library(coshim_analysis STATIC
-  image/arena.cpp image/image.cpp image/report.cpp
+  image/image.cpp image/report.cpp
   values/arithmetic.cpp values/facts.cpp values/intervals.cpp values/value.cpp values/value_joiner.cpp
   memory/memory.cpp memory/reads.cpp memory/state.cpp memory/strings.cpp memory/writes.cpp
   x86_64/calls.cpp x86_64/machine.cpp x86_64/operation.cpp x86_64/scans.cpp x86_64/vectors.cpp
