@@ -15,7 +15,7 @@ using namespace coshim::co;
 
 namespace {
 
-constinit std::atomic<bool> owns_its_values[PTHREAD_KEYS_MAX];
+constinit std::atomic<void (*)(void*)> destructors[PTHREAD_KEYS_MAX];  // of the keys that own their values
 
 bool may_drop(const Routine* routine, const char* call) {
   return may_control(routine, call) && (!routine->joiner || !refuse(EBUSY, call, "it is being joined"));
@@ -96,15 +96,18 @@ int co_setspecific(pthread_key_t key, const void* value) {
   return 0;
 }
 
-int co_owning_key_create(pthread_key_t* key) {
-  const int error = pthread_key_create(key, std::free);
-  if (error == 0) owns_its_values[*key] = true;
+int co::create_owning_key(pthread_key_t* key, void (*destructor)(void*)) {
+  const int error = pthread_key_create(key, destructor);
+  if (error == 0) destructors[*key] = destructor;
   return error;
 }
 
+int co_owning_key_create(pthread_key_t* key) { return create_owning_key(key, std::free); }
+
 void stCoRoutine_t::free_specifics() {
   for (size_t key = 0; key < specific_count; ++key) {
-    if (owns_its_values[key]) std::free(specifics[key]);
+    if (const auto destructor = destructors[key].load(); destructor && specifics[key])
+      destructor(specifics[key]);
   }
   release(specifics, specific_count * sizeof(void*));
 }

@@ -57,8 +57,9 @@ struct stCoEpoll_t final : coshim::ThreadEnvironment, private coshim::Ranking {
 
   Routine main{environment};
   Routine* current = &main;
-  size_t waiting = 0;  // coroutines in that state
-  size_t joining = 0;  // those of them that are in co_join
+  size_t waiting = 0;       // coroutines in that state
+  size_t joining = 0;       // those of them that are in co_join
+  bool is_looping = false;  // the main coroutine is in co_eventloop, co_run or co_join
   coshim::Turn turn;
   uint64_t usual_signal_mask = 0;
 

@@ -30,6 +30,9 @@ struct Exceptions {
 
 uint64_t signal_mask();
 
+// As co_owning_key_create, with a destructor in place of free.
+int create_owning_key(pthread_key_t* key, void (*destructor)(void*));
+
 // Sets errno and returns -1.
 int fail(int error);
 // The same for a mistake of the program's, which also gets a line.

@@ -10,9 +10,25 @@ using namespace coshim::co;
 
 namespace {
 
+// Lasts for as long as a call runs the loop.
+class Looping {
+ public:
+  explicit Looping(Home& home) : home_(home), is_outermost_(home.is_on_main() && !home.is_looping) {
+    home.usual_signal_mask = signal_mask();
+    if (is_outermost_) home.is_looping = true;
+  }
+  ~Looping() {
+    if (is_outermost_) home_.is_looping = false;
+  }
+
+ private:
+  Home& home_;
+  bool is_outermost_;
+};
+
 template <class IsDone>
 int run_until(Home& home, IsDone is_done) {
-  home.usual_signal_mask = signal_mask();
+  const Looping looping(home);
   while (!is_done()) {
     if (const long error = home.run_round(-1)) return fail(-error);
   }
@@ -83,13 +99,13 @@ struct CpuLoop {
 stCoEpoll_t* co_get_epoll_ct() { return Homes::get(); }
 
 void co_eventloop(stCoEpoll_t* loop, pfn_co_eventloop_t check, void* argument) {
-  // What `check` looks at can change without an event here, as when another thread sets a flag.
-  constexpr int kCheckMilliseconds = 100;
+  // libco's period. Programs take work from other threads in `check`, and no event here announces it.
+  constexpr int kCheckMilliseconds = 1;
   if (!loop || loop != Homes::peek()) {
     refuse(EPERM, __func__, "the loop is not this thread's");
     return;
   }
-  loop->usual_signal_mask = signal_mask();
+  const Looping looping(*loop);
   for (int timeout_ms = 0;; timeout_ms = check ? kCheckMilliseconds : -1) {
     if (const long error = loop->run_round(timeout_ms)) {
       refuse(-error, "co_eventloop cannot open its descriptors", strerrordesc_np(-error));

@@ -50,10 +50,10 @@ serves_two_at_once() {
 
 @test "the library exports its calls and hooks alone, and the preload none of its calls" {
   local library=$BUILD/libcoshim-co.so name
-  exports() { nm -D --defined-only --format=just-symbols --without-symbol-versions "$1" | sort -u; }
+  exports() { nm -DC --defined-only --format=just-symbols --without-symbol-versions "$1" | sed 's/(.*//' | sort -u; }
   run -0 comm -23 <(exports "$library") <(exports "$(c++ -print-file-name=libc.so.6)")
   for name in "${lines[@]}"; do
-    [[ $name == co_* ]] || fail "exported: $name"
+    [[ $name == co_* || $name == GetCurrThreadCo ]] || fail "exported: $name"
     grep -q "\b$name\b" "$ROOT/docs/library.md" || fail "not documented: $name"
   done
   run -1 grep ^co_ <(exports "$SHIM")
@@ -94,6 +94,43 @@ END
   run -12 timeout 10 ./a.out
   c++ -std=c++17 -Wall -Werror -x c++ old.c "${flags[@]}"
   run -12 timeout 10 ./a.out
+}
+
+@test "libco's private calls link from C and C++, whoever declares them" {
+  local flags=(-Wall -Wextra -Werror "-I$ROOT/shim/co/include" "-L$BUILD" "-Wl,-rpath,$BUILD" -lcoshim-co) way
+  cat >main.c <<'END'
+#include "co_epoll.h"
+#include "co_routine.h"
+#ifdef DECLARE
+void co_init_curr_thread_env(void);
+void co_free(stCoRoutine_t*);
+stCoRoutine_t* GetCurrThreadCo(void);
+#endif
+#ifdef INCLUDE
+#include "co_routine_inner.h"
+#endif
+#ifdef __cplusplus
+#include "co_closure.h"
+#endif
+int main(void) {
+  int status = 0;
+  co_init_curr_thread_env();
+  co_free(NULL);
+  co_epoll_res_free(co_epoll_res_alloc(1));
+#ifdef __cplusplus
+  status = 1;
+  co_ref(shared, status);
+  co_func(Clear, shared) { shared.status = 0; }
+  co_func_end;
+  Clear(shared, 0).exec();
+#endif
+  return status + (GetCurrThreadCo() != co_self());
+}
+END
+  for way in 'cc -DINCLUDE' 'c++ -DDECLARE' 'c++ -std=c++98 -DDECLARE -DINCLUDE'; do
+    $way main.c "${flags[@]}"
+    timeout 10 ./a.out
+  done
 }
 
 @test "an installed library builds a program with find_package" {

@@ -58,7 +58,8 @@ int co_free_sharestack(stShareStack_t* stacks);
 void* co_getspecific(pthread_key_t key);
 int co_setspecific(pthread_key_t key, const void* value);
 
-/* The calling thread's event loop, which ends when `check` returns -1. */
+/* The calling thread's event loop, which ends when `check` returns -1. That is called after each round
+   of coroutines, and every millisecond while there are none to run. */
 stCoEpoll_t* co_get_epoll_ct(void);
 void co_eventloop(stCoEpoll_t* loop, pfn_co_eventloop_t check, void* argument);
 
@@ -70,6 +71,9 @@ int co_accept(int fd, struct sockaddr* peer, socklen_t* size);
 void co_enable_hook_sys(void);
 void co_disable_hook_sys(void);
 bool co_is_enable_sys_hook(void);
+
+/* Gives each coroutine whose hooks are on its own value of these environment variables. Call it once. */
+void co_set_env_list(const char* const names[], size_t count);
 
 /* Conditions. A timeout of zero or less is none. A wait that times out returns 0 with errno ETIMEDOUT. */
 stCoCond_t* co_cond_alloc(void);

@@ -1,4 +1,4 @@
-/* As co_routine_inner.h: programs get only the standard header that libco's brings in. */
+/* Programs include this private header of libco's, and use only the standard one that it brings in. */
 #pragma once
 
 #include <stdlib.h>
