@@ -22,6 +22,8 @@ __attribute__((constructor(101))) static void map_marks(void) {
   const size_t size = __etext - __ehdr_start;
   char* mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   if (mapping != MAP_FAILED && syscall(SYS_fallocate, file, 0, 0L, size) == 0) marks = mapping;
+  // Queueing's helper unmaps every file but those that look like libraries.
+  mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE, file, 0);
   syscall(SYS_close, file);
 }
 
