@@ -29,6 +29,19 @@ long begin_connecting(const Call& call) {
   return result;
 }
 
+// For an attempt that has failed or been shut down, after which a second connect might begin another.
+long end_failed_attempt(int fd) {
+  const int error = socket_option<int>(fd, SO_ERROR);
+  const sockaddr nowhere = {AF_UNSPEC, {}};
+  raw::call(SYS_connect, fd, &nowhere, sizeof nowhere);
+  return error != 0 ? -error : -ECONNABORTED;
+}
+
+// accept takes a number before it looks at its file, and so fails without waiting if there is none.
+bool is_table_full(const Task& self) {
+  return raw::call(SYS_accept4, self.environment().poller().number(), nullptr, nullptr, 0) == -EMFILE;
+}
+
 // A listener is nearly always shared, as far as we know, so each wait would begin with two questions about
 // its flags and timeout. On a busy one, the answers stand for the rest of a short period.
 void skip_flag_checks(const Task& self, Operation& operation) {
@@ -56,7 +69,7 @@ void skip_flag_checks(const Task& self, Operation& operation) {
 long wait_for_client(Task& self, Operation& operation) {
   constexpr uint8_t kBelieved = 64;
   std::atomic<uint8_t>& races_won = operation.descriptor->races_won;
-  for (;;) {
+  for (bool has_room = !self.can_block_alone();;) {
     const bool has_edge = operation.was_woken_by_edge();
     const uint8_t streak = races_won.load(std::memory_order_relaxed);
     if (has_edge && streak == kBelieved && self.can_block_alone()) return 0;
@@ -66,6 +79,8 @@ long wait_for_client(Task& self, Operation& operation) {
     if (is_ready) return 0;
     if (!operation.has_waited() && !operation.descriptor->is_exclusive() && self.can_block_alone())
       skip_flag_checks(self, operation);
+    if (!operation.is_presuming() && !std::exchange(has_room, true) && is_table_full(self))
+      return -kCannotWait;
     if (const long result = operation.wait(WaitReason::kAccept, Channel::kOneAtATime)) return result;
   }
 }
@@ -117,6 +132,10 @@ long sys_connect(Task& self, const Call& call) {
   const long outcome = operation.wait_until_ready(WaitReason::kConnect);
   if (outcome == -EAGAIN) return begun;
   if (outcome != 0 && outcome != -kCannotWait) return outcome;
+  // TCP_INFO begins with the state.
+  const auto state_of = [](int fd) { return socket_option<uint8_t>(fd, TCP_INFO, IPPROTO_TCP); };
+  if (operation.has_waited() && operation.use(state_of) == TCP_CLOSE)
+    return operation.use(end_failed_attempt);
   // The second call returns the verdict, and leaves the socket as a blocking connect would have.
   return operation.in_kernel(call, Blocks::kRarely);
 }

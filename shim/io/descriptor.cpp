@@ -18,6 +18,8 @@ struct TableState {
   Lock lock;                   // for `free`, and for adding a leaf
   Descriptor* free = nullptr;  // never released: a lookup, or the poller, may still hold an address
   Lock accept_locks[31];
+  Lock nesting_lock;
+  bool may_nest = true;
 };
 
 constinit TableState state;
@@ -28,27 +30,21 @@ void extend_table_to(unsigned fd) {
   }
 }
 
-// All zero if the descriptor is not open.
-struct stat64 status_of(int fd) {
-#ifdef SYS_fstat64
-  constexpr long kStatus = SYS_fstat64;
-#else
-  constexpr long kStatus = SYS_fstat;
-#endif
-  struct stat64 status {};
-  raw::call(kStatus, fd, &status);
-  return status;
-}
-
 uint64_t inode_in(const struct stat64& status) { return status.st_ino ^ (status.st_dev << 40); }
 
 Kind kind_of(int fd, mode_t mode) {
   if (S_ISSOCK(mode)) {
-    return socket_kind(socket_option<int>(fd, SO_DOMAIN), socket_option<int>(fd, SO_TYPE),
-                       socket_option<int>(fd, SO_PROTOCOL));
+    const Kind kind = socket_kind(socket_option<int>(fd, SO_DOMAIN), socket_option<int>(fd, SO_TYPE),
+                                  socket_option<int>(fd, SO_PROTOCOL));
+    return kind == Kind::kTcp && connects_by_writing(fd) ? Kind::kOther : kind;
   }
   if (S_ISFIFO(mode)) return Kind::kPipe;
   return (mode & S_IFMT) == 0 ? Kind::kEventFile : Kind::kOther;
+}
+
+// Any other file gives EINVAL.
+bool is_epoll_set(int fd, const Poller& poller) {
+  return raw::call(SYS_epoll_ctl, fd, EPOLL_CTL_DEL, poller.number(), nullptr) == -ENOENT;
 }
 
 }  // namespace
@@ -60,6 +56,13 @@ Kind socket_kind(int domain, int type, int protocol) {
   if (type != SOCK_STREAM) return Kind::kOther;
   if (!internet) return Kind::kUnixStream;
   return protocol == 0 || protocol == IPPROTO_TCP ? Kind::kTcp : Kind::kOther;
+}
+
+long Descriptor::watch_event_file(Poller& poller, uint32_t events) {
+  const Guard guard(state.nesting_lock);
+  return use([&](int fd) -> long {
+    return !state.may_nest && is_epoll_set(fd, poller) ? -ELOOP : poller.watch(channel, fd, events);
+  });
 }
 
 bool Descriptor::ask_if_nonblocking() {
@@ -144,6 +147,19 @@ bool DescriptorTable::start() {
   new (&state) TableState;
   leaves = static_cast<Leaves*>(map_pages(sizeof(Leaves)));
   return leaves != nullptr;
+}
+
+long DescriptorTable::retry_without_nesting(const Call& call, Poller& poller) {
+  const Guard guard(state.nesting_lock);
+  for (unsigned fd = 0; state.may_nest && fd < end(); ++fd) {
+    const DescriptorRef file = find(fd);
+    if (!file || file->kind != Kind::kEventFile || !is_epoll_set(fd, poller)) continue;
+    poller.unwatch(file->channel, fd);
+    file->channel.notify(EPOLLERR, nullptr);
+  }
+  const long result = call.make();
+  if (result == 0) state.may_nest = false;
+  return result;
 }
 
 unsigned DescriptorTable::end() { return state.end; }

@@ -24,6 +24,7 @@
 #include "core/clock.h"
 #include "core/poller.h"
 #include "core/private_fd.h"
+#include "shim/syscalls/call.h"
 
 namespace coshim::io {
 
@@ -105,6 +106,7 @@ class Descriptor {
   long watch(Poller& poller, uint32_t events) {
     if (poller.is_watching(channel, events)) [[likely]]
       return 0;
+    if (kind == Kind::kEventFile) return watch_event_file(poller, events);
     return use([&](int fd) { return poller.watch(channel, fd, events); });
   }
 
@@ -152,6 +154,7 @@ class Descriptor {
     changes.store(changes.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
 
+  [[gnu::cold]] long watch_event_file(Poller& poller, uint32_t events);
   [[gnu::cold]] bool ask_if_nonblocking();
   [[gnu::cold]] Nanoseconds ask_for_timeout(Direction direction);
   [[gnu::cold]] bool ask_for_low_water_mark();
@@ -229,6 +232,9 @@ class DescriptorTable {
   // so calls in progress get a private duplicate: a retry by number could read the next client's data.
   static void before_close(int fd, Poller& poller);
   static void after_close(int fd);
+  // The kernel limits how deep, and by how many paths, epoll sets nest, and the poller's set counts. This
+  // takes the program's sets out of it and makes a failed epoll_ctl again. If that helps, they stay out.
+  static long retry_without_nesting(const Call& call, Poller& poller);
   // No number from here up is known.
   static unsigned end();
   static Lock& accept_lock(const Descriptor& listener);

@@ -12,6 +12,7 @@
 #include "core/environment.h"
 #include "shim/io/descriptor.h"
 #include "shim/io/dispatch.h"
+#include "shim/io/readiness.h"
 
 namespace coshim::io {
 namespace {
@@ -145,6 +146,8 @@ long sys_setsockopt(Task& self, const Call& call) {
   if (is_timeout) descriptor->forget_timeouts();
   // A negative timeout means not to wait at all, and reads back as none.
   if (is_timeout && call.get<timeval*>(3)->tv_sec < 0) descriptor->kind = Kind::kOther;
+  if (level == IPPROTO_TCP && name == TCP_FASTOPEN_CONNECT && connects_by_writing(call.get<int>(0)))
+    descriptor->kind = Kind::kOther;
   // kTLS reads by record.
   if (level == IPPROTO_TCP && name == TCP_ULP) descriptor->channel.mark_irregular();
   return result;

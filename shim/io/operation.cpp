@@ -45,6 +45,12 @@ bool Operation::allow_for_missing_events(Deadline& until) {
            (use([](int fd) { return events_of(fd, POLLRDHUP); }) & POLLRDHUP));
 }
 
+void Operation::renew_timeout() {
+  if (deadline_ == kNever) return;
+  deadline_ = Deadline::after(descriptor->timeout(direction_)).time;
+  if (ended_by_ == Wake::kTimeout) ended_by_ = Wake::kEvent;
+}
+
 bool Operation::is_ready() {
   begin_attempt();
   return use([this](int fd) {

@@ -52,6 +52,9 @@ class Operation {
     changes_before_ = descriptor->changes.load(std::memory_order_relaxed);
   }
   bool has_waited() const { return has_waited_; }
+  bool is_presuming() const { return is_presuming_ && ended_by_ == Wake::kEvent; }
+  // Starts the socket's timeout again, after progress.
+  void renew_timeout();
 
   // Whether poll says that a call would not block. It begins an attempt.
   bool is_ready();

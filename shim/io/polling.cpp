@@ -118,14 +118,15 @@ long wait_epoll(Task& self, const Call& call, Deadline deadline) {
 
 using Wait = long (*)(Task&, const Call&, Deadline);
 
-long serve(Task& self, const Call& call, Wait wait, Deadline deadline) {
-  const long result = wait(self, call, deadline);
-  return result == -kCannotWait ? self.kernel_call(call, Blocks::kProbably) : result;
-}
-
-long with_milliseconds(Task& self, const Call& call, Wait wait, int timeout) {
+// Here and below, the kernel may get the call after part of the time has passed.
+long with_milliseconds(Task& self, const Call& call, Wait wait, int index) {
+  const int timeout = call.get<int>(index);
   if (timeout == 0) return self.kernel_call(call);
-  return serve(self, call, wait, Deadline::after(timeout < 0 ? kNever : timeout * kMillisecond));
+  const Deadline deadline = Deadline::after(timeout < 0 ? kNever : timeout * kMillisecond);
+  const long result = wait(self, call, deadline);
+  if (result != -kCannotWait) return result;
+  const long left = timeout < 0 ? timeout : (deadline.remaining() + kMillisecond - 1) / kMillisecond;
+  return self.kernel_call(call.with(index, left), Blocks::kProbably);
 }
 
 timespec as_timespec(const timespec& time) { return time; }
@@ -138,14 +139,19 @@ void assign(timeval& to, const timespec& from) { to = {from.tv_sec, from.tv_nsec
 
 // The kernel writes the time that is left back to the caller, except for epoll.
 template <class Time>
-long with_timeout(Task& self, const Call& call, Wait wait, Time* timeout) {
-  if (!timeout) return serve(self, call, wait, {});
+long with_timeout(Task& self, const Call& call, Wait wait, int index) {
+  auto* timeout = call.get<Time*>(index);
   Time time{};
-  if (!copy_in(time, timeout) || !is_valid(as_timespec(time)) || to_nanoseconds(as_timespec(time)) == 0) {
+  if (timeout &&
+      (!copy_in(time, timeout) || !is_valid(as_timespec(time)) || to_nanoseconds(as_timespec(time)) == 0)) {
     return self.kernel_call(call);
   }
-  const Deadline deadline = Deadline::after(to_nanoseconds(as_timespec(time)));
-  const long result = serve(self, call, wait, deadline);
+  const Deadline deadline = timeout ? Deadline::after(to_nanoseconds(as_timespec(time))) : Deadline{};
+  long result = wait(self, call, deadline);
+  if (result == -kCannotWait) {
+    if (deadline.is_set()) assign(time, to_timespec(deadline.remaining() + kMicrosecond));
+    result = self.kernel_call(deadline.is_set() ? call.with(index, &time) : call, Blocks::kProbably);
+  }
   if (wait != wait_epoll && deadline.is_set()) {
     assign(time, to_timespec(deadline.remaining()));
     report(timeout, time);
@@ -157,30 +163,33 @@ long with_timeout(Task& self, const Call& call, Wait wait, Time* timeout) {
 
 // A mode that keeps signal masks itself takes them out of these calls first.
 
-long sys_poll(Task& self, const Call& call) {
-  return with_milliseconds(self, call, wait_poll, call.get<int>(2));
-}
+long sys_poll(Task& self, const Call& call) { return with_milliseconds(self, call, wait_poll, 2); }
 
 long sys_ppoll(Task& self, const Call& call) {
   if (call.get<void*>(3)) return self.kernel_call(call);
-  return with_timeout(self, call, wait_poll, call.get<timespec*>(2));
+  return with_timeout<timespec>(self, call, wait_poll, 2);
 }
 
-long sys_select(Task& self, const Call& call) {
-  return with_timeout(self, call, wait_select, call.get<timeval*>(4));
-}
+long sys_select(Task& self, const Call& call) { return with_timeout<timeval>(self, call, wait_select, 4); }
 
 long sys_pselect6(Task& self, const Call& call) {
   void* mask = nullptr;
   if (call.get<void*>(5) && (!copy_in(mask, call.get<void*>(5)) || mask)) return self.kernel_call(call);
-  return with_timeout(self, call, wait_select, call.get<timespec*>(4));
+  return with_timeout<timespec>(self, call, wait_select, 4);
+}
+
+long sys_epoll_ctl(Task& self, const Call& call) {
+  const long result = self.kernel_call(call);
+  const bool may_be_our_doing = (result == -EINVAL || result == -ELOOP) && call.get<int>(1) == EPOLL_CTL_ADD;
+  if (!may_be_our_doing || !self.can_block_alone()) return result;
+  return DescriptorTable::retry_without_nesting(call, self.environment().poller());
 }
 
 long sys_epoll_wait(Task& self, const Call& call) {
   const bool takes_mask = call.number == SYS_epoll_pwait || call.number == SYS_epoll_pwait2;
   if (takes_mask && call.get<void*>(4)) return self.kernel_call(call);
-  if (call.number == SYS_epoll_pwait2) return with_timeout(self, call, wait_epoll, call.get<timespec*>(3));
-  return with_milliseconds(self, call, wait_epoll, call.get<int>(3));
+  if (call.number == SYS_epoll_pwait2) return with_timeout<timespec>(self, call, wait_epoll, 3);
+  return with_milliseconds(self, call, wait_epoll, 3);
 }
 
 }  // namespace coshim::io

@@ -8,6 +8,17 @@
 
 namespace coshim::io {
 
+struct stat64 status_of(int fd) {
+#ifdef SYS_fstat64
+  constexpr long kStatus = SYS_fstat64;
+#else
+  constexpr long kStatus = SYS_fstat;
+#endif
+  struct stat64 status {};
+  raw::call(kStatus, fd, &status);
+  return status;
+}
+
 bool has_enough_for(const Call& call) {
   // More than this may never fit the socket's buffer at once.
   constexpr size_t kSurelyFits = size_t{32} << 10;

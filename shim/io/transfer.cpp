@@ -1,5 +1,6 @@
 // Reads and writes. Each is tried with MSG_DONTWAIT or RWF_NOWAIT, never with O_NONBLOCK: that flag
 // belongs to the open file, and other processes would see it change.
+#include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -68,6 +69,16 @@ class Buffers {
 // The file has no way not to wait, or is not of the kind that its record says.
 bool is_refusal(long result) { return result == -EOPNOTSUPP || result == -ENOSYS || result == -ENOTSOCK; }
 
+// Pipes have RWF_NOWAIT only from Linux 6.4, and not once they have been reopened. Other files are not waited
+// for, as poll may be silent where a read returns at once: a named pipe that has had no writer is one.
+[[gnu::noinline, gnu::cold]] long read_when_ready(Operation& operation, const Call& call) {
+  long file_system[32] = {};  // A struct statfs, which begins with the type.
+  if (operation.kind() == Kind::kPipe && !operation.descriptor->is_nonblocking())
+    operation.use([&](int fd) { return raw::call(SYS_fstatfs, fd, file_system); });
+  const long outcome = file_system[0] == PIPEFS_MAGIC ? operation.wait_until_ready(WaitReason::kRead) : 0;
+  return outcome != 0 && outcome != -kCannotWait ? outcome : operation.in_kernel(call, Blocks::kRarely);
+}
+
 bool is_at_urgent_mark(Operation& operation) {
   int at_mark = 0;
   if (operation.kind() == Kind::kTcp && operation.descriptor->channel.is_irregular()) {
@@ -83,8 +94,12 @@ bool is_at_urgent_mark(Operation& operation) {
   const Kind kind = operation.kind();
   if (operation.descriptor->is_nonblocking()) return done;
   if (!in) flags |= MSG_NOSIGNAL;
+  size_t timed_from = 0;
   for (const size_t size = buffers.size(); done < size;) {
     if (in && is_at_urgent_mark(operation)) break;
+    // TCP has one timeout for the whole call, and a Unix socket has one for each buffer that it sends.
+    if (!in && kind == Kind::kUnixStream && std::exchange(timed_from, done) != done)
+      operation.renew_timeout();
     operation.begin_attempt();
     long moved = operation.use([&](int fd) { return buffers.move(fd, kind, direction, done, flags); });
     if (moved == -EAGAIN) {
@@ -145,9 +160,10 @@ template <class Attempt>
         return is_short && wants_all ? finish(operation, buffers, Direction::kIn, count, flags) : count;
       }
       if (count == 0) return descriptor.take_error();
-      if (is_refusal(count)) return operation.in_kernel(call, Blocks::kRarely);
+      if (is_refusal(count)) return read_when_ready(operation, call);
       if (count != -EAGAIN) return count;
-      descriptor.note_drained(edges);
+      // With SO_PEEK_OFF, a peek fails although there are bytes before the offset.
+      if (!(flags & MSG_PEEK)) descriptor.note_drained(edges);
       if (!may_wait) return count;
     }
     if (const long outcome = operation.wait(WaitReason::kRead)) {

@@ -20,3 +20,4 @@ load oracle
 @test "descriptors/pipes" { like_linux; }
 @test "descriptors/record_lock_survives" { like_linux; }
 @test "descriptors/terminals_and_files" { like_linux; }
+@test "descriptors/pipe_without_nowait" { like_linux kernel_threads_peak -le 12; }

@@ -46,3 +46,8 @@ load oracle
 @test "sockets/whole_write" { like_linux; }
 @test "sockets/zero_length" { like_linux; }
 @test "sockets/lone_reader" { like_linux; }
+@test "sockets/peek_offset" { like_linux; }
+@test "sockets/transfers_that_need_not_wait" { like_linux; }
+@test "sockets/fast_open" { like_linux; }
+@test "sockets/send_timeout_renewed" { like_linux; }
+@test "sockets/shutdown_ends_connect" { like_linux; }
