@@ -23,3 +23,4 @@ load oracle
 @test "waiting/select_results" { like_linux; }
 @test "waiting/sleeps" { like_linux; }
 @test "waiting/temporary_masks" { like_linux; }
+@test "waiting/epoll_nesting_limits" { like_linux; }
