@@ -27,21 +27,23 @@ long duplicate_beyond(int fd, const rlimit64& limit) {
   rlimit64 before{};
   if (raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, &raised, &before) != 0) return -EMFILE;
   const long copy = raw::call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, limit.rlim_cur);
-  raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, &before, nullptr);
+  rlimit64 meanwhile = raised;
+  raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, &before, &meanwhile);
+  // Another thread or process may have set the limit in between.
+  if (meanwhile.rlim_cur != raised.rlim_cur || meanwhile.rlim_max != raised.rlim_max)
+    raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, &meanwhile, nullptr);
   return copy;
 }
 
-// Other threads could see the limit change, so that is done only as a last resort once they exist.
-long duplicate_high(int fd, bool at_start = false) {
+long duplicate_high(int fd) {
   rlimit64 limit{};
   raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
-  if (const long copy = at_start ? duplicate_beyond(fd, limit) : -1; copy >= 0) return copy;
+  if (const long copy = duplicate_beyond(fd, limit); copy >= 0) return copy;
   for (rlim64_t room = kRoom;; room *= 4) {
     const rlim64_t top = std::min(limit.rlim_cur, kHighEnough);
     const rlim64_t from = top > room + 3 ? top - room : 3;
     const long copy = raw::call(SYS_fcntl, fd, F_DUPFD_CLOEXEC, from);
-    if (copy != -EMFILE) return copy;
-    if (from == 3) return duplicate_beyond(fd, limit);
+    if (copy != -EMFILE || from == 3) return copy;
   }
 }
 
@@ -57,14 +59,14 @@ void PrivateFd::set_number(int fd) {
 long PrivateFd::adopt(long opened) {
   if (opened < 0) return opened;
   close();
-  const long result = hold_copy_of(opened, true);
+  const long result = duplicate(opened);
   raw::call(SYS_close, opened);
   return result;
 }
 
-long PrivateFd::hold_copy_of(int fd, bool at_start) {
+long PrivateFd::duplicate(int fd) {
   const Guard guard(registry_lock);
-  const long copy = duplicate_high(fd, at_start);
+  const long copy = duplicate_high(fd);
   if (copy < 0) return copy;
   set_number(copy);
   registry.push_back(*this);
@@ -106,6 +108,8 @@ long PrivateFd::step_aside(int fd) {
   });
   return result;
 }
+
+Lock& PrivateFd::limit_lock() { return registry_lock; }
 
 void PrivateFd::lock_for_fork() { registry_lock.lock(); }
 

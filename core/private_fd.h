@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "core/list.h"
+#include "core/lock.h"
 
 namespace coshim {
 
@@ -17,7 +18,7 @@ class PrivateFd {
   // Takes over the result of a call that opens a descriptor. Returns 0 or -errno.
   long adopt(long opened);
   // Holds a duplicate of the program's descriptor. Returns 0 or -errno.
-  long duplicate(int fd) { return hold_copy_of(fd, false); }
+  long duplicate(int fd);
   void close();
 
   int number() const { return number_.load(std::memory_order_acquire); }
@@ -42,6 +43,9 @@ class PrivateFd {
   // caller's dup2 to replace. Returns 1 if it moved, 0 if there was none, or -errno.
   static long step_aside(int fd);
 
+  // RLIMIT_NOFILE is raised for a moment to get a number beyond it. Whoever holds this does not see that.
+  static Lock& limit_lock();
+
   // Held across fork, so that the child finds a whole list. It closes them all.
   static void lock_for_fork();
   static void unlock_after_fork(bool in_child);
@@ -49,7 +53,6 @@ class PrivateFd {
   Link<PrivateFd> link;
 
  private:
-  long hold_copy_of(int fd, bool at_start);
   void set_number(int fd);
 
   static std::atomic<int> lowest_;
