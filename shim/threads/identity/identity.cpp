@@ -76,6 +76,7 @@ long sys_set_tid_address(Thread& self, const Call& call) {
 long sys_rseq(Thread&, const Call&) { return -ENOSYS; }
 
 long sys_prlimit64(Thread& self, const Call& call) {
+  const Guard guard(PrivateFd::limit_lock());
   return self.kernel_call(ThreadTable::is_invented(call.get<pid_t>(0)) ? call.with(0, 0) : call);
 }
 
