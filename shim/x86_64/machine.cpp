@@ -28,15 +28,19 @@ greg_t address_of(T* code) {
   return reinterpret_cast<greg_t>(code);
 }
 
+constexpr uint32_t kSignature = 0x53053053;
+constinit Call rseq_given_up;  // what would register glibc's area again
+
 // An rseq area belongs to one kernel thread. Once the main thread has none, glibc gives none to others.
 bool give_up_restartable_sequences() {
-  constexpr uint32_t kSignature = 0x53053053;
   constexpr unsigned kAreaBytes = 32;
   const auto* offset = static_cast<const ptrdiff_t*>(dlsym(RTLD_DEFAULT, "__rseq_offset"));
   const auto* size = static_cast<const unsigned*>(dlsym(RTLD_DEFAULT, "__rseq_size"));
+  rseq_given_up = {};
   if (offset && size) {
-    raw::call(SYS_rseq, static_cast<char*>(thread_pointer()) + *offset, std::max(*size, kAreaBytes),
-              RSEQ_FLAG_UNREGISTER, kSignature);
+    const Call call = Call::of(SYS_rseq, static_cast<char*>(thread_pointer()) + *offset,
+                               std::max(*size, kAreaBytes), 0, kSignature);
+    if (call.with(2, RSEQ_FLAG_UNREGISTER).make() == 0) rseq_given_up = call;
   }
   alignas(kAreaBytes) char probe[kAreaBytes] = {};
   const long result = raw::call(SYS_rseq, probe, kAreaBytes, 0, kSignature);
@@ -61,6 +65,10 @@ Refusal route_libc_calls(GateServer* server) {
   if (const auto refusal = patch::patch_libc(coshim_gate))
     return {refusal->reason, reinterpret_cast<void*>(refusal->address)};
   return {};
+}
+
+void undo_prepare() {
+  if (rseq_given_up.number != 0) rseq_given_up.make();
 }
 
 void find_libc_wrappers() {

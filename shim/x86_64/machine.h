@@ -27,6 +27,8 @@ inline constexpr size_t kHotThreadBytes = 1088;
 // Checks that the kernel has what threads need to move between kernel threads, and frees the caller
 // to. Returns what stands in the way, or null.
 const char* prepare();
+// For a process that stays native after all.
+void undo_prepare();
 
 // Rewrites libc so that its calls reach `server`, for threads that have a gate caller. Signals must be
 // blocked. The refusal has no reason if all went well.
