@@ -25,18 +25,22 @@ void Line::append_number(int64_t number, int base) {
 }
 
 void Line::write_to(int fd) {
-  // A reader that has gone must not earn the program a SIGPIPE for a write that it never made.
-  const uint64_t pipe = uint64_t{1} << (SIGPIPE - 1);
+  // The program must not get a signal for a write that it never made.
+  constexpr auto kBit = [](int signal) { return uint64_t{1} << (signal - 1); };
+  const uint64_t blocked = kBit(SIGPIPE) | kBit(SIGXFSZ) | kBit(SIGTTOU);
   const timespec at_once{};
   uint64_t mask = 0;
-  raw::call(SYS_rt_sigprocmask, SIG_BLOCK, &pipe, &mask, sizeof mask);
+  raw::call(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &mask, sizeof mask);
   text_[size_] = '\n';
-  if (raw::call(SYS_write, fd, text_, size_ + 1) == -EPIPE) {
-    raw::call(SYS_rt_sigtimedwait, &pipe, nullptr, &at_once, sizeof pipe);
+  if (const long result = raw::call(SYS_write, fd, text_, size_ + 1); result == -EPIPE || result == -EFBIG) {
+    const uint64_t raised = kBit(result == -EPIPE ? SIGPIPE : SIGXFSZ);
+    raw::call(SYS_rt_sigtimedwait, &raised, nullptr, &at_once, sizeof raised);
   }
   text_[size_] = '\0';
   raw::call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, sizeof mask);
 }
+
+[[gnu::weak]] void log_message(const char* text) { Line("coshim: ", text).write_to(2); }
 
 void fatal(const char* what) {
   say(what);

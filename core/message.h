@@ -30,9 +30,12 @@ class Line {
   size_t size_ = 0;
 };
 
+// Where messages go. The preload has its own, since the program that it has landed in may reuse descriptor 2.
+[[gnu::cold]] void log_message(const char* text);
+
 template <class... Parts>
 [[gnu::cold, gnu::noinline]] void say(const Parts&... parts) {
-  Line("coshim: ", parts...).write_to(2);
+  log_message(Line(parts...).c_str());
 }
 
 // For a broken invariant of our own, never for a mistake of the program's.

@@ -19,14 +19,14 @@ namespace {
   throw Failure(kExitFailed, fmt::format("bad value '{}' for {}: expected {}", value, name, allowed));
 }
 
-// The counters are written at exit, which is too late to learn of a typing mistake.
-void require_stats_folder(const char* pattern) {
+// The file is written later, which is too late to learn of a typing mistake.
+void require_writable(const char* pattern, const char* contents) {
   char expanded[PATH_MAX];
   expand_stats_path(pattern, getpid(), expanded);
   const std::filesystem::path file = expanded;
   std::error_code ignored;
   const auto refuse = [&](const char* why) {
-    throw Failure(kExitFailed, fmt::format("cannot write stats to {}: {}", printable(expanded), why));
+    throw Failure(kExitFailed, fmt::format("cannot write {} to {}: {}", contents, printable(expanded), why));
   };
   if (is_directory(file, ignored)) refuse("it is a folder");
   if (!is_directory(file.parent_path(), ignored)) refuse("its folder does not exist");
@@ -47,8 +47,12 @@ Settings checked_settings() {
   if (bad.allowed != nullptr) refuse_value(bad.variable, bad.value, bad.allowed);
 
   if (settings.stats[0] != '\0') {
-    require_stats_folder(settings.stats);
+    require_writable(settings.stats, "stats");
     setenv("COSHIM_STATS", settings.stats, 1);  // absolute now, for programs started from another folder
+  }
+  if (settings.log[0] == '/') {
+    require_writable(settings.log, "messages");
+    setenv("COSHIM_LOG", settings.log, 1);
   }
   return settings;
 }

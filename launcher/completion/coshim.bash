@@ -16,7 +16,7 @@ _coshim_run() {
       --?*:=) ;;
       --?*:*) option= ;;
       :--) options_ended=yes ;;
-      :--loops | :--overlap | :--stats) option=${COMP_WORDS[i]} ;;
+      :--loops | :--overlap | :--stats | :--log) option=${COMP_WORDS[i]} ;;
       :=) option=--switch ;;
       :-*) ;;
       *)
@@ -31,9 +31,13 @@ _coshim_run() {
     --loops:*) _coshim_offer -W auto ;;
     --overlap:*) _coshim_offer -W 'auto always never' ;;
     --stats:*) _coshim_offer_files -f ;;
+    --log:*)
+      _coshim_offer -W syslog
+      _coshim_offer_files -f
+      ;;
     --switch:*) _coshim_offer -W 'yes no' ;;
     :-*)
-      _coshim_offer -W '--loops --pin --no-pin --overlap --stats --verbose --no-verbose
+      _coshim_offer -W '--loops --pin --no-pin --overlap --stats --log --verbose --no-verbose
         --children --no-children --help --version'
       ;;
     *) _coshim_offer_files -c ;;

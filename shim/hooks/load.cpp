@@ -11,6 +11,7 @@
 #include "shim/hooks/notices.h"
 #include "shim/hooks/starting.h"
 #include "shim/queue/queue.h"
+#include "shim/status/log.h"
 #include "shim/status/status.h"
 
 namespace coshim::hooks {

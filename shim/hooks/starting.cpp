@@ -16,6 +16,7 @@
 #include "shim/overlap/start.h"
 #include "shim/queue/dry_run.h"
 #include "shim/queue/queue.h"
+#include "shim/status/filter.h"
 #include "shim/status/host.h"
 #include "shim/status/status.h"
 #include "shim/threads/start.h"
@@ -49,6 +50,21 @@ long accept_in_libc(int listener, queue::Address& peer, int flags) {
   return fd >= 0 ? fd : -std::exchange(errno, saved_errno);
 }
 
+// Asked at the first accept, before any call that the program itself might not make.
+bool filter_allows_iterative_modes() {
+  enum Verdict : uint8_t { kUndecided, kAllows, kForbids };
+  static constinit std::atomic<Verdict> verdict = kUndecided;
+  if (verdict == kUndecided) [[unlikely]] {
+    const bool may_start =
+        status.mode == Mode::kIdle && settings().overlap != Overlap::kNever && !has_seccomp_filter();
+    if (!may_start) return true;
+    const char* obstacle = find_obstacle_in_filter(Need::kIterativeServer);
+    if (obstacle) go_native(Line(obstacle));
+    verdict = obstacle ? kForbids : kAllows;
+  }
+  return verdict == kAllows;
+}
+
 std::optional<long> accept_from_queue(const Call& call) {
   enum Verdict : uint8_t { kUndecided, kQueues, kNever };
   static constinit std::atomic<Verdict> verdict = kUndecided;
@@ -72,9 +88,10 @@ extern "C" int coshim_accept(int fd, sockaddr* peer, socklen_t* size, int flags,
                              const AcceptCaller* caller) {
   if (!has_flags) flags = 0;
   std::optional<long> result;
-  if (overlap::wants_accepts)
+  const bool may_serve = filter_allows_iterative_modes();
+  if (may_serve && overlap::wants_accepts)
     result = overlap::accept({fd, peer, size, flags, caller}, prepare_hooks_for_overlap);
-  if (!result) result = accept_from_queue(Call::of(SYS_accept4, fd, peer, size, flags));
+  if (may_serve && !result) result = accept_from_queue(Call::of(SYS_accept4, fd, peer, size, flags));
   if (result) return static_cast<int>(as_libc_reports(*result));
   return has_flags ? next_accept4.get<decltype(accept4)>("accept4")(fd, peer, size, flags)
                    : next_accept.get<decltype(accept)>("accept")(fd, peer, size);

@@ -3,7 +3,7 @@
 
 namespace coshim {
 
-enum class OptionId { kLoops, kPin, kOverlap, kStats, kVerbose, kChildren };
+enum class OptionId { kLoops, kPin, kOverlap, kStats, kLog, kVerbose, kChildren };
 
 // Text is held in arrays, as pointers would cost every preloaded program a relocation each.
 struct Option {
@@ -28,8 +28,11 @@ inline constexpr Option kOptions[] = {
     {OptionId::kStats, "stats", "COSHIM_STATS", "PATH",
      "a file's path of under 4096 bytes once absolute, with % only in %p (the pid) and %%",
      "Write counters to PATH at exit; %p is the pid and %% a percent sign"},
+    {OptionId::kLog, "log", "COSHIM_LOG", "PATH",
+     "syslog, or a file's path of under 4096 bytes once absolute, with % only in %p (the pid) and %%",
+     "Append coshim's messages to PATH, or send them to syslog if PATH is that word (default: stderr)"},
     {OptionId::kVerbose, "verbose", "COSHIM_VERBOSE", "", "yes or no",
-     "Say on stderr what coshim decides (default: no)"},
+     "Say what coshim decides (default: no)"},
     {OptionId::kChildren, "children", "COSHIM_CHILDREN", "", "yes or no",
      "Shim the programs that the program starts, too (default: yes)"},
 };

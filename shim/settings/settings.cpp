@@ -59,6 +59,14 @@ bool parse_overlap(std::string_view text, Overlap& setting) {
   return (is_word(text, "never") || is_no(text)) && accept(setting, Overlap::kNever);
 }
 
+bool parse_log(const char* text, char (&setting)[PATH_MAX]) {
+  constexpr char kSyslog[] = "syslog";
+  if (trim(text).empty()) return accept(setting[0], '\0');
+  if (!is_word(trim(text), kSyslog)) return resolve_stats_pattern(text, setting);
+  std::ranges::copy(kSyslog, setting);
+  return true;
+}
+
 }  // namespace
 
 bool parse_option(OptionId id, const char* text, Settings& settings) {
@@ -72,6 +80,8 @@ bool parse_option(OptionId id, const char* text, Settings& settings) {
       return parse_overlap(word, settings.overlap);
     case OptionId::kStats:  // Spaces are part of a path.
       return word.empty() ? accept(settings.stats[0], '\0') : resolve_stats_pattern(text, settings.stats);
+    case OptionId::kLog:
+      return parse_log(text, settings.log);
     case OptionId::kVerbose:
       return parse_switch(word, false, settings.verbose);
     case OptionId::kChildren:
@@ -81,6 +91,8 @@ bool parse_option(OptionId id, const char* text, Settings& settings) {
 }
 
 void read_settings(Settings& settings, BadValueHandler report) {
+  // First, since it says where reports go.
+  if (const char* log = secure_getenv("COSHIM_LOG")) parse_log(log, settings.log);
   for (const Option& option : kOptions) {
     const char* text = secure_getenv(option.variable);
     if (text == nullptr || parse_option(option.id, text, settings)) continue;

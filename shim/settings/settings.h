@@ -15,6 +15,7 @@ struct Settings {
   bool pin = false;
   Overlap overlap = Overlap::kAuto;
   char stats[PATH_MAX] = {};  // empty for none, else an absolute pattern for expand_stats_path
+  char log[PATH_MAX] = {};    // the same, or "syslog"
   bool verbose = false;
   bool children = true;  // when false, the preload takes itself out of LD_PRELOAD at load
 };

@@ -2,25 +2,14 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
 #include <cstring>
-#include <optional>
 #include <utility>
 
 #include "asm/syscall.h"
 
 namespace coshim {
 namespace {
-
-using FileId = std::pair<uint64_t, uint64_t>;
-constinit std::optional<FileId> standard_error;
-
-FileId identify_standard_error() {
-  struct stat file {};
-  raw::call(SYS_fstat, 2, &file);
-  return {file.st_dev, file.st_ino};
-}
 
 const char* name_of(Mode mode) {
   static constexpr char kNames[][8] = {"idle", "threads", "overlap", "queue", "native"};
@@ -69,8 +58,6 @@ const Settings& settings() {
   return *loaded;
 }
 
-void remember_standard_error() { standard_error = identify_standard_error(); }
-
 void explain_fallback(const Line& line) {
   static constinit std::atomic<bool> said = false;
   said.exchange(true) ? say_if_verbose(line.c_str()) : revise_fallback(line);
@@ -79,7 +66,7 @@ void explain_fallback(const Line& line) {
 void revise_fallback(const Line& line) {
   const size_t length = strnlen(line.c_str(), sizeof status.reason - 1);
   *static_cast<char*>(mempcpy(status.reason, line.c_str(), length)) = '\0';
-  if (!standard_error || standard_error == identify_standard_error()) say(line.c_str());
+  say(line.c_str());
 }
 
 void go_native(const Line& why) {

@@ -71,9 +71,6 @@ void say_if_verbose(const Parts&... parts) {
   if (settings().verbose) say(parts...);
 }
 
-// Later, descriptor 2 may be a client or a file of the program's.
-void remember_standard_error();
-
 void write_stats();
 void reset_status_in_child();
 

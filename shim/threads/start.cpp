@@ -8,6 +8,7 @@
 
 #include "core/memory.h"
 #include "shim/io/descriptor.h"
+#include "shim/status/filter.h"
 #include "shim/status/host.h"
 #include "shim/threads/futex/futex.h"
 #include "shim/threads/futex/shared_mutex.h"
@@ -27,13 +28,13 @@ namespace coshim::threads {
 namespace {
 
 // libc's clock_gettime may be another preload's, and a loop has no thread pointer to run that with.
-void read_clocks_directly() {
+auto find_clock_reader() {
   void* vdso = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
   void* reader = vdso ? dlsym(vdso, arch::kVdsoClock) : nullptr;
   int counter = PR_TSC_ENABLE;
   raw::call(SYS_prctl, PR_GET_TSC, &counter);
-  clock_reader = reader && counter == PR_TSC_ENABLE ? reinterpret_cast<decltype(clock_reader)>(reader)
-                                                    : read_clock_by_call;
+  return reader && counter == PR_TSC_ENABLE ? reinterpret_cast<decltype(clock_reader)>(reader)
+                                            : read_clock_by_call;
 }
 
 void learn_from_kernel(Thread& main, SignalSet mask) {
@@ -79,6 +80,10 @@ bool become_coroutine(SignalSet mask, GateServer* gate, Action::Handler trap) {
     return false;
   }
   arch::find_libc_wrappers();
+  // The vDSO makes a system call for some clock sources, which is fatal on a worker until traps have a
+  // handler.
+  const auto fast_clock_reader = find_clock_reader();
+  clock_reader = read_clock_by_call;
   const unsigned cpus = usable_cpus();
   const unsigned slots = settings().loops != 0 ? settings().loops : cpus;
   Thread* main = nullptr;
@@ -92,6 +97,7 @@ bool become_coroutine(SignalSet mask, GateServer* gate, Action::Handler trap) {
   ++status.coroutines_started;
   take_over_actions({trap, SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART | Action::kHasRestorer,
                      coshim_signal_restorer, 0});
+  clock_reader = fast_clock_reader;
   open_shortcuts();
   monitor::take_over_from(*main);
   arch::set_gate_caller(main);
@@ -105,14 +111,17 @@ bool become_coroutine(SignalSet mask, GateServer* gate, Action::Handler trap) {
 void start(GateServer* gate, Action::Handler trap) {
   const int saved_errno = errno;
   const char* obstacle = find_obstacle_in_host();
+  if (!obstacle) obstacle = find_obstacle_in_filter(Need::kThreads);
   if (!obstacle) obstacle = arch::prepare();
   if (obstacle) {
     go_native(Line(obstacle));
   } else {
-    read_clocks_directly();
     learn_mutex_kinds();
     const SignalSet mask = set_kernel_mask(kAllSignals);
-    if (!become_coroutine(mask, gate, trap)) set_kernel_mask(mask);
+    if (!become_coroutine(mask, gate, trap)) {
+      arch::undo_prepare();
+      set_kernel_mask(mask);
+    }
   }
   errno = saved_errno;
 }

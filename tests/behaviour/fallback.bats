@@ -20,7 +20,47 @@ goes_native() {
 @test "fallback/timer_thread_exists" { goes_native thread; }
 @test "fallback/code_may_not_change" { goes_native 'patch|code|exec'; }
 @test "fallback/filter_exists_already" { goes_native seccomp; }
+@test "fallback/rseq_survives" { goes_native patch; }
 @test "fallback/no_descriptor_for_runtime" { explains .; }
+
+# forbidding CALL COMMAND...
+forbidding() { FORBIDDEN=$(cc -E -P -include sys/syscall.h - <<<"SYS_$1" | tail -n 1) "${@:2}"; }
+
+@test "fallback/inherited_filter that allows the runtime's calls" {
+  forbidding reboot like_linux
+  ITERATIVE=yes forbidding reboot run_shimmed 2
+  run -1 grep seccomp "$RESULT/err"
+}
+
+@test "fallback/inherited_filter that kills" {
+  local call
+  for call in sendto getsockopt epoll_create1 timerfd_settime signalfd4 getrusage; do
+    forbidding "$call" goes_native "filter does not allow $call"
+  done
+  COSHIM_PIN=yes forbidding sched_setaffinity goes_native sched_setaffinity
+}
+
+@test "fallback/inherited_filter that refuses" {
+  REFUSED=yes forbidding recvfrom goes_native recvfrom
+  REFUSED=yes forbidding timerfd_settime goes_native timerfd_settime
+}
+
+@test "fallback/inherited_filter on an iterative server" {
+  local call
+  for call in getsockopt socketpair timer_create; do
+    ITERATIVE=yes forbidding "$call" goes_native "filter does not allow $call"
+  done
+}
+
+@test "fallback/data_on_descriptor_2" {
+  run_natively
+  COSHIM_VERBOSE=yes run_shimmed 2
+  expect_silence
+  expect_stat dedicated_threads -ge 1
+  COSHIM_VERBOSE=yes REMOVE=err run_shimmed 2
+  COSHIM_LOG=log run_shimmed 2
+  grep -q '^coshim: a thread has its own' "$RESULT/log"
+}
 
 @test "fallback/address_sanitizer" {
   # The sanitizer insists on being the first library.

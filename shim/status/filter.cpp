@@ -1,0 +1,146 @@
+#include "shim/status/filter.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "asm/syscall.h"
+#include "core/message.h"
+#include "core/stack.h"
+#include "shim/status/host.h"
+#include "shim/status/status.h"
+#include "shim/status/text_file.h"
+
+namespace coshim {
+namespace {
+
+constexpr auto kThreads = static_cast<uint8_t>(Need::kThreads);
+constexpr auto kIterative = static_cast<uint8_t>(Need::kIterativeServer);
+constexpr auto kSyslog = static_cast<uint8_t>(Need::kSyslog);
+constexpr uint8_t kModes = kThreads | kIterative;
+constexpr uint8_t kPinning = 8;
+constexpr uint8_t kMayFail = 16;  // It is enough that the call does not kill.
+
+// Not an address, and as an int not a descriptor, a process, a signal or a set of flags.
+constexpr long kBad = static_cast<long>(0x800000007fffffff);
+
+// All its arguments but the first are kBad, so a call that the filter admits does nothing.
+struct Trial {
+  char name[20];
+  int16_t number;
+  uint8_t needs;
+  long first = kBad;
+};
+
+// Every call that the runtime makes of its own accord, but for those that the loader has made already.
+#define TRY(name, ...) \
+  { #name, SYS_##name, __VA_ARGS__ }
+// clang-format off
+constexpr Trial kTrials[] = {
+    TRY(getpid, kModes | kSyslog),  TRY(gettid, kModes),            TRY(getuid, kModes),
+    TRY(fstat, kModes),             TRY(newfstatat, kModes),        TRY(fstatfs, kModes | kMayFail),
+    TRY(fcntl, kModes),             TRY(ioctl, kModes | kMayFail),  TRY(lseek, kModes),
+    TRY(prlimit64, kModes),         TRY(clock_gettime, kModes),     TRY(sched_yield, kModes),
+    TRY(madvise, kModes | kMayFail), TRY(mprotect, kModes | kMayFail),
+    TRY(epoll_create1, kModes),     TRY(epoll_ctl, kModes),         TRY(epoll_pwait, kModes),
+    TRY(eventfd2, kModes),          TRY(timerfd_create, kModes),    TRY(timerfd_settime, kModes),
+    TRY(ppoll, kModes),             TRY(pselect6, kModes),          TRY(preadv2, kModes),
+    TRY(pwritev2, kModes),          TRY(recvfrom, kModes),          TRY(recvmsg, kModes),
+    TRY(sendto, kModes | kSyslog),  TRY(sendmsg, kModes),           TRY(getsockopt, kModes),
+    TRY(rt_sigaction, kModes),      TRY(rt_sigpending, kModes),     TRY(rt_sigtimedwait, kModes),
+    TRY(sigaltstack, kModes),       TRY(tgkill, kModes),
+
+    TRY(prctl, kThreads, PR_SET_SYSCALL_USER_DISPATCH),             TRY(prctl, kThreads, PR_GET_NAME),
+    TRY(prctl, kModes, PR_SET_NAME),                                TRY(rseq, kThreads | kMayFail),
+    TRY(epoll_pwait2, kThreads),    TRY(signalfd4, kThreads),       TRY(getrusage, kThreads),
+    TRY(kill, kModes),              TRY(rt_sigqueueinfo, kThreads | kMayFail),
+    TRY(rt_tgsigqueueinfo, kThreads | kMayFail),                    TRY(accept4, kModes | kMayFail),
+    TRY(get_robust_list, kThreads | kMayFail),                      TRY(waitid, kModes),
+    TRY(sched_getaffinity, kThreads | kMayFail),                    TRY(sched_setaffinity, kPinning),
+    TRY(sched_getscheduler, kThreads | kMayFail),                   TRY(getpriority, kThreads | kMayFail),
+    TRY(getpgid, kThreads | kMayFail),                              TRY(memfd_create, kThreads | kMayFail),
+
+    TRY(socket, kIterative | kSyslog, AF_UNIX),                     TRY(socketpair, kIterative, AF_UNIX),
+    TRY(connect, kIterative | kSyslog),                             TRY(bind, kIterative),
+    TRY(listen, kIterative),        TRY(shutdown, kIterative),      TRY(setsockopt, kIterative),
+    TRY(getsockname, kIterative),   TRY(getpeername, kIterative),   TRY(poll, kIterative),
+    TRY(dup, kIterative),           TRY(dup3, kIterative),          TRY(close_range, kIterative | kMayFail),
+    TRY(chdir, kIterative),         TRY(readlinkat, kIterative),    TRY(mremap, kIterative),
+    TRY(geteuid, kIterative),       TRY(getppid, kIterative),       TRY(sysinfo, kIterative),
+    TRY(getitimer, kIterative),     TRY(setitimer, kIterative),     TRY(timer_create, kIterative),
+    TRY(timer_settime, kIterative), TRY(timer_delete, kIterative),  TRY(prctl, kIterative, PR_GET_CHILD_SUBREAPER),
+};
+// clang-format on
+#undef TRY
+
+// The errors that the kernel has for such arguments.
+bool reached_kernel(long result) {
+  constexpr long kErrors[] = {EBADF, EFAULT, EINVAL, ESRCH};
+  return result >= 0 || std::ranges::count(kErrors, -result) != 0;
+}
+
+// Leaves `failed` at the first trial that did, or null.
+[[noreturn]] void try_calls(uint8_t needs, const Trial* volatile& failed) {
+  raw::call(SYS_prctl, PR_SET_DUMPABLE, 0);
+  for (const Trial& trial : kTrials) {
+    if (!(trial.needs & needs)) continue;
+    failed = &trial;
+    const long result = raw::call(trial.number, trial.first, kBad, kBad, kBad, kBad, kBad);
+    if (!reached_kernel(result) && !(trial.needs & kMayFail)) raw::call(SYS_exit_group, 0);
+  }
+  failed = nullptr;
+  for (;;) raw::call(SYS_exit_group, 0);
+}
+
+// The name of a call that cannot be made, or null.
+const char* find_forbidden_call(uint8_t needs) {
+  static constexpr Trial kFirst = {"prctl", SYS_prctl, 0};
+  const long page =
+      raw::call(SYS_mmap, 0, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (raw::failed(page)) return "mmap";
+  const Trial* volatile& failed = *reinterpret_cast<const Trial**>(page);
+  failed = &kFirst;
+  // No handler may run in the child. With no exit signal, it is hidden from the program's waits.
+  const uint64_t all = ~uint64_t{0};
+  uint64_t mask = 0;
+  raw::call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
+  const long child = raw::call(SYS_clone, 0, 0, 0, 0, 0);
+  if (child == 0) try_calls(needs, failed);
+  const bool has_ended = child > 0 && raw::call(SYS_wait4, child, nullptr, __WCLONE, nullptr) == child;
+  raw::call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, sizeof mask);
+  const Trial* trial = failed;
+  raw::call(SYS_munmap, page, page_size());
+  return !has_ended ? "fork" : trial ? trial->name : nullptr;
+}
+
+}  // namespace
+
+// A filter may forbid prctl, but hardly the calls with which the loader has read this library.
+bool is_under_filter() {
+  if (has_seccomp_filter()) return true;
+  TextFile file("/proc/self/status");
+  while (const auto line = file.next_line()) {
+    if (line->starts_with("Seccomp:")) return !line->ends_with('0');
+  }
+  return raw::call(SYS_prctl, PR_GET_SECCOMP) > 0;
+}
+
+const char* find_obstacle_in_filter(Need need) {
+  static constinit char reasons[3][80] = {};
+  const auto needs = static_cast<uint8_t>(need);
+  const bool pins = need == Need::kThreads && settings().pin;
+  const char* call = is_under_filter() ? find_forbidden_call(needs | (pins ? kPinning : 0)) : nullptr;
+  if (!call) return nullptr;
+  auto& reason = reasons[std::countr_zero(needs)];
+  std::memcpy(reason, Line("the inherited seccomp filter does not allow ", call).c_str(), sizeof reason - 1);
+  return reason;
+}
+
+}  // namespace coshim
