@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdint>
 
@@ -26,6 +27,7 @@ struct alignas(64) Span {
   FreeBlock* freed = nullptr;
   size_t cut = sizeof(Span);  // pages beyond this offset are untouched
   size_t live = 0;
+  bool is_from_reserve = false;  // so it might not be had again, and is never unmapped
 };
 
 struct SizeClass {
@@ -43,13 +45,49 @@ constexpr size_t class_index(size_t bytes) {
 
 constinit SizeClass classes[class_index(kLargestBlock) + 1];
 
-Span* map_span() {
-  char* pages = static_cast<char*>(map_pages(2 * kSpanBytes));
+char* map_spans(size_t count, int extra_flags = 0) {
+  char* pages = static_cast<char*>(map_pages((count + 1) * kSpanBytes, extra_flags));
   if (!pages) return nullptr;
   const size_t skip = -reinterpret_cast<uintptr_t>(pages) % kSpanBytes;
   if (skip != 0) unmap_pages(pages, skip);
-  unmap_pages(pages + skip + kSpanBytes, kSpanBytes - skip);
-  return new (pages + skip) Span;
+  unmap_pages(pages + skip + count * kSpanBytes, kSpanBytes - skip);
+  return pages + skip;
+}
+
+// Runs of spans. The lock comes after a size class's.
+struct Reserve {
+  struct Run {
+    char* start;
+    size_t spans;
+  };
+
+  static size_t spans_for(size_t blocks) {
+    constexpr size_t kForOthers = 6;
+    return blocks / ((kSpanBytes - sizeof(Span)) / kLargestBlock) + 1 + kForOthers;
+  }
+  // From the last run, which must have that many.
+  char* take(size_t count) {
+    Run& run = runs[run_count - 1];
+    spans -= count;
+    run.spans -= count;
+    run_count -= run.spans == 0;
+    return run.start + run.spans * kSpanBytes;
+  }
+
+  Lock lock;
+  std::atomic<size_t> spans = 0;
+  size_t run_count = 0;
+  Run runs[128] = {};
+};
+
+constinit Reserve reserve;
+
+Span* map_span() {
+  if (char* pages = map_spans(1)) return new (pages) Span;
+  const Guard guard(reserve.lock);
+  Span* span = reserve.spans != 0 ? new (reserve.take(1)) Span : nullptr;
+  if (span) span->is_from_reserve = true;
+  return span;
 }
 
 }  // namespace
@@ -104,9 +142,35 @@ void release(void* block, size_t bytes) {
   span.freed = new (block) FreeBlock{span.freed};
   if (!span.link.is_linked()) size_class.open.push_back(span);
   // The last open span stays, or one block coming and going would map and unmap it each time.
-  if (--span.live == 0 && size_class.open.front() != size_class.open.back()) {
+  if (--span.live == 0 && !span.is_from_reserve && size_class.open.front() != size_class.open.back()) {
     size_class.open.remove(span);
     unmap_pages(&span, kSpanBytes);
+  }
+}
+
+bool reserve_blocks(size_t count) {
+  const size_t wanted = Reserve::spans_for(count);
+  if (reserve.spans.load(std::memory_order_relaxed) >= wanted) return true;
+  const Guard guard(reserve.lock);
+  if (reserve.spans >= wanted) return true;
+  if (reserve.run_count == std::size(reserve.runs)) return false;
+  // It grows by a share of its size, so that the runs are few.
+  const size_t missing = wanted - reserve.spans;
+  for (size_t extra = wanted / 4;; extra /= 2) {
+    if (char* start = map_spans(missing + extra, MAP_NORESERVE)) {
+      reserve.runs[reserve.run_count++] = {start, missing + extra};
+      reserve.spans += missing + extra;
+      return true;
+    }
+    if (extra == 0) return false;
+  }
+}
+
+void trim_reserve(size_t count) {
+  const Guard guard(reserve.lock);
+  for (const size_t wanted = Reserve::spans_for(count); reserve.spans > wanted;) {
+    const size_t spans = std::min(reserve.spans - wanted, reserve.runs[reserve.run_count - 1].spans);
+    unmap_pages(reserve.take(spans), spans * kSpanBytes);
   }
 }
 
@@ -120,6 +184,7 @@ void unlock_allocator() {
 
 void abandon_allocations() {
   for (SizeClass& size_class : classes) new (&size_class) SizeClass;
+  new (&reserve) Reserve;
 }
 
 }  // namespace coshim

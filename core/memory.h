@@ -22,6 +22,12 @@ void release(void* block, size_t bytes);
 // What an allocation of this size really holds: at most an eighth more.
 size_t usable_size(size_t bytes);
 
+// Sets address space aside, untouched, for when no more can be mapped: enough for `count` of the largest
+// blocks and for a few others. False if it cannot be had.
+bool reserve_blocks(size_t count);
+// Gives back what is beyond that.
+void trim_reserve(size_t count);
+
 // For a forked child, whose copy of the allocator may be locked and half updated.
 // Blocks from before must not be released afterwards.
 void abandon_allocations();

@@ -9,8 +9,11 @@ size_t page_size();
 
 inline constexpr int kMadviseGuardInstall = 102;
 
-// Makes pages fault without splitting their mapping. False before Linux 6.13.
-bool install_guard_region(void* pages, size_t bytes);
+// Makes pages fault. A guard region (Linux 6.13) does so without splitting their mapping, but is listed as
+// readable, which misleads programs that scan their memory. So it is used only once there are many guards.
+bool install_guard(void* pages, size_t bytes);
+// For a guard that is being unmapped.
+void forget_guard();
 
 // A mapped stack with a guard page beneath it. A plain value: its owner calls unmap.
 struct Stack {

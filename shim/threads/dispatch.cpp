@@ -3,12 +3,15 @@
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <linux/io_uring.h>
+#include <sys/mman.h>
 
+#include "core/memory.h"
 #include "shim/io/descriptor.h"
 #include "shim/threads/futex/shared_mutex.h"
 #include "shim/threads/identity/identity.h"
 #include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/scheduler/pool.h"
+#include "shim/threads/scheduler/stacks.h"
 #include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
@@ -95,7 +98,9 @@ long sys_sched_yield(Thread& self, const Call& call) {
   return self.environment().has_queued_work() ? 0 : call.make();
 }
 
-long serve(Thread& self, const Call& call) {
+namespace {
+
+[[gnu::always_inline]] inline long run_handler(Thread& self, const Call& call) {
   switch (call.number) {  // NOLINTBEGIN(bugprone-branch-clone): rows share handlers.
 #define HANDLED(name, arguments, blocking, traits, io_handler, handler) \
   case nr::name:                                                        \
@@ -106,6 +111,46 @@ long serve(Thread& self, const Call& call) {
     default:
       return serve_io(self, call);
   }  // NOLINTEND(bugprone-branch-clone)
+}
+
+// Kept stacks and the allocator's reserve count towards the program's limits, so they make way.
+[[gnu::noinline]] long serve_growth(Thread& self, const Call& call) {
+  const long result = run_handler(self, call);
+  if (call.number == SYS_brk ? result >= call.get<long>(0) : result != -ENOMEM) return result;
+  trim_stacks(kNever);
+  trim_reserve(table.size());
+  return run_handler(self, call);
+}
+
+}  // namespace
+
+long serve(Thread& self, const Call& call) {
+  switch (call.number) {
+    case SYS_mlockall:
+      trim_stacks(kNever);
+      note_altered(nullptr, SIZE_MAX);
+      return serve_growth(self, call);
+    case SYS_mmap:
+      if (call.get<int>(3) & MAP_FIXED) note_altered(call.get<char*>(0), call.get<size_t>(1));
+      return serve_growth(self, call);
+    case SYS_mremap:
+      if (call.get<int>(3) & MREMAP_FIXED) note_altered(call.get<char*>(4), call.get<size_t>(2));
+      [[fallthrough]];
+    case SYS_mlock:
+    case SYS_mlock2:
+    case SYS_munlock:
+    case SYS_mbind:
+    case SYS_pkey_mprotect:
+    case nr::mseal:
+      note_altered(call.get<char*>(0), call.get<size_t>(1));
+      [[fallthrough]];
+    case SYS_brk:
+    case SYS_mprotect:
+    case SYS_shmat:
+      return serve_growth(self, call);
+    default:
+      return run_handler(self, call);
+  }
 }
 
 }  // namespace coshim::threads

@@ -14,3 +14,10 @@ load oracle
 @test "limits/out_of_memory" { like_linux; }
 @test "limits/out_of_threads" { like_linux; }
 @test "limits/signal_queue_full" { like_linux; }
+@test "limits/close_frees_its_slot" { like_linux; }
+@test "limits/accept_with_full_table" { like_linux; }
+@test "limits/blocked_with_no_more_tasks" { like_linux; }
+@test "limits/preempted_with_no_more_memory" { like_linux; }
+@test "limits/ended_stacks_free_address_space" { like_linux; }
+@test "limits/altered_stack_is_not_reused" { like_linux; }
+@test "limits/listed_memory_is_readable" { like_linux; }

@@ -58,3 +58,6 @@ load oracle
 @test "scheduling/work_spreads" {
   LOOPS=2 like_linux
 }
+@test "scheduling/forking_workers_retire" { LOOPS=2 like_linux; }
+@test "scheduling/serves_page_faults" { like_linux; }
+@test "scheduling/many_starts" { like_linux; }

@@ -49,10 +49,6 @@ bool is_shared_memory(const void* address) {
 long sys_mmap(Thread& self, const Call& call) {
   long result = 0;
   if (!map_stack(self, call, result)) result = self.kernel_call(call);
-  if (result == -ENOMEM) {
-    trim_stacks(kNever);
-    result = self.kernel_call(call);
-  }
   if (!raw::failed(result)) note(self.loop, result, call.get<size_t>(1), call.get<int>(3) & MAP_SHARED);
   return result;
 }

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/memory.h"
 #include "shim/threads/futex/futex.h"
 #include "shim/threads/futex/shared_mutex.h"
 #include "shim/threads/kernel_state/kernel_state.h"
@@ -76,6 +77,8 @@ bool is_pthread(const clone_args& request) {
 }
 
 long start_thread(Thread& self, const clone_args& request) {
+  // Any thread may be pre-empted or signalled, which takes a block to save its registers in.
+  if (!reserve_blocks(table.size() + 1)) return -EAGAIN;
   // The record takes the top of the stack, a page that every switch to the thread touches anyway.
   char* base = reinterpret_cast<char*>(request.stack);
   auto* child =

@@ -12,6 +12,7 @@ namespace {
 // Blocking calls come in bursts, so after one the monitor looks again soon.
 constexpr Nanoseconds kShortestTick = 125 * kMicrosecond;
 constexpr Nanoseconds kTimeSlice = Fairness::kTick * 3 / 4;
+constexpr Nanoseconds kComputing = kTimeSlice / 8;
 // A worker that gets no CPU time may only be waiting for a CPU, which another thread would not cure.
 constexpr Nanoseconds kStalled = 8 * kMillisecond;
 constexpr long kMostDoublings = 4;
@@ -30,7 +31,10 @@ bool Fairness::check_turn(Worker& worker, Nanoseconds time, bool pages_are_being
   if (!worker.current() || length < interval_ * 3 / 4) return false;
   if (worker.may_be_asleep() || pages_are_being_read) return true;
   if (length < kTimeSlice) return false;
-  if (!worker.should_preempt.exchange(true) && !worker.kick()) worker.should_preempt = false;
+  // One that has hardly run may be asleep in a page fault, which a kick would withdraw from userfaultfd.
+  if (worker.cpu_time_of_turn(length) >= kComputing && !worker.should_preempt.exchange(true) &&
+      !worker.kick())
+    worker.should_preempt = false;
   // On a crowded machine every worker stalls now and then, so each extra one makes us more patient.
   const auto extra = static_cast<long>(status.kernel_threads - 1 - pool::environment().slots().size());
   return length > kStalled << std::clamp(extra, 0L, kMostDoublings);

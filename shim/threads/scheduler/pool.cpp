@@ -1,5 +1,7 @@
 #include "shim/threads/scheduler/pool.h"
 
+#include <sys/wait.h>
+
 #include "core/memory.h"
 #include "shim/threads/scheduler/cpus.h"
 #include "shim/threads/scheduler/monitor.h"
@@ -8,7 +10,7 @@ namespace coshim::threads::pool {
 namespace {
 
 constexpr Nanoseconds kRetireAfter = 2 * kSecond;
-constexpr Nanoseconds kRetryAfter = 10 * kMillisecond;
+constexpr Nanoseconds kRetryAfter = 2 * kMillisecond;
 
 struct Pool {
   Environment* environment = nullptr;
@@ -16,6 +18,7 @@ struct Pool {
   List<Worker> spare;  // the most recently used first
   List<Worker> ended;  // their memory is used again once the kernel has cleared their ids
   std::atomic<bool> wants_worker = false;
+  Nanoseconds retry_at = 0;  // after failing to start one
   std::atomic<bool> retires_nobody = false;
 };
 
@@ -71,6 +74,41 @@ void prefetch(const Coroutine& coroutine) {
   prefetch_bytes(static_cast<char*>(thread.thread_pointer) + arch::kHotThreadOffset, arch::kHotThreadBytes);
 }
 
+// When the kernel gives no more threads, those that there are must be shared. The longest turn goes first.
+void recall_worker() {
+  for (Nanoseconds tried = 0;;) {
+    Worker* oldest = nullptr;
+    for_each_worker([&](Worker& worker) {
+      if (worker.current() && !worker.is_dedicated && worker.turn_began() > tried &&
+          (!oldest || worker.turn_began() < oldest->turn_began()))
+        oldest = &worker;
+    });
+    if (!oldest) return;
+    tried = oldest->turn_began();
+    if (oldest->recall()) return;
+  }
+}
+
+bool has_children_of_own() {
+  siginfo_t info;
+  return raw::call(SYS_waitid, P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD,
+                   nullptr) != -ECHILD;
+}
+
+void wait_as_spare(Worker& worker) {
+  bool was_empty = false;
+  {
+    const Guard guard(pool.lock);
+    worker.spare_since = now();
+    was_empty = pool.spare.empty();
+    pool.spare.push_front(worker);
+  }
+  if (was_empty) monitor::wake_by(worker.spare_since + kRetireAfter);
+  // It may have taken a wake-up that was meant for a loop with a slot.
+  if (environment().has_queued_work()) environment().wake_another_loop();
+  worker.doorbell.wait();
+}
+
 bool wake_spare() {
   Worker* worker = nullptr;
   {
@@ -112,17 +150,9 @@ void hand_off(Worker& worker) {
 
 bool wait_for_slot(Worker& worker) {
   if (environment().idle_loops() != 0 || !worker.acquire_slot()) {
-    bool was_empty = false;
-    {
-      const Guard guard(pool.lock);
-      worker.spare_since = now();
-      was_empty = pool.spare.empty();
-      pool.spare.push_front(worker);
-    }
-    if (was_empty) monitor::wake_by(worker.spare_since + kRetireAfter);
-    // It may have taken a wake-up that was meant for a loop with a slot.
-    if (environment().has_queued_work()) environment().wake_another_loop();
-    worker.doorbell.wait();
+    // One that has forked is woken without a slot, to see whether it may go next time.
+    for (wait_as_spare(worker); !worker.has_slot() && !worker.is_dismissed; wait_as_spare(worker))
+      worker.must_stay = worker.must_stay && has_children_of_own();
   }
   monitor::note_busy(now());
   return !worker.is_dismissed;
@@ -141,21 +171,27 @@ void dismiss(Worker& dedicated) {
 }
 
 Nanoseconds adjust_workers(Nanoseconds time) {
-  if (pool.wants_worker.exchange(false) && environment().has_free_slot() && !wake_spare() &&
-      start_loop() != 0) {
-    if (environment().active_loops() == 0) pool.wants_worker = true;
-    return time + kRetryAfter;
+  if (pool.wants_worker && time < pool.retry_at) return pool.retry_at;
+  if (pool.wants_worker.exchange(false) && environment().has_free_slot() && !wake_spare()) {
+    process.is_short_of_workers = start_loop() != 0;
+    if (process.is_short_of_workers) {
+      if (environment().active_loops() == 0) {
+        pool.wants_worker = true;
+        recall_worker();
+      }
+      return pool.retry_at = time + kRetryAfter;
+    }
   }
   Nanoseconds next = kNever;
   if (pool.retires_nobody) return next;
   const Guard guard(pool.lock);
   pool.spare.visit([&](Worker& worker) {
-    if (worker.must_stay) return true;
+    if (worker.must_stay && process.all_threads_filtered) return true;
     if (time < worker.spare_since + kRetireAfter) {
       next = worker.spare_since + kRetireAfter;
     } else {
       pool.spare.remove(worker);
-      worker.is_dismissed = true;
+      worker.is_dismissed = !worker.must_stay;
       worker.doorbell.ring();
     }
     return true;

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "core/memory.h"
@@ -12,12 +13,17 @@
 namespace coshim::threads {
 
 struct StackMapping {
+  ~StackMapping() {
+    if (guard != 0) forget_guard();
+  }
+
   Link<StackMapping> link;  // in its bucket while glibc has it, else among the kept
   char* base = nullptr;
   size_t size = 0;
   uint32_t guard = 0;       // the bytes at the base that fault
   uint32_t top_bytes = 0;   // the thread's control block and TLS, which glibc expects to be zero
-  bool is_altered = false;  // its protection is no longer known, so it is not kept
+  bool is_altered = false;  // it may no longer be like a new mapping, so it is not kept
+  bool has_guard_of_glibc = false;
   Nanoseconds trimmed_at = 0;
   Nanoseconds kept_at = 0;
 };
@@ -32,21 +38,46 @@ constexpr int kMostTried = 16;
 
 struct Stacks {
   Lock lock;
-  uint32_t widest_guard;
+  uint64_t orders;          // a bit for each that a stack has had
   List<StackMapping> kept;  // the most recently used first
   List<StackMapping> buckets[kBuckets];
 };
 
 COSHIM_PER_PROCESS Stacks* stacks = nullptr;
 
-List<StackMapping>& bucket_of(const char* base) {
-  return stacks->buckets[reinterpret_cast<uintptr_t>(base) / page_size() % kBuckets];
+// Stacks of up to 2^order bytes are hashed by the block of that size in which they begin.
+int order_of(const StackMapping& stack) { return std::bit_width(stack.size - 1); }
+
+List<StackMapping>& bucket_of(const StackMapping& stack) {
+  return stacks->buckets[(reinterpret_cast<uintptr_t>(stack.base) >> order_of(stack)) % kBuckets];
+}
+
+// Those that glibc has, and that overlap a range. Needs the lock.
+template <class Visitor>
+void for_each_stack_in(const char* address, size_t size, Visitor visit) {
+  const auto begin = reinterpret_cast<uintptr_t>(address);
+  const uintptr_t end = begin + std::min(size, ~begin);
+  for (uint64_t orders = stacks->orders; orders != 0; orders &= orders - 1) {
+    const int order = std::countr_zero(orders);
+    const uintptr_t first = std::max<uintptr_t>(begin >> order, 1) - 1;
+    for (uintptr_t block = first; block <= end >> order && block < first + kBuckets; ++block) {
+      stacks->buckets[block % kBuckets].visit([&](StackMapping& stack) {
+        const auto base = reinterpret_cast<uintptr_t>(stack.base);
+        if (base < end && begin < base + stack.size) visit(stack);
+        return true;
+      });
+    }
+  }
 }
 
 StackMapping* find(const char* base) {
-  StackMapping* stack = bucket_of(base).front();
-  while (stack && stack->base != base) stack = stack->link.next;
-  return stack;
+  for (uint64_t orders = stacks->orders; orders != 0; orders &= orders - 1) {
+    const uintptr_t block = reinterpret_cast<uintptr_t>(base) >> std::countr_zero(orders);
+    for (StackMapping* stack = stacks->buckets[block % kBuckets].front(); stack; stack = stack->link.next) {
+      if (stack->base == base) return stack;
+    }
+  }
+  return nullptr;
 }
 
 StackMapping* reuse(size_t size) {
@@ -79,13 +110,11 @@ StackMapping* map_new(size_t size) {
 void hand_guard_back(const char* address) {
   constexpr int kMadviseGuardRemove = 103;
   const Guard guard(stacks->lock);
-  for (size_t offset = 0; offset <= stacks->widest_guard; offset += page_size()) {
-    StackMapping* stack = find(address - offset);
-    if (!stack || offset > stack->guard || stack->is_altered) continue;
-    raw::call(SYS_madvise, stack->base, stack->guard, kMadviseGuardRemove);
-    raw::call(SYS_mprotect, stack->base, stack->guard, PROT_NONE);
-    stack->is_altered = true;
-  }
+  for_each_stack_in(address, 1, [&](StackMapping& stack) {
+    if (address > stack.base + stack.guard || std::exchange(stack.has_guard_of_glibc, true)) return;
+    raw::call(SYS_madvise, stack.base, stack.guard, kMadviseGuardRemove);
+    raw::call(SYS_mprotect, stack.base, stack.guard, PROT_NONE);
+  });
 }
 
 // Makes the mapping what glibc believes it to be, and forgets it.
@@ -94,7 +123,7 @@ void disown(StackMapping& stack) {
             -1, 0);
   {
     const Guard guard(stacks->lock);
-    bucket_of(stack.base).remove(stack);
+    bucket_of(stack).remove(stack);
   }
   destroy(&stack);
 }
@@ -107,11 +136,9 @@ bool protect_stack(Thread& self, const Call& call) {
   const size_t guard = call.get<char*>(0) - stack->base;
   if (call.get<int>(2) == (PROT_READ | PROT_WRITE) && guard <= UINT32_MAX) {
     if (stack->guard == guard) return true;
-    if (stack->guard == 0 && (install_guard_region(stack->base, guard) ||
-                              raw::call(SYS_mprotect, stack->base, guard, PROT_NONE) == 0)) {
+    if (stack->guard == 0 && install_guard(stack->base, guard)) {
       const Guard lock(stacks->lock);
       stack->guard = guard;
-      stacks->widest_guard = std::max(stacks->widest_guard, stack->guard);
       return true;
     }
   }
@@ -142,7 +169,8 @@ bool map_stack(Thread& self, const Call& call, long& result) {
   if (!stack) return false;
   stack->top_bytes = 0;
   const Guard guard(stacks->lock);
-  bucket_of(stack->base).push_front(*stack);
+  stacks->orders |= uint64_t{1} << order_of(*stack);
+  bucket_of(*stack).push_front(*stack);
   self.stack_for_child = stack;
   result = raw::word(stack->base);
   return true;
@@ -154,12 +182,22 @@ void assign_stack(Thread& child, char* base, char* top) {
   if (child.stack) child.stack->top_bytes = base + child.stack->size - top;
 }
 
+void note_altered(const char* address, size_t size) {
+  const Guard guard(stacks->lock);
+  for_each_stack_in(address, size, [](StackMapping& stack) { stack.is_altered = true; });
+}
+
 long sys_mprotect(Thread& self, const Call& call) {
-  return protect_stack(self, call) ? 0 : self.kernel_call(call);
+  if (protect_stack(self, call)) return 0;
+  note_altered(call.get<char*>(0), call.get<size_t>(1));
+  return self.kernel_call(call);
 }
 
 long sys_madvise(Thread& self, const Call& call) {
-  return trim_stack(self, call) ? 0 : self.kernel_call(call);
+  if (trim_stack(self, call)) return 0;
+  const int advice = call.get<int>(2);
+  if (advice != MADV_DONTNEED && advice != MADV_FREE) note_altered(call.get<char*>(0), call.get<size_t>(1));
+  return self.kernel_call(call);
 }
 
 bool keep_stack(const Call& call) {
@@ -168,9 +206,11 @@ bool keep_stack(const Call& call) {
   {
     const Guard guard(stacks->lock);
     stack = find(call.get<char*>(0));
+    if (!stack || stack->size != call.get<size_t>(1))
+      for_each_stack_in(call.get<char*>(0), call.get<size_t>(1), [](auto& each) { each.is_altered = true; });
     if (!stack) return false;
-    bucket_of(stack->base).remove(*stack);
-    if (stack->size != call.get<size_t>(1) || stack->top_bytes == 0 || stack->is_altered) {
+    bucket_of(*stack).remove(*stack);
+    if (stack->top_bytes == 0 || stack->is_altered) {
       destroy(stack);
       return false;
     }

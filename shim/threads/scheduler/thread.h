@@ -58,6 +58,9 @@ class Thread final : public Task {
   long serve(const Call& call) override;
   long kernel_call(const Call& call, Blocks blocks = Blocks::kRarely) override;
   bool is_signalled(WaitReason reason) override;
+  bool can_block_alone() const override {
+    return !process.is_short_of_workers.load(std::memory_order_relaxed);
+  }
   void note_broken_pipe() override { met_broken_pipe = true; }
 
   inline Worker& worker() const;  // in worker.h

@@ -1,6 +1,10 @@
 #include "shim/threads/scheduler/worker.h"
 
+#include <linux/futex.h>
+#include <sys/socket.h>
+
 #include <algorithm>
+#include <climits>
 
 #include "shim/threads/scheduler/cpus.h"
 #include "shim/threads/scheduler/pool.h"
@@ -16,6 +20,32 @@ constexpr size_t kSignalStackBytes = (128 << 10) - 24;
 // A shorter turn is charged at its length. A longer one may have slept, so the kernel is asked.
 constexpr Nanoseconds kLongTurn = 200 * kMicrosecond;
 constexpr Nanoseconds kCpuTimeGoesStale = 10 * kMillisecond;
+
+// Whether a blocked call has done nothing yet, and has no timeout that would start again. Polls and reads of
+// sockets may have one, but they park when they are next made.
+bool can_start_again(const Call& call) {
+  switch (call.number) {
+    case SYS_futex:
+      return (call.get<int>(1) & FUTEX_CMD_MASK) != FUTEX_WAIT || !call.get<void*>(3);
+    case SYS_semtimedop:
+      return !call.get<void*>(3);
+    case SYS_recvfrom:
+      return !(call.get<int>(3) & MSG_WAITALL);
+    case SYS_recvmsg:
+      return !(call.get<int>(2) & MSG_WAITALL);
+    case SYS_write:
+    case SYS_sendto:
+      return call.get<size_t>(2) <= PIPE_BUF;
+    default:
+      constexpr long kAlways[] = {
+          SYS_flock,  SYS_fcntl,        SYS_wait4,           SYS_waitid,     SYS_semop,       SYS_msgsnd,
+          SYS_msgrcv, SYS_mq_timedsend, SYS_mq_timedreceive, SYS_open,       SYS_openat,      SYS_openat2,
+          SYS_creat,  SYS_read,         SYS_readv,           SYS_accept,     SYS_accept4,     SYS_poll,
+          SYS_ppoll,  SYS_select,       SYS_pselect6,        SYS_epoll_wait, SYS_epoll_pwait, SYS_splice,
+          SYS_tee,    nr::futex_waitv,  nr::futex_wait};
+      return std::ranges::count(kAlways, call.number) != 0;
+  }
+}
 
 }  // namespace
 
@@ -73,6 +103,7 @@ void Worker::run(Thread& thread) {
   lone_reader_.begin_turn(thread, turn_began(), counts.sleeps.get());
   thread.turn.renew();
   should_preempt.store(false, std::memory_order_relaxed);
+  is_recalled_.store(false, std::memory_order_relaxed);
   current_id_.store(thread.id, std::memory_order_relaxed);
   // Ordered before the thread's look at its flags: a sender that misses it here is seen there.
   current_.store(&thread);
@@ -126,6 +157,23 @@ bool Worker::kick(const Thread* thread, bool even_in_call) {
   if (may_kick && raw::call(SYS_tgkill, table.process_id(), id(), kKickSignal) == 0) return true;
   --kicks_;
   return false;
+}
+
+bool Worker::recall() {
+  const Guard guard(table.lock);
+  Thread* thread = table.find(current_id());
+  if (!thread || thread != current()) return false;
+  should_preempt = true;
+  // Counted as a kick, which keeps it from beginning another call. The one in hand may end, and free its
+  // Call.
+  ++kicks_;
+  const void* caller = calling_.load();
+  Call call;
+  const bool abandons = caller == thread && copy_in(call, call_.load()) && can_start_again(call);
+  if (abandons) thread->interrupted = is_recalled_ = true;
+  const bool is_kicked = (abandons || !caller) && kick(abandons ? thread : nullptr);
+  --kicks_;
+  return is_kicked;
 }
 
 }  // namespace coshim::threads

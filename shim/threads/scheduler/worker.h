@@ -55,9 +55,12 @@ class Worker : public CountedLoop {
     } else if (!has_slot() && !is_dedicated && ++quick_calls_ % kCallsBeforeRejoining == 0) {
       should_preempt = true;
     }
+    call_.store(&call, std::memory_order_relaxed);
     begin_call(&self, call.number);
     const long result = arch::stoppable_call(&call, self.interrupted, -kRestartAlways);
     end_call();
+    if (result == -EINTR && is_recalled_) [[unlikely]]
+      return -kRestartUnlessHandled;
     return result;
   }
   // Brackets a kernel call that no kick may interrupt.
@@ -69,6 +72,9 @@ class Worker : public CountedLoop {
 
   // Interrupts the worker unless it is in a kernel call, other than one of `thread`'s.
   bool kick(const Thread* thread = nullptr, bool even_in_call = false);
+  // For one that has been handed off: has its thread give way soon. A call that is blocked is abandoned, to
+  // be made again in the thread's next turn. False if that would change the call's outcome.
+  bool recall();
   void note_kick_arrived() { --kicks_; }
 
   Thread* current() const { return current_.load(); }
@@ -96,7 +102,7 @@ class Worker : public CountedLoop {
   bool has_set_memory_policy = false;
   bool has_own_descriptors = false;
   bool is_filtered = false;  // by seccomp
-  bool must_stay = false;    // its end would be seen, as by PR_SET_PDEATHSIG in a child
+  bool must_stay = false;    // it has forked, and its end would be seen, as by PR_SET_PDEATHSIG in a child
   int pinned_slot = -1;
 
  private:
@@ -114,6 +120,8 @@ class Worker : public CountedLoop {
   std::atomic<Thread*> current_ = nullptr;
   std::atomic<pid_t> current_id_ = 0;
   std::atomic<const void*> calling_ = nullptr;
+  std::atomic<const Call*> call_ = nullptr;
+  std::atomic<bool> is_recalled_ = false;  // in this turn
   std::atomic<long> call_number_ = 0;
   std::atomic<unsigned> kicks_ = 0;
   uint32_t random_ = 0;
