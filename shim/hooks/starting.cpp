@@ -55,11 +55,10 @@ bool filter_allows_iterative_modes() {
   enum Verdict : uint8_t { kUndecided, kAllows, kForbids };
   static constinit std::atomic<Verdict> verdict = kUndecided;
   if (verdict == kUndecided) [[unlikely]] {
-    const bool may_start =
-        status.mode == Mode::kIdle && settings().overlap != Overlap::kNever && !has_seccomp_filter();
-    if (!may_start) return true;
+    if (status.mode == Mode::kNative || settings().overlap == Overlap::kNever || has_seccomp_filter())
+      return true;
     const char* obstacle = find_obstacle_in_filter(Need::kIterativeServer);
-    if (obstacle) go_native(Line(obstacle));
+    if (obstacle && status.mode == Mode::kIdle) go_native(Line(obstacle));
     verdict = obstacle ? kForbids : kAllows;
   }
   return verdict == kAllows;

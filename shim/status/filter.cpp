@@ -1,7 +1,9 @@
 #include "shim/status/filter.h"
 
+#include <linux/sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -55,10 +57,13 @@ constexpr Trial kTrials[] = {
     TRY(pwritev2, kModes),          TRY(recvfrom, kModes),          TRY(recvmsg, kModes),
     TRY(sendto, kModes | kSyslog),  TRY(sendmsg, kModes),           TRY(getsockopt, kModes),
     TRY(rt_sigaction, kModes),      TRY(rt_sigpending, kModes),     TRY(rt_sigtimedwait, kModes),
-    TRY(sigaltstack, kModes),       TRY(tgkill, kModes),
+    TRY(sigaltstack, kModes),       TRY(tgkill, kModes),            TRY(pread64, kModes),
+    TRY(futex, kModes | kMayFail),  TRY(brk, kModes),               TRY(getrandom, kModes | kMayFail),
+    TRY(clock_nanosleep, kModes),
 
     TRY(prctl, kThreads, PR_SET_SYSCALL_USER_DISPATCH),             TRY(prctl, kThreads, PR_GET_NAME),
     TRY(prctl, kModes, PR_SET_NAME),                                TRY(rseq, kThreads | kMayFail),
+    TRY(prctl, kThreads, PR_GET_SECCOMP),
     TRY(epoll_pwait2, kThreads),    TRY(signalfd4, kThreads),       TRY(getrusage, kThreads),
     TRY(kill, kModes),              TRY(rt_sigqueueinfo, kThreads | kMayFail),
     TRY(rt_tgsigqueueinfo, kThreads | kMayFail),                    TRY(accept4, kModes | kMayFail),
@@ -86,45 +91,65 @@ bool reached_kernel(long result) {
   return result >= 0 || std::ranges::count(kErrors, -result) != 0;
 }
 
-// Leaves `failed` at the first trial that did, or null.
-[[noreturn]] void try_calls(uint8_t needs, const Trial* volatile& failed) {
+// In memory that the child shares.
+struct Findings {
+  const char* volatile forbidden = "clone";  // the call in hand, or null once all have passed
+  volatile bool may_reap = false;
+};
+
+[[noreturn]] void try_calls(uint8_t needs, Findings& findings) {
+  // Its death should leave no core file. The limit alone does not stop a core handler from running.
+  const rlimit64 none{};
+  findings.forbidden = "prlimit64";
+  raw::call(SYS_prlimit64, 0, RLIMIT_CORE, &none, nullptr);
+  findings.forbidden = "wait4";
+  findings.may_reap = raw::call(SYS_wait4, -1, nullptr, __WCLONE, nullptr) == -ECHILD;
+  findings.forbidden = "prctl";
   raw::call(SYS_prctl, PR_SET_DUMPABLE, 0);
   for (const Trial& trial : kTrials) {
     if (!(trial.needs & needs)) continue;
-    failed = &trial;
+    findings.forbidden = trial.name;
     const long result = raw::call(trial.number, trial.first, kBad, kBad, kBad, kBad, kBad);
     if (!reached_kernel(result) && !(trial.needs & kMayFail)) raw::call(SYS_exit_group, 0);
   }
-  failed = nullptr;
+  findings.forbidden = nullptr;
   for (;;) raw::call(SYS_exit_group, 0);
+}
+
+// Returns in the parent once the child has ended. With no exit signal, it is hidden from the program's waits.
+// glibc starts threads with clone3, so a filter that a threaded program obeys does not kill for that.
+long fork_and_wait(bool is_threaded) {
+  clone_args request{};
+  request.flags = CLONE_VFORK;
+  const long child = is_threaded ? raw::call(SYS_clone3, &request, sizeof request) : -ENOSYS;
+  return child == -ENOSYS ? raw::call(SYS_clone, CLONE_VFORK, 0, 0, 0, 0) : child;
 }
 
 // The name of a call that cannot be made, or null.
 const char* find_forbidden_call(uint8_t needs) {
-  static constexpr Trial kFirst = {"prctl", SYS_prctl, 0};
   const long page =
       raw::call(SYS_mmap, 0, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (raw::failed(page)) return "mmap";
-  const Trial* volatile& failed = *reinterpret_cast<const Trial**>(page);
-  failed = &kFirst;
-  // No handler may run in the child. With no exit signal, it is hidden from the program's waits.
-  const uint64_t all = ~uint64_t{0};
+  auto& findings = *new (reinterpret_cast<void*>(page)) Findings;
+  const uint64_t all = ~uint64_t{0};  // No handler may run in the child.
   uint64_t mask = 0;
   raw::call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
-  const long child = raw::call(SYS_clone, 0, 0, 0, 0, 0);
-  if (child == 0) try_calls(needs, failed);
-  const bool has_ended = child > 0 && raw::call(SYS_wait4, child, nullptr, __WCLONE, nullptr) == child;
+  const long child = fork_and_wait((needs & kThreads) || status.mode == Mode::kThreads);
+  if (child == 0) try_calls(needs, findings);
+  if (findings.may_reap) raw::call(SYS_wait4, child, nullptr, __WCLONE, nullptr);
   raw::call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, sizeof mask);
-  const Trial* trial = failed;
+  const char* forbidden = findings.forbidden;
   raw::call(SYS_munmap, page, page_size());
-  return !has_ended ? "fork" : trial ? trial->name : nullptr;
+  return forbidden;
 }
 
 }  // namespace
 
-// A filter may forbid prctl, but hardly the calls with which the loader has read this library.
 bool is_under_filter() {
   if (has_seccomp_filter()) return true;
+  // Other threads would see a descriptor come and go.
+  if (status.mode == Mode::kThreads) return raw::call(SYS_prctl, PR_GET_SECCOMP) > 0;
+  // A filter may forbid prctl, but hardly the calls with which the loader has read this library.
   TextFile file("/proc/self/status");
   while (const auto line = file.next_line()) {
     if (line->starts_with("Seccomp:")) return !line->ends_with('0');

@@ -1,6 +1,7 @@
 #include "shim/status/log.h"
 
 #include <fcntl.h>
+#include <gnu/libc-version.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -29,7 +30,10 @@ constinit std::optional<OpenFile> standard_error;
 
 OpenFile identify_standard_error() {
   struct stat file {};
-  raw::call(SYS_fstat, STDERR_FILENO, &file);
+  // By the call that the loader has used, which a seccomp filter is sure to allow.
+  strverscmp(gnu_get_libc_version(), "2.39") >= 0
+      ? raw::call(SYS_fstat, STDERR_FILENO, &file)
+      : raw::call(SYS_newfstatat, STDERR_FILENO, "", &file, AT_EMPTY_PATH);
   struct statx more {};
   if (S_ISREG(file.st_mode) && !is_under_filter())
     raw::call(SYS_statx, STDERR_FILENO, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BTIME, &more);

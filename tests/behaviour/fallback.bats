@@ -34,7 +34,7 @@ forbidding() { FORBIDDEN=$(cc -E -P -include sys/syscall.h - <<<"SYS_$1" | tail 
 
 @test "fallback/inherited_filter that kills" {
   local call
-  for call in sendto getsockopt epoll_create1 timerfd_settime signalfd4 getrusage; do
+  for call in wait4 sendto getsockopt epoll_create1 timerfd_settime signalfd4 getrusage; do
     forbidding "$call" goes_native "filter does not allow $call"
   done
   COSHIM_PIN=yes forbidding sched_setaffinity goes_native sched_setaffinity
