@@ -32,7 +32,8 @@ add_library(coshim_preload SHARED
   threads/scheduler/table.cpp threads/scheduler/worker.cpp threads/signals/actions.cpp threads/signals/calls.cpp
   threads/signals/cancellation.cpp threads/signals/delivery.cpp threads/signals/ordering.cpp
   threads/signals/pending.cpp threads/signals/resume.cpp threads/signals/routing.cpp
-  threads/signals/terminal.cpp threads/signals/timers.cpp threads/start.cpp threads/thread.cpp)
+  threads/signals/terminal.cpp threads/signals/timers.cpp threads/futex/rings.cpp
+  threads/start.cpp threads/thread.cpp)
 set_target_properties(coshim_preload PROPERTIES OUTPUT_NAME coshim
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)
 target_compile_definitions(coshim_preload PRIVATE COSHIM_PRELOAD)

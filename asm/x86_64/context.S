@@ -1,12 +1,18 @@
 #include "asm/macros/function.inc"
 #include "asm/x86_64/context_frame.h"
 
+// As fnstenv lays it out, in the red zone.
+#define ENVIRONMENT -32
+#define ENVIRONMENT_STATUS (ENVIRONMENT + 4)
+
 // Both stacks hold the same frame, so one set of unwind rules is right on either side of the swap.
 .macro SWAP
   lea -CONTEXT_RIP(%rsp), %rsp
   .cfi_adjust_cfa_offset CONTEXT_RIP
   stmxcsr CONTEXT_MXCSR(%rsp)
   fnstcw CONTEXT_X87_MODE(%rsp)
+  fnstsw %ax
+  mov %ax, CONTEXT_X87_STATUS(%rsp)
   mov %r15, CONTEXT_R15(%rsp)
   mov %r14, CONTEXT_R14(%rsp)
   mov %r13, CONTEXT_R13(%rsp)
@@ -22,6 +28,9 @@
   mov %rsp, (%rdi)
   mov %rsi, %rsp
   ldmxcsr CONTEXT_MXCSR(%rsp)
+  cmp %al, CONTEXT_X87_STATUS(%rsp)
+  jne 2f
+1:
   fldcw CONTEXT_X87_MODE(%rsp)
   mov CONTEXT_R15(%rsp), %r15
   mov CONTEXT_R14(%rsp), %r14
@@ -36,6 +45,20 @@
   .endr
 .endm
 
+// Follows SWAP, out of its way. An exception flag that one context has raised would trap in another that
+// unmasks it. Only fldenv can set the flags, and it is slow.
+.macro SWAP_X87_FLAGS
+2:
+  .cfi_def_cfa %rsp, CONTEXT_RIP + 8
+  .cfi_offset %rip, -8
+  fnstenv ENVIRONMENT(%rsp)
+  mov CONTEXT_X87_STATUS(%rsp), %al
+  mov %al, ENVIRONMENT_STATUS(%rsp)
+  movw $0x37f, ENVIRONMENT(%rsp)  // All masked, until SWAP loads the mode.
+  fldenv ENVIRONMENT(%rsp)
+  jmp 1b
+.endm
+
 .macro RETURN_BY_JUMP
   pop %rcx
   .cfi_adjust_cfa_offset -8
@@ -46,6 +69,7 @@
 FUNCTION coshim_switch_context
   SWAP
   RETURN_BY_JUMP
+  SWAP_X87_FLAGS
 END coshim_switch_context
 
 // It has a jump of its own, which is easier to predict than one that goes both ways.
@@ -58,6 +82,7 @@ FUNCTION coshim_switch_context_then
   .cfi_def_cfa_offset 8  // From here it unwinds as if coshim_context_then had called it.
   SWAP
   RETURN_BY_JUMP
+  SWAP_X87_FLAGS
 END coshim_switch_context_then
 
 FUNCTION coshim_context_then
@@ -77,6 +102,7 @@ FUNCTION coshim_make_context
   lea -(CONTEXT_RIP + 8)(%rdi), %rax
   stmxcsr CONTEXT_MXCSR(%rax)
   fnstcw CONTEXT_X87_MODE(%rax)
+  fnstsw CONTEXT_X87_STATUS(%rax)
   mov %rsi, CONTEXT_RBX(%rax)
   mov %rdx, CONTEXT_R12(%rax)
   movq $0, CONTEXT_RBP(%rax)

@@ -3,6 +3,7 @@
 
 #define CONTEXT_MXCSR 0
 #define CONTEXT_X87_MODE 4
+#define CONTEXT_X87_STATUS 6
 #define CONTEXT_R15 8
 #define CONTEXT_R14 16
 #define CONTEXT_R13 24

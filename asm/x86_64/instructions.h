@@ -30,6 +30,25 @@ inline void* thread_pointer() {
 
 inline void set_thread_pointer(void* pointer) { asm volatile("wrfsbase %0" : : "r"(pointer) : "memory"); }
 
+inline uintptr_t gs_base() {
+  uintptr_t base = 0;
+  asm volatile("rdgsbase %0" : "=r"(base));
+  return base;
+}
+
+inline void set_gs_base(uintptr_t base) { asm volatile("wrgsbase %0" : : "r"(base) : "memory"); }
+
+// These two step over the red zone.
+inline uint64_t flags() {
+  uint64_t value = 0;
+  asm volatile("lea -128(%%rsp), %%rsp; pushf; pop %0; lea 128(%%rsp), %%rsp" : "=r"(value));
+  return value;
+}
+
+inline void set_flags(uint64_t value) {
+  asm volatile("lea -128(%%rsp), %%rsp; push %0; popf; lea 128(%%rsp), %%rsp" : : "r"(value) : "cc", "memory");
+}
+
 // These two need protection keys to be enabled.
 inline uint32_t key_rights() {
   uint32_t rights = 0;

@@ -37,6 +37,7 @@ long serve_call(Thread& self, const Call& call) {
   }
   const Call call = self.registers->call();
   self.registers->set_result(serve_call(self, call));
+  if (call.number == SYS_pkey_alloc) self.registers->save_key_rights();
   leave_trap(self, call.number == SYS_rt_sigreturn ? -1 : call.number);
 }
 
@@ -90,8 +91,11 @@ void act_natively(int signal, siginfo_t* info, void* context) {
 }  // namespace
 
 void on_signal(int signal, siginfo_t* info, void* raw_context) {
+  arch::ThreadState::stop_checking_alignment();
   auto& context = *static_cast<ucontext_t*>(raw_context);
   const bool is_fault = signal != kKickSignal && info->si_code > 0;
+  if (arch::is_runtime_code(arch::instruction_pointer(context)) && arch::excuse_misalignment(context, *info))
+    return;
   if (is_fault && arch::abandon_user_copy(context)) return;
   Worker* worker = Worker::owner_of(context.uc_stack);
   if (!worker) return act_natively(signal, info, raw_context);
@@ -101,6 +105,7 @@ void on_signal(int signal, siginfo_t* info, void* raw_context) {
     return monitor::wake();
   }
   Thread* self = worker->current();
+  if ((!self || self->in_runtime) && arch::excuse_misalignment(context, *info)) return;
   if (is_call(*info)) {
     if (!self || (self->in_runtime && !arch::in_stub(arch::instruction_pointer(context) - 1)))
       return make_runtime_call(context);

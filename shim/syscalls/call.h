@@ -1,6 +1,8 @@
 // One system call of the program's. Handlers answer with a value or -errno, as the kernel does.
 #pragma once
 
+#include <linux/futex.h>
+
 #include <cerrno>
 #include <cstddef>
 #include <type_traits>
@@ -61,6 +63,13 @@ template <class T>
 template <class T>
 [[nodiscard]] bool copy_out(void* to, const T& from) {
   return to && coshim_user_copy(to, &from, sizeof from);
+}
+
+// For an aligned word, which it leaves as it is even if another thread is changing it.
+inline bool is_writable(const volatile void* word) {
+  const int nobody_waits_here = 0;
+  return raw::call(SYS_futex, &nobody_waits_here, FUTEX_WAKE_OP_PRIVATE, 0, 0, word,
+                   FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, -1)) != -EFAULT;
 }
 
 // Stores a call's optional result. Returns 0 or -EFAULT.

@@ -57,8 +57,8 @@ HANDLED(sched_yield,       "",    kNo,   kOwn,             to_kernel,           
 HANDLED(io_pgetevents,     "",    kLong, kSets,            to_kernel,           serve_with_mask)
 HANDLED(io_uring_setup,    "",    kDisk, kSets,            to_kernel,           sys_io_uring_setup)
 HANDLED(io_uring_enter,    "f",   kLong, kSets,            to_kernel,           sys_io_uring_enter)
+HANDLED(io_uring_register, "f",   kLong, kSets,            to_kernel,           sys_io_uring_register)
 HANDLED(epoll_ctl,         "f-f", kNo,   kQuick | kOwn,    sys_epoll_ctl,       serve_io)
-CALL(io_uring_register, "f", kLong, kSets)
 CALL(io_setup, "", kDisk, 0)        CALL(io_destroy, "", kDisk, 0)      CALL(io_getevents, "", kLong, 0)
 CALL(io_submit, "", kLong, 0)       CALL(io_cancel, "", kNo, 0)         CALL(restart_syscall, "", kLong, kGets)
 

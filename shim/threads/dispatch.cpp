@@ -7,6 +7,7 @@
 
 #include "core/memory.h"
 #include "shim/io/descriptor.h"
+#include "shim/threads/futex/futex.h"
 #include "shim/threads/futex/shared_mutex.h"
 #include "shim/threads/identity/identity.h"
 #include "shim/threads/kernel_state/kernel_state.h"
@@ -15,6 +16,18 @@
 #include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
+namespace {
+
+// `is_own` is for a call that concerns the caller's kernel thread. EEXIST means that the ring is another
+// kernel thread's, which is the first one's if the main thread made it before the runtime started.
+long use_ring(Thread& self, const Call& call, Handler* handler, bool is_own) {
+  if (is_own && !self.worker().is_dedicated) dedicate(self, self.id, nullptr);
+  const long result = handler(self, call);
+  const bool may_be_mains = result == -EEXIST && self.id == table.process_id() && !self.worker().is_dedicated;
+  return may_be_mains && dedicate(self, self.id, nullptr) > 0 ? handler(self, call) : result;
+}
+
+}  // namespace
 
 long serve_io(Thread& self, const Call& call) {
   if (self.worker().has_own_descriptors) return io::sys_in_other_table(self, call);
@@ -77,20 +90,32 @@ long serve_close_range(Thread& self, const Call& call) {
 }
 
 long sys_io_uring_setup(Thread& self, const Call& call) {
-  pool::retire_nobody();
   io_uring_params parameters{};
   if (!copy_in(parameters, call.get<void*>(1))) return self.kernel_call(call);
   io::Descriptor::invalidate_all();
   if (parameters.flags & IORING_SETUP_SQPOLL) io::Descriptor::invalidate_always();
-  if (parameters.flags & IORING_SETUP_SINGLE_ISSUER) {
-    return call_on_own_kernel_thread(self, call, "has an io_uring that only it may use");
-  }
-  return self.kernel_call(call);
+  const long result = parameters.flags & IORING_SETUP_SINGLE_ISSUER
+                          ? call_on_own_kernel_thread(self, call, "has an io_uring that only it may use")
+                          : self.kernel_call(call);
+  if (result >= 0 && copy_in(parameters, call.get<void*>(1))) note_ring(result, parameters, self.loop);
+  return result;
 }
 
 long sys_io_uring_enter(Thread& self, const Call& call) {
-  if (call.get<unsigned>(1) != 0) io::Descriptor::invalidate_all();
-  return serve_with_mask(self, call);
+  pool::retire_nobody();
+  if (call.get<unsigned>(1) != 0) {
+    io::Descriptor::invalidate_all();
+    look_for_futex_requests(call, self.loop);
+  }
+  return use_ring(self, call, serve_with_mask, call.get<unsigned>(3) & IORING_ENTER_REGISTERED_RING);
+}
+
+long sys_io_uring_register(Thread& self, const Call& call) {
+  constexpr unsigned kByRegisteredRing = 1U << 31;
+  const auto opcode = call.get<unsigned>(1);
+  return use_ring(self, call, serve_io,
+                  (opcode & kByRegisteredRing) || opcode == IORING_REGISTER_ENABLE_RINGS ||
+                      opcode == IORING_REGISTER_RING_FDS || opcode == IORING_UNREGISTER_RING_FDS);
 }
 
 long sys_sched_yield(Thread& self, const Call& call) {

@@ -40,7 +40,7 @@ auto find_clock_reader() {
 void learn_from_kernel(Thread& main, SignalSet mask) {
   size_t size = 0;
   main.thread_pointer = arch::thread_pointer();
-  arch::save_thread_state(main.key_rights);
+  main.processor.save();
   main.signals.mask = mask;
   // A signalfd made before now is for signals that are blocked. SIGPIPE is blocked to be rid of it.
   signalfd_signals |= mask & ~bit_of(SIGPIPE);
@@ -91,6 +91,7 @@ bool become_coroutine(SignalSet mask, GateServer* gate, Action::Handler trap) {
     go_native(Line("the runtime cannot get what it needs: ", strerrordesc_np(-error)));
     return false;
   }
+  arch::disown_restartable_sequences();
   learn_from_kernel(*main, mask);
   say_if_verbose("threads run as coroutines, on at most ", slots, slots == 1 ? " loop" : " loops");
   status.mode = Mode::kThreads;

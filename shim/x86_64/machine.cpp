@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <linux/rseq.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include <algorithm>
@@ -18,6 +19,8 @@ extern "C" const char __ehdr_start[], __etext[], coshim_syscall_return[], coshim
 
 namespace coshim::arch {
 namespace {
+
+constexpr long kTileData = 18;  // its number among the parts of XSAVE
 
 constinit code::Range libc_code;
 constinit code::Range syscall_code;
@@ -54,10 +57,28 @@ const char* prepare() {
   if (!(getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE)) return "the processor or kernel does not allow wrfsbase";
   if (trap_foreign_calls(false) != 0)
     return "the kernel lacks Syscall User Dispatch, which came in Linux 5.11";
+  uint64_t permitted = 0;
+  raw::call(SYS_arch_prctl, ARCH_GET_XCOMP_PERM, &permitted);
+  if (permitted >> kTileData & 1) return "the program uses AMX tiles";
   if (!give_up_restartable_sequences()) return "the program uses restartable sequences";
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   has_protection_keys = __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx & bit_OSPKE);
   return nullptr;
+}
+
+// The program may have a copy of the loader's variable. Either is read-only after relocation, as a rule.
+void disown_restartable_sequences() {
+  constexpr uintptr_t kPage = 4096;
+  if (!dlsym(RTLD_DEFAULT, "__rseq_size")) return static_cast<void>(dlerror());
+  for (void* scope : {RTLD_DEFAULT, dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD)}) {
+    auto* size = static_cast<volatile unsigned*>(dlsym(scope, "__rseq_size"));
+    if (!size || *size == 0) continue;
+    const uintptr_t page = reinterpret_cast<uintptr_t>(size) & -kPage;
+    const bool is_protected = !is_writable(size);
+    if (is_protected && raw::call(SYS_mprotect, page, kPage, PROT_READ | PROT_WRITE) != 0) continue;
+    *size = 0;
+    if (is_protected) raw::call(SYS_mprotect, page, kPage, PROT_READ);
+  }
 }
 
 Refusal route_libc_calls(GateServer* server) {
@@ -110,10 +131,22 @@ void set_gate_caller(void* caller, void* other_pointer) {
 }
 
 const char* unswitched_state_in(const Call& call) {
-  return call.get<int>(0) == ARCH_SET_GS ? "uses the GS register" : nullptr;
+  constexpr int kEnableShadowStack = 0x5001;
+  const int code = call.get<int>(0);
+  return code == ARCH_SET_CPUID || code == kEnableShadowStack ? "changes a mode of the processor" : nullptr;
 }
 
-bool sets_thread_pointer(const Call& call) { return call.get<int>(0) == ARCH_SET_FS; }
+const char* unswitched_state_allowed_by(const Call& call) {
+  const bool allows = call.get<int>(0) == ARCH_REQ_XCOMP_PERM && call.get<long>(1) == kTileData;
+  return allows ? "may use AMX tiles" : nullptr;
+}
+
+bool excuse_misalignment(ucontext_t& context, const siginfo_t& info) {
+  greg_t& flags = context.uc_mcontext.gregs[REG_EFL];
+  if (info.si_signo != SIGBUS || info.si_code != BUS_ADRALN || !(flags & kAlignmentCheck)) return false;
+  flags &= ~greg_t{kAlignmentCheck};
+  return true;
+}
 
 bool abandon_user_copy(ucontext_t& context) {
   greg_t& place = context.uc_mcontext.gregs[REG_RIP];

@@ -15,6 +15,7 @@
 #include "asm/x86_64/notice.h"
 #include "shim/x86_64/patch/stubs.h"
 #include "shim/x86_64/registers.h"
+#include "shim/x86_64/thread_state.h"
 
 namespace coshim::arch {
 
@@ -29,6 +30,9 @@ inline constexpr size_t kHotThreadBytes = 1088;
 const char* prepare();
 // For a process that stays native after all.
 void undo_prepare();
+
+// Once the runtime is sure to start: sets glibc's __rseq_size to 0, which says that threads have no area.
+void disown_restartable_sequences();
 
 // Rewrites libc so that its calls reach `server`, for threads that have a gate caller. Signals must be
 // blocked. The refusal has no reason if all went well.
@@ -69,24 +73,13 @@ inline bool is_thread_pointer(uintptr_t address) {
 }
 // For arch_prctl: what follows "a thread" if the call changes state that is not switched, or else null.
 const char* unswitched_state_in(const Call& call);
-bool sets_thread_pointer(const Call& call);
+// The same, for a call that lets every thread use such state.
+const char* unswitched_state_allowed_by(const Call& call);
 
 inline void* gate_caller() { return coshim_gate_caller; }
 inline void set_gate_caller(void* caller) { coshim_gate_caller = caller; }
 // The same, in another thread's storage.
 void set_gate_caller(void* caller, void* thread_pointer);
-
-// What a thread has in the processor beyond a context.
-inline constinit bool has_protection_keys = false;
-
-inline void load_thread_state(void* thread_pointer, uint32_t key_rights) {
-  x86_64::set_thread_pointer(thread_pointer);
-  if (has_protection_keys && x86_64::key_rights() != key_rights) x86_64::set_key_rights(key_rights);
-}
-
-inline void save_thread_state(uint32_t& key_rights) {
-  if (has_protection_keys) key_rights = x86_64::key_rights();
-}
 
 // Processors differ in the order of clone's last two arguments.
 inline constexpr int kCloneChildId = 3;
@@ -109,6 +102,8 @@ inline char* lowest_live_address(const ucontext_t& context) {
 using patch::in_stub;
 // Makes coshim_user_copy return false. False if the thread was not in it.
 bool abandon_user_copy(ucontext_t& context);
+// Lets an access that faulted only for being misaligned go ahead. False if that was not the cause.
+bool excuse_misalignment(ucontext_t& context, const siginfo_t& info);
 // Makes stoppable_call return a restart code, unless the kernel has finished the call.
 void stop_call(ucontext_t& context);
 bool is_after_stoppable_call(const ucontext_t& context);

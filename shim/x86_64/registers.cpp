@@ -1,12 +1,16 @@
 #include "shim/x86_64/registers.h"
 
+#include <cpuid.h>
+
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "asm/x86_64/gate.h"
 #include "asm/x86_64/kernel_thread.h"
 #include "core/memory.h"
 #include "shim/x86_64/patch/patch.h"
+#include "shim/x86_64/thread_state.h"
 
 namespace coshim {
 namespace {
@@ -18,6 +22,16 @@ constexpr size_t kDescriptionOffset = sizeof(_fpstate) - sizeof(_fpx_sw_bytes);
 
 size_t size_of_image(const _fpx_sw_bytes& description) {
   return description.magic1 == FP_XSTATE_MAGIC1 ? description.extended_size : sizeof(_fpstate);
+}
+
+constexpr unsigned kProtectionKeys = 9;  // their number among the parts of an XSAVE image
+
+// A hypervisor takes microseconds over cpuid, so it is asked once.
+size_t key_rights_offset() {
+  static constinit std::atomic<unsigned> offset = 0;
+  unsigned size = 0, place = 0, ecx = 0, edx = 0;
+  if (offset == 0 && __get_cpuid_count(0xd, kProtectionKeys, &size, &place, &ecx, &edx)) offset = place;
+  return offset;
 }
 
 }  // namespace
@@ -43,6 +57,29 @@ void Registers::save(const ucontext_t& context, const siginfo_t& cause) {
                            kVectorCapacity);
   std::memcpy(vector_state_, image, vector_bytes_);
   context_.machine.gregs[REG_RIP] = static_cast<greg_t>(patch::original_address(instruction_pointer()));
+  if (has_key_rights()) default_key_rights_ = x86_64::key_rights();
+  load_key_rights();
+}
+
+bool Registers::has_key_rights() const {
+  return arch::has_protection_keys && key_rights_offset() + sizeof(uint32_t) <= vector_bytes_;
+}
+
+void Registers::load_key_rights() const {
+  if (!has_key_rights()) return;
+  uint32_t rights = 0;
+  if (reinterpret_cast<const _xstate*>(vector_state_)->xstate_hdr.xstate_bv >> kProtectionKeys & 1)
+    std::memcpy(&rights, vector_state_ + key_rights_offset(), sizeof rights);
+  if (rights != x86_64::key_rights()) x86_64::set_key_rights(rights);
+}
+
+void Registers::save_key_rights() {
+  if (has_key_rights()) set_key_rights(x86_64::key_rights());
+}
+
+void Registers::set_key_rights(uint32_t rights) {
+  std::memcpy(vector_state_ + key_rights_offset(), &rights, sizeof rights);
+  reinterpret_cast<_xstate*>(vector_state_)->xstate_hdr.xstate_bv |= 1 << kProtectionKeys;
 }
 
 void Registers::load(uint64_t mask, const stack_t& signal_stack) {
@@ -75,14 +112,14 @@ void Registers::repeat_call(long number) {
   context_.machine.gregs[REG_RIP] -= kSyscallBytes;
 }
 
-// A component whose bit is clear loads in its initial state. Protection keys are left as they were.
+// A component whose bit is clear loads in its initial state.
 void Registers::reset_vector_state() {
-  constexpr uint64_t kProtectionKeys = 1 << 9;
   auto& image = *reinterpret_cast<_xstate*>(vector_state_);
   image.fpstate.cwd = 0x37f;
   image.fpstate.swd = image.fpstate.ftw = 0;
   image.fpstate.mxcsr = 0x1f80;
-  if (vector_bytes_ > sizeof(_fpstate)) image.xstate_hdr.xstate_bv &= kProtectionKeys;
+  if (vector_bytes_ > sizeof(_fpstate)) image.xstate_hdr.xstate_bv = 0;
+  if (has_key_rights()) set_key_rights(default_key_rights_);
 }
 
 bool Registers::push_handler(const Handler& handler, const siginfo_t& info) {
@@ -124,6 +161,7 @@ bool Registers::pop_handler(uint64_t& mask, stack_t& stack) {
   } else {
     reset_vector_state();
   }
+  load_key_rights();
   context_ = saved;
   mask = saved.mask;
   stack = saved.stack;

@@ -29,6 +29,11 @@ class Registers {
   // The same without going back into a stub, for a thread that dies on arrival: debuggers cannot unwind one.
   [[noreturn]] void load_as_saved(uint64_t mask, const stack_t& signal_stack);
 
+  // The kernel gives a signal handler default rights to protection keys, but a call is served with the
+  // thread's, and may change them.
+  void load_key_rights() const;
+  void save_key_rights();
+
   const siginfo_t& cause() const { return cause_; }
   Call call() const;
   // Makes a call that came by another interface of the kernel's, which is `int $0x80`.
@@ -73,12 +78,15 @@ class Registers {
   };
 
   void reset_vector_state();
+  bool has_key_rights() const;
+  void set_key_rights(uint32_t rights);
 
   static constexpr size_t kVectorCapacity = 12 << 10;  // AMX takes 11 KiB
 
   KernelContext context_;
   siginfo_t cause_;
   size_t vector_bytes_;
+  uint32_t default_key_rights_;
   alignas(64) char vector_state_[kVectorCapacity];
 };
 

@@ -49,7 +49,10 @@ bool is_shared_memory(const void* address) {
 long sys_mmap(Thread& self, const Call& call) {
   long result = 0;
   if (!map_stack(self, call, result)) result = self.kernel_call(call);
-  if (!raw::failed(result)) note(self.loop, result, call.get<size_t>(1), call.get<int>(3) & MAP_SHARED);
+  if (raw::failed(result)) return result;
+  const bool is_shared = call.get<int>(3) & MAP_SHARED;
+  note(self.loop, result, call.get<size_t>(1), is_shared);
+  if (is_shared) note_ring_mapping(call, result);
   return result;
 }
 

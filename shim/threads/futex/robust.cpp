@@ -20,7 +20,7 @@ void abandon(uintptr_t link, long offset, bool is_pending, const Thread& thread,
   // The kernel passes on a lock that it knows of when this kernel thread ends, which is next.
   const bool is_kernels = worker.is_dedicated && owner == worker.id() && is_shared_memory(word);
   if (owner != thread.id && !is_kernels) return;
-  if (inherits && !is_kernels) return pass_lock_on(*word, FUTEX_OWNER_DIED, worker);
+  if (inherits && !is_kernels) return pass_lock_on({word, false}, FUTEX_OWNER_DIED, worker);
   while (!word->compare_exchange_weak(value, (value & FUTEX_WAITERS) | FUTEX_OWNER_DIED)) {
   }
   if (!inherits && (value & FUTEX_WAITERS)) wake_shared_futex(word, worker);

@@ -43,7 +43,7 @@ KernelIdScope::KernelIdScope(pthread_mutex_t* mutex, bool is_held) {
   const auto id = static_cast<pid_t>(syscall(kSysIdForMutex, mutex));
   errno = saved_errno;
   if (id < 0 || (is_held && (mutex->__data.__lock & FUTEX_TID_MASK) != id)) return;
-  word_ = reinterpret_cast<std::atomic<pid_t>*>(static_cast<char*>(arch::thread_pointer()) + id_offset);
+  word_ = &id_in_libc();
   usual_id_ = word_->exchange(id);
 }
 

@@ -23,6 +23,11 @@ void learn_mutex_kinds();
 // From the thread pointer to the word in which glibc has the kernel store a new thread's id.
 inline constinit std::atomic<intptr_t> id_offset = 0;
 
+// That word, for the calling thread.
+inline std::atomic<pid_t>& id_in_libc() {
+  return *reinterpret_cast<std::atomic<pid_t>*>(static_cast<char*>(arch::thread_pointer()) + id_offset);
+}
+
 class KernelIdScope {
  public:
   KernelIdScope(pthread_mutex_t* mutex, bool is_held);

@@ -88,6 +88,19 @@ bool changes_nothing(const Call& call) {
   }
 }
 
+void dedicate_all(Thread& self, const char* what) {
+  const auto find_next = [] {
+    const Guard guard(table.lock);
+    const Thread* thread = table.find_if([](const Thread& each) {
+      return !each.dedicated_worker() || !each.dedicated_worker()->has_own_state;
+    });
+    return thread ? thread->id : 0;
+  };
+  while (const pid_t id = find_next()) {
+    if (dedicate(self, id, what) == -ENOMEM) return;
+  }
+}
+
 }  // namespace
 
 long dedicate(Thread& self, pid_t id, const char* what) {
@@ -149,7 +162,8 @@ long ask_or_change_own_state(Thread& self, const Call& call) {
 long sys_arch_prctl(Thread& self, const Call& call) {
   if (const char* what = arch::unswitched_state_in(call)) return call_on_own_kernel_thread(self, call, what);
   const long result = self.kernel_call(call);
-  if (arch::sets_thread_pointer(call) && result == 0) self.thread_pointer = call.get<void*>(1);
+  const char* what = arch::unswitched_state_allowed_by(call);
+  if (what && result == 0) dedicate_all(self, what);
   return result;
 }
 

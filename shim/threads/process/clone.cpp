@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 
 #include <array>
+#include <optional>
 
 #include "core/memory.h"
 #include "shim/io/descriptor.h"
@@ -103,6 +104,8 @@ long start_other(Thread& self, const Call& call, clone_args request) {
   // A child in our memory has this thread's TLS. If it stays, this thread's calls all come as traps.
   void* gate_caller = arch::gate_caller();
   if (shares_memory && !(request.flags & CLONE_SETTLS)) arch::set_gate_caller(nullptr);
+  std::optional<VforkScope> vfork_scope;
+  if (shares_memory && !runs_beside_us) vfork_scope.emplace();
   worker.begin_quiet_call();
   set_kernel_mask(kAllSignals);
   if (!shares_memory) {

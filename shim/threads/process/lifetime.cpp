@@ -29,7 +29,7 @@ COSHIM_PER_PROCESS int main_exit_status = 0;
 // Makes `child` return 0 from its parent's clone, on a new stack. False when memory has run out.
 bool prepare_first_return(Thread& parent, Thread& child, char* stack_top) {
   arch::set_gate_caller(&child, child.thread_pointer);
-  arch::save_thread_state(child.key_rights);
+  child.processor.save();
   if (parent.registers) {
     child.registers = parent.registers->copy();
     if (!child.registers) return false;

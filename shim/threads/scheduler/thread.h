@@ -82,7 +82,7 @@ class Thread final : public Task {
   bool has_result = false;  // its call has been served, and it traps only to take a signal
   bool is_creating_thread = false;
   std::atomic<bool> may_read_signalfd = false;  // in the call in hand
-  uint32_t key_rights = 0;
+  arch::ThreadState processor;
   Nanoseconds cpu_time = 0;  // in the turns before this one
   ThreadSignals signals;
 

@@ -107,9 +107,10 @@ void Worker::run(Thread& thread) {
   current_id_.store(thread.id, std::memory_order_relaxed);
   // Ordered before the thread's look at its flags: a sender that misses it here is seen there.
   current_.store(&thread);
-  arch::load_thread_state(thread.thread_pointer, thread.key_rights);
+  thread.processor.load(thread.thread_pointer);
   enter(thread);
-  arch::save_thread_state(thread.key_rights);
+  thread.processor.save();
+  thread.thread_pointer = arch::thread_pointer();
   current_.store(nullptr, std::memory_order_release);
   lone_reader_.end_turn(thread);
   charge(thread);

@@ -1,0 +1,50 @@
+// Everything that the processor keeps for a thread across a call, and what switches it.
+//
+//   general and vector registers     the context switch and the gate, or a trap's Registers
+//   MXCSR, x87 mode and flags        the context switch
+//   FS base                          Worker::run, as the thread pointer
+//   GS base, protection keys, AC     ThreadState
+//   AMX tiles                        nothing: once they are permitted, every thread has a kernel thread
+//   CPUID faults, shadow stack       nothing: the thread that changes them gets a kernel thread
+#pragma once
+
+#include <cstdint>
+
+#include "asm/x86_64/instructions.h"
+
+namespace coshim::arch {
+
+inline constexpr uint32_t kAlignmentCheck = 1 << 18;
+inline constinit bool has_protection_keys = false;
+
+// Each register is slower to write than to read, and seldom differs between threads.
+class ThreadState {
+ public:
+  void save() {
+    gs_base_ = x86_64::gs_base();
+    if (has_protection_keys) key_rights_ = x86_64::key_rights();
+    alignment_check_ = x86_64::flags() & kAlignmentCheck;
+    if (alignment_check_ != 0) [[unlikely]]
+      stop_checking_alignment();
+  }
+
+  void load(void* thread_pointer) const {
+    x86_64::set_thread_pointer(thread_pointer);
+    if (x86_64::gs_base() != gs_base_) x86_64::set_gs_base(gs_base_);
+    if (has_protection_keys && x86_64::key_rights() != key_rights_) x86_64::set_key_rights(key_rights_);
+    if (alignment_check_ != 0) [[unlikely]]
+      x86_64::set_flags(x86_64::flags() | kAlignmentCheck);
+  }
+
+  // The runtime is not written for it, and the kernel leaves it on in a signal handler.
+  static void stop_checking_alignment() {
+    if (const uint64_t flags = x86_64::flags(); flags & kAlignmentCheck) x86_64::set_flags(flags ^ kAlignmentCheck);
+  }
+
+ private:
+  uintptr_t gs_base_ = 0;
+  uint32_t key_rights_ = 0;
+  uint32_t alignment_check_ = 0;
+};
+
+}  // namespace coshim::arch
