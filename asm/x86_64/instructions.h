@@ -46,7 +46,10 @@ inline uint64_t flags() {
 }
 
 inline void set_flags(uint64_t value) {
-  asm volatile("lea -128(%%rsp), %%rsp; push %0; popf; lea 128(%%rsp), %%rsp" : : "r"(value) : "cc", "memory");
+  asm volatile("lea -128(%%rsp), %%rsp; push %0; popf; lea 128(%%rsp), %%rsp"
+               :
+               : "r"(value)
+               : "cc", "memory");
 }
 
 // These two need protection keys to be enabled.

@@ -1,7 +1,10 @@
 // The one handler that the kernel knows of. It runs on the worker's signal stack with nothing blocked,
 // so it can leave by a jump, and it touches no thread-local storage.
+#include <sys/prctl.h>
+
 #include "shim/entry/entry.h"
 #include "shim/threads/dispatch.h"
+#include "shim/threads/futex/shared_mutex.h"
 #include "shim/threads/scheduler/monitor.h"
 #include "shim/threads/scheduler/table.h"
 #include "shim/threads/signals/resume.h"
@@ -28,6 +31,21 @@ long serve_call(Thread& self, const Call& call) {
   return is_signalled ? -kRestartAlways : dispatch(self, call);
 }
 
+// Sends SIGSYS if the program's own Syscall User Dispatch wants the call.
+bool divert_call(Thread& self) {
+  const UserDispatch& setting = self.user_dispatch;
+  const uintptr_t place = self.registers->instruction_pointer();
+  char selector = SYSCALL_DISPATCH_FILTER_BLOCK;
+  if (!setting.is_on || self.has_result || place - setting.start < setting.length ||
+      self.registers->call().number == kSysIdForMutex ||
+      (copy_in(selector, setting.selector) && selector == SYSCALL_DISPATCH_FILTER_ALLOW))
+    return false;
+  siginfo_t info = self.registers->cause();
+  info.si_call_addr = reinterpret_cast<void*>(place);
+  force_signal(self, info);
+  return true;
+}
+
 [[noreturn]] void serve_trap(void* thread) {
   auto& self = *static_cast<Thread*>(thread);
   const siginfo_t& cause = self.registers->cause();
@@ -35,6 +53,7 @@ long serve_call(Thread& self, const Call& call) {
     if (cause.si_signo != kKickSignal) force_signal(self, cause);
     leave_trap(self, -1);
   }
+  if (divert_call(self)) leave_trap(self, -1);
   const Call call = self.registers->call();
   self.registers->set_result(serve_call(self, call));
   if (call.number == SYS_pkey_alloc) self.registers->save_key_rights();

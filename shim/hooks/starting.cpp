@@ -32,6 +32,12 @@ std::array<long, 6> words_of(va_list list) {
   return words;
 }
 
+// There is one setting for each kernel thread, and the runtime would take it.
+void note_user_dispatch(long option, long mode) {
+  if (option == PR_SET_SYSCALL_USER_DISPATCH && mode != PR_SYS_DISPATCH_OFF)
+    threads::uses_user_dispatch = true;
+}
+
 bool accept_leads_to_libc() {
   return next_accept.get<void>("accept") == libc_function("accept") &&
          next_accept4.get<void>("accept4") == libc_function("accept4");
@@ -119,6 +125,7 @@ COSHIM_EXPORT int prctl(int option, ...) noexcept {
   const auto [a, b, c, d, e, f] = words_of(list);
   va_end(list);
   const int result = next_prctl.get<decltype(prctl)>("prctl")(option, a, b, c, d);
+  if (result == 0) note_user_dispatch(option, a);
   if (option == PR_SET_SECCOMP && result == 0) note_seccomp_filter();
   return result;
 }
@@ -132,6 +139,7 @@ COSHIM_EXPORT long syscall(long number, ...) noexcept {
     if (const auto served = queue::serve(Call::of(number, a, b, c, d, e, f))) return as_libc_reports(*served);
   }
   const long result = next_syscall.get<decltype(syscall)>("syscall")(number, a, b, c, d, e, f);
+  if (number == SYS_prctl && result == 0) note_user_dispatch(a, b);
   const bool filters =
       number == SYS_seccomp ? a <= SECCOMP_SET_MODE_FILTER : number == SYS_prctl && a == PR_SET_SECCOMP;
   if (filters && result >= 0) note_seccomp_filter();

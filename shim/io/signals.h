@@ -24,7 +24,7 @@ void for_each_signal(SignalSet signals, Visitor visit) {
 
 // glibc keeps these two from programs, and sends them only by tgkill, which never reaches the kernel.
 inline constexpr int kCancelSignal = 32;
-inline constexpr int kTimerCarrierSignal = kCancelSignal;
+inline constexpr int kCarrierSignal = kCancelSignal;
 // Makes a kernel thread enter the runtime, as kick_process does in Linux.
 inline constexpr int kKickSignal = 33;
 

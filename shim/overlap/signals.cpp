@@ -14,7 +14,7 @@ namespace coshim::overlap::signals {
 namespace {
 
 // These two are glibc's.
-constexpr SignalSet kWrapped = kAllSignals & ~(bit_of(kTimerCarrierSignal) | bit_of(kKickSignal));
+constexpr SignalSet kWrapped = kAllSignals & ~(bit_of(kCarrierSignal) | bit_of(kKickSignal));
 constexpr SignalSet kCrashes = kFaultSignals | bit_of(SIGABRT);
 
 constinit Action program_actions[kLastSignal + 1];

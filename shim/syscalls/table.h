@@ -19,7 +19,7 @@ enum Blocking : uint8_t {
 
 enum Traits : uint8_t {
   kGets = 1 << 0,      // it reads state that the kernel keeps for each thread
-  kSets = 1 << 1,      // it may change such state
+  kSets = 1 << 1,      // it may change such state. Without a handler, it needs a kernel thread
   kShortcut = 1 << 2,  // the hook on its function goes straight to the handlers
   kHot = 1 << 3,       // threads::dispatch looks for it in line
   kQuick = 1 << 4,     // a worker that stays in it is more likely to want a CPU than to be asleep
@@ -54,7 +54,7 @@ inline constexpr long kNumbers = 512;
 struct Row {
   char arguments[6] = {};
   Blocking blocking = kLong;
-  uint8_t traits = 0;
+  uint8_t traits = kSets;  // of a call that has no row
 
   // The index of the first argument with this letter, or -1.
   constexpr int find(char letter) const { return static_cast<int>(std::string_view(arguments).find(letter)); }

@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <linux/io_uring.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 
 #include "core/memory.h"
 #include "shim/io/descriptor.h"
@@ -21,7 +23,7 @@ namespace {
 // `is_own` is for a call that concerns the caller's kernel thread. EEXIST means that the ring is another
 // kernel thread's, which is the first one's if the main thread made it before the runtime started.
 long use_ring(Thread& self, const Call& call, Handler* handler, bool is_own) {
-  if (is_own && !self.worker().is_dedicated) dedicate(self, self.id, nullptr);
+  if (is_own && !keeps_kernel_thread(self)) dedicate(self, self.id, nullptr);
   const long result = handler(self, call);
   const bool may_be_mains = result == -EEXIST && self.id == table.process_id() && !self.worker().is_dedicated;
   return may_be_mains && dedicate(self, self.id, nullptr) > 0 ? handler(self, call) : result;
@@ -65,17 +67,48 @@ long serve_write(Thread& self, const Call& call) {
   return names_thread ? result : serve_io(self, call);
 }
 
-// The kernel cannot aim SIGIO at a coroutine, so it goes to the process.
+long serve_wait(Thread& self, const Call& call) {
+  const long result = serve_then_route_signals(self, call);
+  return_kernel_thread(self);
+  return result;
+}
+
+long serve_sleep(Thread& self, const Call& call) {
+  const auto clock = call.get<clockid_t>(0);
+  return serve_io(self, clock < 0 ? call.with(0, kernel_clock_for(self, clock)) : call);
+}
+
 long serve_fcntl(Thread& self, const Call& call) {
-  f_owner_ex owner{};
-  const bool names_owner = call.get<int>(1) == F_SETOWN_EX && copy_in(owner, call.get<void*>(2));
-  if (names_owner && owner.type != F_OWNER_PGRP &&
-      (ThreadTable::is_invented(owner.pid) || owner.pid == table.process_id())) {
-    owner = {F_OWNER_PID, table.process_id()};
-    return serve_io(self, call.with(2, &owner));
+  const int command = call.get<int>(1);
+  if (const auto result = serve_owner_command(call)) return *result;
+  if (command == F_SETLEASE || command == F_NOTIFY || (command == F_SETFL && (call.get<int>(2) & O_ASYNC))) {
+    // Setting the flags again changes nothing, and lets io/ see them.
+    if (const auto result = start_file_signals(self, call); result && command != F_SETFL) return *result;
   }
-  const bool names_thread = call.get<int>(1) == F_SETOWN && ThreadTable::is_invented(call.get<int>(2));
-  return serve_io(self, names_thread ? call.with(2, table.process_id()) : call);
+  return serve_io(self, call);
+}
+
+long serve_ioctl(Thread& self, const Call& call) {
+  pid_t owner = 0;
+  switch (call.get<unsigned>(1)) {
+    case FIOASYNC:
+      if (const auto result = start_file_signals(self, call)) return *result;
+      break;
+    case FIOSETOWN:
+    case SIOCSPGRP:
+      if (copy_in(owner, call.get<void*>(2)) && ThreadTable::is_invented(owner))
+        return serve_fcntl(self, Call::of(SYS_fcntl, call.get<int>(0), F_SETOWN, owner));
+      break;
+    // These signal a terminal's foreground job.
+    case TIOCSWINSZ:
+    case TIOCSIG:
+    case TIOCNOTTY:
+    case TIOCVHANGUP:
+      return serve_then_route_signals(self, call);
+    default:
+      break;
+  }
+  return serve_io(self, call);
 }
 
 // The only thread has nobody to hide its descriptors from, and the runtime's must stay in one table.
@@ -134,7 +167,8 @@ namespace {
     case kSysIdForMutex:
       return sys_id_for_mutex(self, call);
     default:
-      return serve_io(self, call);
+      if (syscalls::has(call.number, syscalls::kSets)) return call_unfamiliar(self, call);
+      return syscalls::row_of(call.number).find('p') >= 0 ? serve_path(self, call) : serve_io(self, call);
   }  // NOLINTEND(bugprone-branch-clone)
 }
 

@@ -12,6 +12,7 @@
 #include "shim/status/host.h"
 #include "shim/threads/futex/futex.h"
 #include "shim/threads/futex/shared_mutex.h"
+#include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/process/lifetime.h"
 #include "shim/threads/scheduler/cpus.h"
 #include "shim/threads/scheduler/monitor.h"
@@ -99,6 +100,7 @@ bool become_coroutine(SignalSet mask, GateServer* gate, Action::Handler trap) {
   take_over_actions({trap, SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART | Action::kHasRestorer,
                      coshim_signal_restorer, 0});
   clock_reader = fast_clock_reader;
+  collect_signals_of_first_thread(*main);
   open_shortcuts();
   monitor::take_over_from(*main);
   arch::set_gate_caller(main);
@@ -112,8 +114,10 @@ bool become_coroutine(SignalSet mask, GateServer* gate, Action::Handler trap) {
 void start(GateServer* gate, Action::Handler trap) {
   const int saved_errno = errno;
   const char* obstacle = find_obstacle_in_host();
+  if (uses_user_dispatch) obstacle = "the program uses Syscall User Dispatch";
   if (!obstacle) obstacle = find_obstacle_in_filter(Need::kThreads);
-  if (!obstacle) obstacle = arch::prepare();
+  const EarlierState earlier = obstacle ? EarlierState{obstacle} : find_earlier_state();
+  obstacle = earlier.obstacle ? earlier.obstacle : arch::prepare();
   if (obstacle) {
     go_native(Line(obstacle));
   } else {
@@ -123,6 +127,7 @@ void start(GateServer* gate, Action::Handler trap) {
       arch::undo_prepare();
       set_kernel_mask(mask);
     }
+    if (earlier.signals_itself) process.signals_itself = true;
   }
   errno = saved_errno;
 }

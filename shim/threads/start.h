@@ -6,6 +6,9 @@
 
 namespace coshim::threads {
 
+// Whether the program has turned Syscall User Dispatch on, which the kernel cannot be asked.
+inline constinit std::atomic<bool> uses_user_dispatch = false;
+
 // Makes the caller the first coroutine, or says why it cannot and leaves the process native.
 // For a process whose mode is kIdle. The arguments are the ways in.
 void start(GateServer* gate, Action::Handler trap);

@@ -21,6 +21,7 @@ endforeach()
 
 target_compile_options(behaviour_descriptors_fortified_calls PRIVATE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 target_link_libraries(behaviour_threads_floating_point_control PRIVATE m)
+target_link_libraries(behaviour_threads_x87_flags PRIVATE m)
 target_link_libraries(behaviour_scheduling_preemption_keeps_registers PRIVATE m)
 target_compile_options(behaviour_threads_openmp PRIVATE -fopenmp)
 target_link_options(behaviour_threads_openmp PRIVATE -fopenmp)

@@ -3,6 +3,7 @@
 load ../helpers
 load oracle
 
+@test "processes/children_of_one_thread" { like_linux kernel_threads_peak -le 16; }
 @test "processes/credentials_of_one_thread" { like_linux_with_dedication; }
 @test "processes/daemonise" { like_linux; }
 @test "processes/drop_privileges" { like_linux; }
@@ -35,3 +36,5 @@ load oracle
 @test "processes/unshare" { like_linux_with_dedication; }
 @test "processes/vfork" { like_linux; }
 @test "processes/seccomp_strict" { like_linux_with_dedication; }
+@test "processes/single_thread_again" { like_linux; }
+@test "processes/vfork_child_locks" { like_linux; }

@@ -8,13 +8,16 @@ load oracle
 @test "signals/background_terminal" { like_linux; }
 @test "signals/backtrace_in_handler" { like_linux; }
 @test "signals/broken_pipe" { like_linux; }
+@test "signals/caused_by_own_call" { like_linux; }
 @test "signals/default_actions" { like_linux; }
 @test "signals/every_number" { like_linux; }
 @test "signals/faults" { like_linux; }
+@test "signals/file_owned_by_thread" { like_linux; }
 @test "signals/handled_before_later_calls" { like_linux; }
 @test "signals/handler_blocks" { like_linux; }
 @test "signals/handler_flags" { like_linux; }
 @test "signals/ignored_signals" { like_linux; }
+@test "signals/ignored_when_sent" { like_linux; }
 @test "signals/interval_timers" { like_linux; }
 @test "signals/jump_out_of_call" { like_linux; }
 @test "signals/main_thread_preferred" { like_linux; }
@@ -37,3 +40,5 @@ load oracle
 @test "signals/timer_for_thread" { like_linux_with_dedication; }
 @test "signals/timer_starts_thread" { like_linux; }
 @test "signals/profiling_timer" { like_linux; }
+@test "signals/stop_self" { like_linux; }
+@test "signals/timer_overrun" { like_linux; }

@@ -1,6 +1,5 @@
 // A thread-per-connection echo server on a free port. Each argument starts a thread of that name,
 // and a number starts so many sleepers.
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -9,6 +8,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/sem.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "tests/servers/iterative/listen.h"
@@ -148,11 +148,9 @@ static void* play(void* name) {
 }
 
 static void require_few_kernel_threads(void) {
-  DIR* tasks = opendir("/proc/self/task");
-  int count = 0;
-  while (readdir(tasks)) ++count;
-  closedir(tasks);
-  if (count > 400) abort();
+  // The folder has a link for each kernel thread, whatever its listing shows.
+  struct stat tasks;
+  if (stat("/proc/self/task", &tasks) != 0 || tasks.st_nlink > 400) abort();
 }
 
 int main(int argc, char** argv) {

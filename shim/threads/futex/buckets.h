@@ -21,7 +21,8 @@ class FutexKey {
   FutexKey() = default;
   FutexKey(const void* word, bool is_private) : bits_(reinterpret_cast<uintptr_t>(word) | !is_private) {}
   // The futex in argument 0 or 4 of a futex call, which must be aligned.
-  FutexKey(const Call& call, int index) : FutexKey(call.get<void*>(index), call.get<int>(1) & FUTEX_PRIVATE_FLAG) {}
+  FutexKey(const Call& call, int index)
+      : FutexKey(call.get<void*>(index), call.get<int>(1) & FUTEX_PRIVATE_FLAG) {}
 
   FutexWord* word() const { return reinterpret_cast<FutexWord*>(bits_ & ~uintptr_t{1}); }
   bool operator==(const FutexKey&) const = default;
@@ -34,7 +35,7 @@ class FutexKey {
 struct FutexWaiter : Waiter {
   FutexKey key;
   std::atomic<WaitQueue*> bucket = nullptr;  // a requeue changes both, holding both buckets' locks
-  FutexKey lock;  // the priority-inheritance futex that it wants, if any
+  FutexKey lock;                             // the priority-inheritance futex that it wants, if any
   uint32_t expected = 0;
 
   // For a caller that holds the bucket's lock.
@@ -100,7 +101,9 @@ class TwoBuckets {
   WaitQueue& second;
 };
 
-inline bool is_aligned(const Call& call, int index) { return call.get<uintptr_t>(index) % sizeof(FutexWord) == 0; }
+inline bool is_aligned(const Call& call, int index) {
+  return call.get<uintptr_t>(index) % sizeof(FutexWord) == 0;
+}
 
 // Reads a futex call's timeout. Returns 0 or -errno.
 long read_deadline(const void* timeout, bool is_absolute, clockid_t clock, Deadline& deadline);

@@ -107,8 +107,9 @@ long wake(FutexKey key, int most, uint32_t bits, Loop* from) {
   const bool verdicts[] = {value == limit, value != limit, value<limit, value <= limit, value> limit,
                            value >= limit};
   const long woken = wake_locked(buckets.first, {call, 0}, call.get<int>(2), ~0U, self.loop);
-  return woken +
-         (verdicts[comparison] ? wake_locked(buckets.second, {call, 4}, call.get<int>(3), ~0U, self.loop) : 0);
+  return woken + (verdicts[comparison]
+                      ? wake_locked(buckets.second, {call, 4}, call.get<int>(3), ~0U, self.loop)
+                      : 0);
 }
 
 long emulate(Thread& self, const Call& call, int command, clockid_t clock) {

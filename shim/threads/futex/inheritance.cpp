@@ -17,6 +17,9 @@ namespace {
 constexpr Nanoseconds kLookAgainAfter = kMillisecond;
 constexpr uint32_t kAnyBits = FUTEX_BITSET_MATCH_ANY;
 
+// While there are any, a thread that ends must look for the locks that it holds.
+COSHIM_PER_PROCESS std::atomic<uint32_t> lock_waiters = 0;
+
 pid_t owner_in(uint32_t value) { return static_cast<pid_t>(value & FUTEX_TID_MASK); }
 pid_t id_of(const FutexWaiter& waiter) { return static_cast<Thread*>(waiter.coroutine)->id; }
 
@@ -43,13 +46,18 @@ long lock(Thread& self, FutexKey key, bool may_wait, Deadline deadline, bool is_
   FutexWaiter waiter;
   for (waiter.lock = key;;) {
     {
+      // An owner that is in the table now will find this waiter if it ends.
+      const Guard table_guard(table.lock);
       const Guard guard(bucket.lock);
       if (take_or_mark(word, self.id, 0)) return 0;
+      if (!is_shared && !process.has_foreign_threads && !table.find(owner_in(word))) return -ESRCH;
       if (!may_wait) return -EAGAIN;
       waiter.join(bucket, self, key, kAnyBits);
+      ++lock_waiters;
     }
     const bool looks_again = is_shared && deadline.remaining() > kLookAgainAfter;
     const Wake cause = waiter.wait(looks_again ? Deadline::after(kLookAgainAfter) : deadline);
+    --lock_waiters;
     if (owner_in(word) == self.id) return 0;
     if (cause == Wake::kTimeout && !looks_again) return -ETIMEDOUT;
     if (cause == Wake::kInterrupt && self.is_signalled(WaitReason::kFutex)) return -kRestartAlways;
@@ -101,12 +109,15 @@ long requeue(Thread& self, const Call& call) {
   return count;
 }
 
-bool is_requeue_command(int command) { return command == FUTEX_WAIT_REQUEUE_PI || command == FUTEX_CMP_REQUEUE_PI; }
+bool is_requeue_command(int command) {
+  return command == FUTEX_WAIT_REQUEUE_PI || command == FUTEX_CMP_REQUEUE_PI;
+}
 
 long emulate(Thread& self, const Call& call, int command, clockid_t clock, bool is_shared) {
   const FutexKey key(call, 0);
   uint32_t value = 0;
-  if (clock == CLOCK_REALTIME && command != FUTEX_LOCK_PI2 && command != FUTEX_WAIT_REQUEUE_PI) return -ENOSYS;
+  if (clock == CLOCK_REALTIME && command != FUTEX_LOCK_PI2 && command != FUTEX_WAIT_REQUEUE_PI)
+    return -ENOSYS;
   if (!is_aligned(call, 0)) return -EINVAL;
   if (!copy_in(value, key.word())) return -EFAULT;
   if (is_requeue_command(command)) {
@@ -152,6 +163,26 @@ long serve_inheritance(Thread& self, const Call& call, int command, clockid_t cl
   if (result == -ESRCH && ThreadTable::is_invented(owner_in(*call.get<FutexWord*>(0))))
     return emulate(self, call, command, clock, true);
   return is_restart(result) ? -kRestartAlways : result;
+}
+
+void abandon_awaited_locks(pid_t owner, Loop& from) {
+  if (lock_waiters == 0) return;
+  const auto find_lock = [owner](WaitQueue& bucket) {
+    FutexKey found;
+    const Guard guard(bucket.lock);
+    bucket.waiters.visit([&](Waiter& each) {
+      const auto& waiter = static_cast<FutexWaiter&>(each);
+      uint32_t value = 0;
+      if (waiter.key == waiter.lock && copy_in(value, waiter.key.word()) && owner_in(value) == owner)
+        found = waiter.key;
+      return !found.word();
+    });
+    return found;
+  };
+  for (WaitQueue& bucket : all_buckets()) {
+    for (FutexKey key; !bucket.waiters.empty() && (key = find_lock(bucket)).word();)
+      pass_lock_on(key, FUTEX_OWNER_DIED, from);
+  }
 }
 
 void pass_lock_on(FutexKey key, uint32_t marks, Loop& from) {

@@ -35,6 +35,20 @@ long set_name(Thread& self, const char* from) {
   return 0;
 }
 
+// There is one setting for each kernel thread, and the runtime has it. So all of this thread's calls come as
+// traps, where its own setting is applied.
+long set_user_dispatch(Thread& self, const Call& call) {
+  const UserDispatch wanted = {call.get<long>(1) == PR_SYS_DISPATCH_ON, call.get<uintptr_t>(2),
+                               call.get<size_t>(3), call.get<const char*>(4)};
+  if (wanted.is_on
+          ? wanted.start != 0 && wanted.start + wanted.length <= wanted.start
+          : call.get<long>(1) != PR_SYS_DISPATCH_OFF || wanted.start || wanted.length || wanted.selector)
+    return -EINVAL;
+  self.user_dispatch = wanted;
+  arch::set_gate_caller(wanted.is_on ? nullptr : &self);
+  return 0;
+}
+
 // Those that change the calling thread alone, and that children inherit.
 bool changes_thread(const Call& call) {
   switch (call.get<int>(0)) {
@@ -126,13 +140,15 @@ long sys_prctl(Thread& self, const Call& call) {
     case PR_SET_SECCOMP:
       return sys_seccomp(self, call);
     case PR_SET_SYSCALL_USER_DISPATCH:
-      return -EINVAL;  // There is one setting for each kernel thread, and the runtime has it.
+      return set_user_dispatch(self, call);
+    case PR_SCHED_CORE:
+      return call_on_kernel_thread_of(self, call, 2, kChangesByPrctl);
     case PR_SET_TSC:
       if (call.get<int>(1) == PR_TSC_SIGSEGV) clock_reader = read_clock_by_call;
       return call_on_own_kernel_thread(self, call, kChangesByPrctl);
     case PR_SET_PDEATHSIG:
     case PR_GET_PDEATHSIG:
-      return self.dedicated_worker() ? self.kernel_call(call) : monitor::run([&] { return call.make(); });
+      return keeps_kernel_thread(self) ? self.kernel_call(call) : monitor::run([&] { return call.make(); });
     default:
       return changes_thread(call) ? call_on_own_kernel_thread(self, call, kChangesByPrctl)
                                   : self.kernel_call(call);

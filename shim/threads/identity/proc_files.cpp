@@ -1,11 +1,9 @@
-// Paths under /proc that name a thread by an id which the kernel does not know. `comm` and `stat` are
-// emulated, as glibc keeps names in one and Java reads times from the other; every other file is a kernel
-// thread's.
+// The files in a thread's folder of /proc that say who it is and what it is doing. Each is a memory file,
+// filled in as it is opened.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <charconv>
 #include <cstring>
 #include <string_view>
 
@@ -14,17 +12,19 @@
 #include "shim/status/text_file.h"
 #include "shim/threads/identity/identity.h"
 #include "shim/threads/kernel_state/kernel_state.h"
+#include "shim/threads/scheduler/pool.h"
 #include "shim/threads/scheduler/table.h"
 
 namespace coshim::threads {
 namespace {
 
-// A memory file stands in for `comm`. Writes to it are taken here.
+// A `comm` file, writes to which are taken here, or a folder that is really a kernel thread's.
 struct NameFile {
   Link<NameFile> link;
   int fd;
   ino_t inode;  // in case the number has been given to another file
   pid_t thread;
+  bool is_folder;
 };
 
 COSHIM_PER_PROCESS Lock lock;
@@ -42,30 +42,29 @@ ino_t inode_of(int fd) {
   return file.st_ino;
 }
 
-bool consume(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
+void remember(int fd, pid_t id, bool is_folder) {
+  close_name_file(fd);
+  if (auto* file = create<NameFile>(NameFile{{}, fd, inode_of(fd), id, is_folder})) {
+    const Guard guard(lock);
+    name_files.push_back(*file);
+    ++process.open_name_files;
+  }
 }
 
-pid_t consume_number(std::string_view& text) {
-  pid_t number = 0;
-  text.remove_prefix(std::from_chars(text.begin(), text.end(), number).ptr - text.begin());
-  return number;
-}
-
-// The thread that a path below /proc/ names, or 0. Leaves what follows in `path`.
-pid_t consume_thread(const Thread& self, std::string_view& path) {
-  if (consume(path, "thread-self/")) return self.id;
-  const pid_t first = consume(path, "self") ? table.process_id() : consume_number(path);
-  const pid_t id = first == table.process_id() && consume(path, "/task/") ? consume_number(path) : first;
-  return ThreadTable::is_invented(id) && (path.empty() || consume(path, "/")) ? id : 0;
+pid_t thread_of(int fd, bool is_folder) {
+  const Guard guard(lock);
+  const NameFile* file = find_name_file(fd);
+  return file && file->is_folder == is_folder && file->inode == inode_of(fd) ? file->thread : 0;
 }
 
 struct Facts {
   char name[sizeof Thread::name];
   Nanoseconds cpu_time;
   bool is_waiting;
+  SignalSet pending;
+  SignalSet mask;
+  size_t threads;
+  pid_t kernel_id;  // if it has a kernel thread, even on loan
 };
 
 bool look_up(pid_t id, Facts& facts) {
@@ -74,24 +73,34 @@ bool look_up(pid_t id, Facts& facts) {
   if (!thread) return false;
   std::memcpy(facts.name, thread->name, sizeof facts.name);
   facts.cpu_time = cpu_time_of(*thread);
-  facts.is_waiting = thread->is_waiting();
+  const auto* worker = static_cast<Worker*>(thread->loop);
+  facts.is_waiting =
+      thread->is_waiting() || (worker && worker->current() == thread && worker->may_be_asleep());
+  facts.pending = thread->signals.pending & ~thread->signals.routed;
+  facts.mask = thread->signals.mask;
+  facts.threads = table.size();
+  facts.kernel_id = thread->dedicated_worker() ? thread->dedicated_worker()->id() : 0;
   return true;
 }
 
-long open_memory_file(int flags, std::initializer_list<std::string_view> parts) {
-  const long fd = raw::call(SYS_memfd_create, "coshim", flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
+using Parts = std::initializer_list<std::string_view>;
+
+void append(long fd, Parts parts) {
   for (const std::string_view part : parts) raw::call(SYS_write, fd, part.data(), part.size());
-  raw::call(SYS_lseek, fd, 0, SEEK_SET);
-  return fd;
+}
+
+void append_signals(long fd, std::string_view key, SignalSet signals) {
+  char digits[16];
+  for (size_t i = sizeof digits; i-- > 0; signals >>= 4) digits[i] = "0123456789abcdef"[signals & 15];
+  append(fd, {key, "\t", {digits, sizeof digits}, "\n"});
 }
 
 // A kernel thread's line, with this thread's id, name, state and CPU time. See proc_pid_stat(5).
-[[gnu::noinline]] long open_stat_file(pid_t id, int flags) {
+[[gnu::noinline]] void write_stat(long fd, pid_t id, pid_t kernel_id, const Facts& facts) {
   constexpr Nanoseconds kClockTick = 10 * kMillisecond;
-  Facts facts{};
-  TextFile model("/proc/thread-self/stat");
+  TextFile model(Line("/proc/self/task/", kernel_id, "/stat").c_str());
   const std::string_view line = model.next_line().value_or("");
-  if (line.empty() || !look_up(id, facts)) return -ENOENT;
+  if (line.empty()) return;
   // From the space before field `number`. The name, field 2, may itself hold spaces.
   const auto from_field = [&](int number) {
     std::string_view rest = line;
@@ -99,64 +108,91 @@ long open_memory_file(int flags, std::initializer_list<std::string_view> parts) 
     for (int field = 3; field < number; ++field) rest.remove_prefix(std::min(rest.find(' ', 1), rest.size()));
     return rest;
   };
-  const std::string_view middle(from_field(4).begin(), from_field(14).begin());
-  return open_memory_file(flags,
-                          {Line(id, " (").c_str(), facts.name, facts.is_waiting ? ") S" : ") R", middle,
-                           Line(" ", facts.cpu_time / kClockTick, " 0").c_str(), from_field(16), "\n"});
+  const auto fields = [&](int first, int end) {
+    return std::string_view(from_field(first).begin(), from_field(end).begin());
+  };
+  append(fd, {Line(id, " (").c_str(), facts.name, facts.is_waiting ? ") S" : ") R", fields(4, 14)});
+  append(fd, {Line(" ", facts.cpu_time / kClockTick, " 0").c_str(), fields(16, 20)});
+  append(fd, {Line(" ", facts.threads).c_str(), from_field(21), "\n"});
 }
 
-long open_name_file(pid_t id, int flags) {
-  Facts facts{};
-  if (!look_up(id, facts)) return -ENOENT;
-  const long fd = open_memory_file(flags, {facts.name, "\n"});
-  if (fd < 0) return fd;
-  if ((flags & O_ACCMODE) == O_RDONLY) return fd;
-  close_name_file(fd);
-  if (auto* file = create<NameFile>(NameFile{{}, static_cast<int>(fd), inode_of(fd), id})) {
-    const Guard guard(lock);
-    name_files.push_back(*file);
-    ++process.open_name_files;
+// Likewise. See proc_pid_status(5).
+[[gnu::noinline]] void write_status(long fd, pid_t id, pid_t kernel_id, const Facts& facts) {
+  TextFile model(Line("/proc/self/task/", kernel_id, "/status").c_str());
+  while (const auto line = model.next_line()) {
+    const std::string_view key(line->data(), line->find(':') + 1);
+    if (key == "Name:") {
+      append(fd, {key, "\t"});
+      for (const char& letter : std::string_view(facts.name))
+        append(fd, {letter == '\n' ? "\\n" : letter == '\\' ? "\\\\" : std::string_view(&letter, 1)});
+      append(fd, {"\n"});
+    } else if (key == "State:") {
+      append(fd, {key, facts.is_waiting ? "\tS (sleeping)\n" : "\tR (running)\n"});
+    } else if (key == "Pid:" || key == "NSpid:" || key == "Threads:") {
+      append(fd, {key, "\t", Line(key == "Threads:" ? facts.threads : id).c_str(), "\n"});
+    } else if (key == "SigPnd:" || key == "SigBlk:") {
+      append_signals(fd, key, key == "SigPnd:" ? facts.pending : facts.mask);
+    } else {
+      append(fd, {*line, "\n"});
+    }
   }
-  return fd;
 }
 
-[[gnu::noinline]] long translate(Thread& self, const Call& call, int index) {
-  char copy[128] = {};
-  for (size_t i = 0; i == 0 || copy[i - 1] != '\0'; ++i) {
-    if (i == sizeof copy || !copy_in(copy[i], call.get<char*>(index) + i)) return self.kernel_call(call);
-  }
-  std::string_view rest = copy + std::strlen("/proc/");
-  const pid_t id = consume_thread(self, rest);
-  if (id == 0) return self.kernel_call(call);
-  if (call.number == SYS_openat || call.number == nr::open) {
-    if (rest == "comm") return open_name_file(id, call.get<int>(index + 1));
-    if (rest == "stat") return open_stat_file(id, call.get<int>(index + 1));
-  }
-  return self.kernel_call(
-      call.with(index, Line("/proc/self/task/", kernel_id_for(self, id), "/", rest).c_str()));
+[[gnu::noinline]] void write_children_of(long fd, pid_t kernel_id) {
+  const long from = raw::call(SYS_openat, AT_FDCWD, Line("/proc/self/task/", kernel_id, "/children").c_str(),
+                              O_RDONLY | O_CLOEXEC);
+  if (from < 0) return;
+  char text[256];
+  for (long size = 0; (size = raw::call(SYS_read, from, text, sizeof text)) > 0;)
+    append(fd, {{text, static_cast<size_t>(size)}});
+  raw::call(SYS_close, from);
+}
+
+// Only the main thread forks on kernel threads that are shared.
+void write_children(long fd, pid_t id, const Facts& facts) {
+  if (id != table.process_id() && facts.kernel_id != 0) write_children_of(fd, facts.kernel_id);
+  if (id != table.process_id()) return;
+  write_children_of(fd, id);
+  pool::for_each_worker([&](const Worker& worker) {
+    if (!worker.is_dedicated && worker.id() != 0) write_children_of(fd, worker.id());
+  });
 }
 
 }  // namespace
 
-long serve_path(Thread& self, const Call& call) {
-  const syscalls::Row row = syscalls::row_of(call.number);
-  if (row.arguments[0] == 'f' && PrivateFd::is_private(call.get<int>(0))) return -EBADF;
-  const int index = row.find('p');
-  if (index < 0) return self.kernel_call(call);
-  char start[6];
-  const bool is_proc =
-      copy_in(start, call.get<void*>(index)) && std::string_view(start, sizeof start) == "/proc/";
-  return is_proc ? translate(self, call, index) : self.kernel_call(call);
+std::optional<long> open_thread_file(Thread& self, pid_t id, std::string_view name, int flags) {
+  const bool only_reads = (flags & O_ACCMODE) == O_RDONLY;
+  const bool is_report =
+      name == "stat" || ((name == "status" || name == "children") && !may_be_filtered(self));
+  Facts facts{};
+  if (!(name == "comm" || (is_report && only_reads)) || !look_up(id, facts)) return std::nullopt;
+  // This is the process's name too, which only the kernel thread itself or this file can set.
+  if (name == "comm" && facts.kernel_id == table.process_id()) return std::nullopt;
+  const long fd = raw::call(SYS_memfd_create, "coshim", flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
+  if (fd < 0) return fd;
+  if (name == "comm") append(fd, {facts.name, "\n"});
+  if (name == "stat") write_stat(fd, id, kernel_id_for(self, id), facts);
+  if (name == "status") write_status(fd, id, kernel_id_for(self, id), facts);
+  if (name == "children") write_children(fd, id, facts);
+  // Without /proc, or a descriptor to read it by, there is nothing to copy.
+  if (name != "children" && raw::call(SYS_lseek, fd, 0, SEEK_CUR) == 0) {
+    raw::call(SYS_close, fd);
+    return std::nullopt;
+  }
+  raw::call(SYS_lseek, fd, 0, SEEK_SET);
+  if (!only_reads) remember(fd, id, false);
+  return fd;
+}
+
+void note_thread_folder(int fd, pid_t id) { remember(fd, id, true); }
+
+pid_t thread_of_folder(int fd) {
+  return fd < 0 || process.open_name_files.load(std::memory_order_relaxed) == 0 ? 0 : thread_of(fd, true);
 }
 
 bool write_name_file(const Call& call, long& result) {
-  pid_t id = 0;
-  {
-    const Guard guard(lock);
-    const NameFile* file = find_name_file(call.get<int>(0));
-    if (!file || file->inode != inode_of(file->fd)) return false;
-    id = file->thread;
-  }
+  const pid_t id = thread_of(call.get<int>(0), false);
+  if (id == 0) return false;
   char name[sizeof Thread::name] = {};
   if (!coshim_user_copy(name, call.get<void*>(1), std::min(call.get<size_t>(2), sizeof name - 1)))
     return false;

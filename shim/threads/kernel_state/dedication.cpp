@@ -2,8 +2,8 @@
 // gets a kernel thread to itself for good, and so does each thread that it starts afterwards.
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
-#include <linux/capability.h>
 #include <cstring>
 
 #include "shim/io/descriptor.h"
@@ -20,7 +20,13 @@ long dedicated_id(pid_t id) {
   const Guard guard(table.lock);
   const Thread* thread = table.find(id);
   if (!thread) return -ESRCH;
-  return thread->dedicated_worker() ? thread->dedicated_worker()->id() : 0;
+  return keeps_kernel_thread(*thread) ? thread->dedicated_worker()->id() : 0;
+}
+
+void keep_borrowed_worker(pid_t id) {
+  const Guard guard(table.lock);
+  const Thread* thread = table.find(id);
+  if (thread && thread->dedicated_worker()) thread->dedicated_worker()->is_lent = false;
 }
 
 Worker* obtain_worker(pid_t id) {
@@ -30,12 +36,22 @@ Worker* obtain_worker(pid_t id) {
   return worker;
 }
 
-bool bind(pid_t id, Worker& worker) {
+bool bind(pid_t id, Worker& worker, bool is_lent) {
   const Guard guard(table.lock);
   Thread* thread = table.find(id);
   if (!thread || thread->bound_to) return false;
+  worker.is_lent = is_lent;
   thread->bound_to = &worker;
   return true;
+}
+
+void provide_worker(pid_t id, bool is_lent) {
+  Worker* worker = obtain_worker(id);
+  if (worker && bind(id, *worker, is_lent)) {
+    ++status.dedicated_threads;
+  } else if (worker) {
+    pool::dismiss(*worker);
+  }
 }
 
 void explain(const char* what) {
@@ -104,14 +120,9 @@ void dedicate_all(Thread& self, const char* what) {
 }  // namespace
 
 long dedicate(Thread& self, pid_t id, const char* what) {
-  if (dedicated_id(id) == 0) {
-    Worker* worker = obtain_worker(id);
-    if (worker && bind(id, *worker)) {
-      ++status.dedicated_threads;
-    } else if (worker) {
-      pool::dismiss(*worker);
-    }
-  }
+  keep_borrowed_worker(id);
+  if (dedicated_id(id) == 0) provide_worker(id, false);
+  keep_borrowed_worker(id);  // It may have borrowed one meanwhile.
   if (what) note_own_state(id, what);
   if (self.must_move()) self.yield();
   const long result = dedicated_id(id);
@@ -122,6 +133,55 @@ long call_on_own_kernel_thread(Thread& self, const Call& call, const char* what)
   const long result = dedicate(self, self.id, what);
   return result < 0 ? result : self.kernel_call(call);
 }
+
+bool keeps_kernel_thread(const Thread& thread) {
+  return thread.dedicated_worker() && !thread.dedicated_worker()->is_lent;
+}
+
+void borrow_kernel_thread(Thread& self) {
+  if (self.id != table.process_id() && !self.dedicated_worker()) provide_worker(self.id, true);
+  if (self.must_move()) self.yield();
+}
+
+void return_kernel_thread(Thread& self) {
+  constexpr int kAnyOwnChild = WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD;
+  Worker& worker = self.worker();
+  if (!worker.is_dedicated || !worker.is_lent || may_be_filtered(self) ||
+      raw::call(SYS_waitid, P_ALL, 0, nullptr, kAnyOwnChild, nullptr) != -ECHILD)
+    return;
+  {
+    const Guard guard(table.lock);
+    if (!worker.is_lent.exchange(false)) return;
+    self.bound_to = nullptr;
+    worker.is_dismissed = true;
+  }
+  self.yield();
+}
+
+// Programs try numbers to see whether the kernel has them, which changes nothing.
+long call_unfamiliar(Thread& self, const Call& call) {
+  constexpr unsigned long kFarBeyondAnyCall = 1024;
+  if (static_cast<unsigned long>(call.number) >= kFarBeyondAnyCall) return self.kernel_call(call);
+  if (self.id == table.process_id()) dedicate(self, self.id, nullptr);
+  borrow_kernel_thread(self);
+  if (!self.worker().is_dedicated) return -ENOMEM;
+  const long result = self.kernel_call(call);
+  if (result == -ENOSYS) {
+    return_kernel_thread(self);
+  } else {
+    dedicate(self, self.id, kChangesOwnState);
+  }
+  return result;
+}
+
+long call_on_kernel_thread_of(Thread& self, const Call& call, int index, const char* what) {
+  const pid_t id = call.get<pid_t>(index) == 0 ? self.id : call.get<pid_t>(index);
+  if (dedicated_id(id) < 0) return self.kernel_call(call);
+  const long kernel_id = dedicate(self, id, what);
+  return kernel_id < 0 ? kernel_id : self.kernel_call(call.with(index, kernel_id));
+}
+
+bool may_be_filtered(const Thread& self) { return self.worker().is_filtered || process.all_threads_filtered; }
 
 pid_t kernel_id_for(Thread& self, pid_t id) {
   const long found = dedicated_id(id == 0 ? self.id : id);
@@ -136,11 +196,8 @@ long ask_about_thread(Thread& self, const Call& call) {
 long change_thread(Thread& self, const Call& call) {
   const int index = syscalls::row_of(call.number).find('t');
   const pid_t id = call.get<pid_t>(index) == 0 ? self.id : call.get<pid_t>(index);
-  long kernel_id = dedicated_id(id);
-  if (kernel_id < 0) return self.kernel_call(call);
-  if (kernel_id == 0 && changes_nothing(call)) return 0;
-  kernel_id = dedicate(self, id, "has its own affinity or priority");
-  return kernel_id < 0 ? kernel_id : self.kernel_call(call.with(index, kernel_id));
+  if (dedicated_id(id) == 0 && changes_nothing(call)) return 0;
+  return call_on_kernel_thread_of(self, call, index, "has its own affinity or priority");
 }
 
 long sys_priority(Thread& self, const Call& call) {
@@ -152,7 +209,7 @@ long sys_priority(Thread& self, const Call& call) {
 }
 
 long change_own_state(Thread& self, const Call& call) {
-  return call_on_own_kernel_thread(self, call, "changes its own privileges, namespaces or policies");
+  return call_on_own_kernel_thread(self, call, kChangesOwnState);
 }
 
 long ask_or_change_own_state(Thread& self, const Call& call) {
@@ -179,15 +236,6 @@ bool has_state_to_inherit(Worker& worker) {
 long sys_set_mempolicy(Thread& self, const Call& call) {
   const long result = call_on_own_kernel_thread(self, call, nullptr);
   if (result == 0) self.worker().has_set_memory_policy = true;
-  return result;
-}
-
-long sys_capget(Thread& self, const Call& call) {
-  __user_cap_header_struct header{};
-  if (!copy_in(header, call.get<void*>(0)) || header.pid == 0) return self.kernel_call(call);
-  header.pid = kernel_id_for(self, header.pid);
-  const long result = self.kernel_call(call.with(0, &header));
-  report(call.get<void*>(0), header.version);
   return result;
 }
 

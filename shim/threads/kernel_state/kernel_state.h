@@ -5,17 +5,46 @@
 
 namespace coshim::threads {
 
+inline constexpr char kChangesOwnState[] = "changes its own privileges, namespaces or policies";
+
 // `what` completes "a thread ...", or is null if the thread changes nothing that is inherited. Returns the
 // kernel's id for the thread with this id, or -errno. If that is the caller, it returns on the new kernel
 // thread.
 long dedicate(Thread& self, pid_t id, const char* what);
 long call_on_own_kernel_thread(Thread& self, const Call& call, const char* what);
+// Whether it has one for good.
+bool keeps_kernel_thread(const Thread& thread);
+
+// A child belongs to the kernel thread that forked it, whose end sends its PR_SET_PDEATHSIG signal. So a
+// thread has a kernel thread on loan while it has children. The main thread needs none: it ends last.
+void borrow_kernel_thread(Thread& self);
+// Does nothing unless it is on loan and has no children.
+void return_kernel_thread(Thread& self);
+
+// For a call that may change the caller's state in the kernel, in ways that nothing here knows of.
+long call_unfamiliar(Thread& self, const Call& call);
+long sys_unshare(Thread& self, const Call& call);
+long change_own_state(Thread& self, const Call& call);
+// For a call whose argument at `index` names the thread to change. `what` is as for dedicate.
+long call_on_kernel_thread_of(Thread& self, const Call& call, int index, const char* what);
+
+// Whether a seccomp filter of the program's may forbid calls that it does not make itself.
+bool may_be_filtered(const Thread& self);
 
 // The id by which the kernel can be asked about this thread, 0 being the caller. Others' ids are kept.
 pid_t kernel_id_for(Thread& self, pid_t id);
 
 // For the calling kernel thread.
 bool has_state_to_inherit(Worker& worker);
+
+// earlier_state.cpp
+
+// What the program has done before its first thread that would stay behind on that kernel thread.
+struct EarlierState {
+  const char* obstacle = nullptr;  // the reason to stay native, if there is one
+  bool signals_itself = false;
+};
+EarlierState find_earlier_state();
 
 // seccomp, and prctl with PR_SET_SECCOMP.
 long sys_seccomp(Thread& self, const Call& call);

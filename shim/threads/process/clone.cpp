@@ -12,6 +12,7 @@
 #include "core/memory.h"
 #include "shim/io/descriptor.h"
 #include "shim/threads/futex/futex.h"
+#include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/process/lifetime.h"
 #include "shim/threads/scheduler/cpus.h"
 #include "shim/threads/scheduler/table.h"
@@ -132,7 +133,11 @@ long sys_clone(Thread& self, const Call& call) {
   clone_args request{};
   if (const long error = read_request(call, request)) return error;
   if (is_pthread(request)) return start_thread(self, request);
-  return self.registers ? start_other(self, call, request) : -kNeedsRegisters;
+  if (!self.registers) return -kNeedsRegisters;
+  if (!(request.flags & CLONE_THREAD)) borrow_kernel_thread(self);
+  const long result = start_other(self, call, request);
+  if (result < 0) return_kernel_thread(self);
+  return result;
 }
 
 }  // namespace coshim::threads

@@ -108,6 +108,7 @@ long start_thread(Thread& self, const clone_args& request) {
 long sys_exit(Thread& self, const Call& call) {
   if (self.id == table.process_id()) main_exit_status = call.get<int>(0);
   set_mask(self, kAllSignals);
+  release_robust_futexes(self, self.worker());
   bool is_last = false;
   {
     const Guard guard(table.lock);
@@ -130,7 +131,7 @@ long sys_exit_group(Thread&, const Call& call) {
 }
 
 void reap_thread(Thread& thread, Worker& worker) {
-  release_robust_futexes(thread, worker);
+  abandon_awaited_locks(thread.id, worker);
   int* id_to_clear = thread.id_to_clear;
   destroy_thread(thread);
   ++status.coroutines_finished;

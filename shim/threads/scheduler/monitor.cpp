@@ -255,6 +255,13 @@ long run(long (*function)(void*), void* argument) {
   return request.result;
 }
 
+void end() {
+  Request request = {[](void*) -> long { pool::end_kernel_thread(); }, nullptr};
+  monitor->request = &request;
+  wake();
+  while (monitor->id != 0) raw::call(SYS_sched_yield);
+}
+
 Worker* vacate_first_thread() {
   Worker* worker = nullptr;
   const long result = run([&]() -> long {

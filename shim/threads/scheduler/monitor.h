@@ -39,5 +39,7 @@ long run(Function function) {
 
 // Moves the monitor to a new kernel thread and makes a dedicated worker of the first. Null on failure.
 Worker* vacate_first_thread();
+// Ends its kernel thread, which must not be the first.
+void end();
 
 }  // namespace coshim::threads::monitor

@@ -50,6 +50,14 @@ struct ThreadSignals {
   SignalSet deliverable() const { return pending & ~mask; }
 };
 
+// The program's own PR_SET_SYSCALL_USER_DISPATCH.
+struct UserDispatch {
+  bool is_on = false;
+  uintptr_t start = 0;  // of the code whose calls are let through
+  size_t length = 0;
+  const char* selector = nullptr;
+};
+
 class Thread final : public Task {
  public:
   using Task::Task;
@@ -98,6 +106,7 @@ class Thread final : public Task {
   StackMapping* stack_for_child = nullptr;
   std::atomic<Nanoseconds> cpu_time_reported = 0;
   char name[16] = {};
+  UserDispatch user_dispatch;
 };
 
 }  // namespace coshim::threads

@@ -73,6 +73,7 @@ void Worker::work() {
   const stack_t alternate = signal_stack();
   raw::call(SYS_sigaltstack, &alternate, nullptr);
   arch::trap_foreign_calls(true);
+  arch::ThreadState::reset();
   set_kernel_mask(kWorkerMask);
   cpu_time_read_at_ = 0;
   if (is_dedicated) {
@@ -109,7 +110,7 @@ void Worker::run(Thread& thread) {
   current_.store(&thread);
   thread.processor.load(thread.thread_pointer);
   enter(thread);
-  thread.processor.save();
+  thread.processor.unload();
   thread.thread_pointer = arch::thread_pointer();
   current_.store(nullptr, std::memory_order_release);
   lone_reader_.end_turn(thread);

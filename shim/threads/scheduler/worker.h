@@ -98,6 +98,7 @@ class Worker : public CountedLoop {
   Nanoseconds spare_since = 0;
   std::atomic<bool> is_dedicated = false;
   std::atomic<bool> has_own_state = false;  // which threads that it starts must inherit
+  std::atomic<bool> is_lent = false;        // dedicated only for now; changes under the table's lock
   std::atomic<bool> is_dismissed = false;
   bool has_set_memory_policy = false;
   bool has_own_descriptors = false;

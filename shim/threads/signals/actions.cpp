@@ -19,7 +19,8 @@ void set_action(int signal, Action action) {
   kernel_action(signal, nullptr, &actions[signal]);  // It drops flags that it does not know.
 }
 
-// A signal that has been sent by now would natively have met the old handler, so it must here too.
+// A signal that has been sent by now would natively have met the old action, so it must here too. The
+// kernel keeps even one that is ignored, since kernel threads block it.
 // False if the caller has one to handle first.
 bool finish_deliveries(Thread& self, int signal) {
   const auto is_on_its_way = [&] {
@@ -28,6 +29,7 @@ bool finish_deliveries(Thread& self, int signal) {
            table.find_if([&](const Thread& thread) { return thread.signals.deliverable() & bit_of(signal); });
   };
   route_signals(self.loop);
+  if (!actions[signal].has_handler()) return true;
   // Bounded, since a thread may be in a call that no signal interrupts.
   for (const Deadline deadline = Deadline::after(100 * kMillisecond);
        is_on_its_way() && deadline.remaining() != 0;) {
@@ -41,11 +43,10 @@ bool finish_deliveries(Thread& self, int signal) {
 
 DefaultEffect default_effect(int signal) {
   constexpr SignalSet kIgnored = bit_of(SIGCHLD) | bit_of(SIGCONT) | bit_of(SIGURG) | bit_of(SIGWINCH);
-  constexpr SignalSet kStopping = bit_of(SIGSTOP) | bit_of(SIGTSTP) | bit_of(SIGTTIN) | bit_of(SIGTTOU);
   constexpr SignalSet kDumping =
       kFaultSignals | bit_of(SIGQUIT) | bit_of(SIGABRT) | bit_of(SIGXCPU) | bit_of(SIGXFSZ);
   if (kIgnored & bit_of(signal)) return DefaultEffect::kIgnore;
-  if (kStopping & bit_of(signal)) return DefaultEffect::kStop;
+  if (kStopSignals & bit_of(signal)) return DefaultEffect::kStop;
   return kDumping & bit_of(signal) ? DefaultEffect::kDumpCore : DefaultEffect::kTerminate;
 }
 
@@ -101,8 +102,7 @@ long sys_rt_sigaction(Thread& self, const Call& call) {
     return call.make();
   Action next;
   if (call.get<void*>(1) && !copy_in(next, call.get<void*>(1))) return -EFAULT;
-  if (call.get<void*>(1) && actions[signal].has_handler() && next.handler != actions[signal].handler &&
-      !finish_deliveries(self, signal))
+  if (call.get<void*>(1) && next.handler != actions[signal].handler && !finish_deliveries(self, signal))
     return -kRestartAlways;
   Action previous;
   bool discards = false;

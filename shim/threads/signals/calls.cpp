@@ -1,6 +1,11 @@
 // The system calls that block, await and send signals.
+#include <fcntl.h>
 #include <linux/io_uring.h>
 
+#include <charconv>
+
+#include "shim/status/text_file.h"
+#include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/scheduler/pool.h"
 #include "shim/threads/scheduler/table.h"
 #include "shim/threads/scheduler/worker.h"
@@ -32,6 +37,43 @@ Thread* find_by_either_id(pid_t id) {
   return table.find_if([id](const Thread& thread) {
     return thread.dedicated_worker() && thread.dedicated_worker()->id() == id;
   });
+}
+
+// The thread that a call to pidfd_send_signal is for, or 0 if it is for a process. The flags are Linux 6.9's.
+[[gnu::noinline]] pid_t thread_of_pidfd(const Thread& self, const Call& call) {
+  constexpr int kOwnThread = -10000;
+  constexpr unsigned kToThread = 1;
+  constexpr std::string_view kKey = "Pid:\t";
+  const int fd = call.get<int>(0);
+  const auto scope = call.get<unsigned>(3);
+  if (scope > kToThread || may_be_filtered(self)) return 0;
+  if (fd == kOwnThread) return self.id;
+  if (scope != kToThread && !(raw::call(SYS_fcntl, fd, F_GETFL) & O_EXCL)) return 0;
+  pid_t id = 0;
+  TextFile file(Line("/proc/thread-self/fdinfo/", fd).c_str());
+  while (const auto line = file.next_line()) {
+    if (line->starts_with(kKey)) std::from_chars(line->begin() + kKey.size(), line->end(), id);
+  }
+  const Guard guard(table.lock);
+  const Thread* thread = find_by_either_id(id);
+  return thread ? thread->id : 0;
+}
+
+// Sending SIGCONT discards the stop signals that are pending, and the other way round. Needs the table's
+// lock.
+SignalSet discard_opposites(int signal) {
+  const SignalSet opposites = signal == SIGCONT               ? kStopSignals
+                              : kStopSignals & bit_of(signal) ? bit_of(SIGCONT)
+                                                              : 0;
+  for_each_signal(opposites & kAllSignals, discard_everywhere);
+  return opposites;
+}
+
+// The kernel may have chosen another kernel thread to stop the process. Changing its mask makes this one
+// look.
+long then_stop_if_due(int signal, long result) {
+  if (signal == SIGSTOP) set_kernel_mask(set_kernel_mask(kAllSignals));
+  return result;
 }
 
 bool take_awaited(Thread& self, SignalSet signals, siginfo_t& info, bool will_wait) {
@@ -166,14 +208,27 @@ long sys_kill_thread(Thread& self, const Call& call) {
   // Our own kernel threads are not the program's to signal, but threads that it cloned itself are.
   if (!target) return pool::is_runtime_thread(id) ? -ESRCH : call.make();
   if (signal == 0) return 0;
-  if (!(kAllSignals & bit_of(signal))) return raw::call(SYS_kill, table.process_id(), signal);
+  if (const SignalSet opposites = discard_opposites(signal)) {
+    for (siginfo_t discarded; take_from_kernel(opposites, discarded);) {
+    }
+  }
+  if (!(kAllSignals & bit_of(signal)))
+    return then_stop_if_due(signal, raw::call(SYS_kill, table.process_id(), signal));
   return post_signal(*target, info, false, self.loop);
 }
 
 // POSIX has a signal that a process sends itself arrive before the call returns.
 long sys_kill_process(Thread& self, const Call& call) {
   const int signal = call.get<int>(1);
+  if (const pid_t id = call.number == SYS_pidfd_send_signal ? thread_of_pidfd(self, call) : 0) {
+    const long number = call.get<void*>(2) ? SYS_rt_tgsigqueueinfo : SYS_tgkill;
+    return sys_kill_thread(self, Call::of(number, table.process_id(), id, signal, call.get<void*>(2)));
+  }
   const bool to_us = call.number != SYS_pidfd_send_signal && table.process_id() == call.get<pid_t>(0);
+  if (to_us && is_signal(signal)) {
+    const Guard guard(table.lock);
+    discard_opposites(signal);
+  }
   long result = 0;
   if (to_us && is_signal(signal) && (kFaultSignals & bit_of(signal))) {
     siginfo_t info = sent_by_us(signal, SI_USER);
@@ -191,7 +246,7 @@ long sys_kill_process(Thread& self, const Call& call) {
     result = self.kernel_call(names_thread && exists() ? call.with(0, table.process_id()) : call);
   }
   route_signals(self.loop);
-  return result;
+  return then_stop_if_due(signal, result);
 }
 
 long with_call_mask(Thread& self, const Call& call, long (*serve)(Thread&, const Call&)) {

@@ -24,6 +24,13 @@ bool may_have_heard_from_outside(const Call& call, bool has_waited) {
     case SYS_pselect6:
     case nr::epoll_wait:
     case SYS_epoll_pwait:
+    case SYS_epoll_pwait2:
+    case SYS_recvmmsg:
+    case SYS_msgrcv:
+    case SYS_mq_timedreceive:
+    case nr::semop:
+    case nr::semtimedop:
+    case SYS_flock:
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
       return true;
@@ -53,8 +60,12 @@ long then_route_signals(Thread& self, long result) {
   return result;
 }
 
-void route_signals_after(Thread& main, const Call& call, bool has_waited) {
-  if (may_have_heard_from_outside(call, has_waited)) route_signals(main.loop);
+void route_signals_after(Thread& self, const Call& call, bool has_waited) {
+  const bool may_change_file =
+      call.number != SYS_futex && syscalls::row_of(call.number).blocking != syscalls::kNo;
+  if ((process.signals_itself.load(std::memory_order_relaxed) && may_change_file) ||
+      (self.id == table.process_id() && may_have_heard_from_outside(call, has_waited)))
+    route_signals(self.loop);
 }
 
 void collect_signals_of_write(Thread& self, const Call& call, long result) {

@@ -1,7 +1,10 @@
 // The signals that wait for one thread.
 #include <sys/resource.h>
 
+#include <charconv>
+
 #include "core/memory.h"
+#include "shim/status/text_file.h"
 #include "shim/threads/scheduler/table.h"
 #include "shim/threads/scheduler/worker.h"
 #include "shim/threads/signals/signals.h"
@@ -78,6 +81,7 @@ bool take_signal(Thread& thread, SignalSet signals, siginfo_t& info, bool only_r
   if (auto* queued =
           find_queued(thread, [&](auto& each) { return is_it(each) && (each.is_routed || !only_routed); })) {
     info = queued->info;
+    if (info.si_code == SI_TIMER) note_timer_signal_taken(info);
     if (queued->is_routed) thread.signals.routed &= ~bit_of(signal);
     thread.signals.queue.remove(*queued);
     destroy(queued);
@@ -108,6 +112,25 @@ void collect_from_kernel(Thread& self, SignalSet signals) {
   for (siginfo_t info; take_from_kernel(signals, info);) {
     const Guard guard(table.lock);
     post_signal(self, info, false, self.loop);
+  }
+}
+
+// The kernel gives out a thread's own signals before the process's.
+void collect_signals_of_first_thread(Thread& main) {
+  const auto own_signals = [] {
+    constexpr std::string_view kKey = "SigPnd:\t";
+    SignalSet signals = 0;
+    TextFile file("/proc/thread-self/status");
+    while (const auto line = file.next_line()) {
+      if (line->starts_with(kKey)) std::from_chars(line->begin() + kKey.size(), line->end(), signals, 16);
+    }
+    return signals;
+  };
+  SignalSet pending = 0;
+  raw::call(SYS_rt_sigpending, &pending, sizeof pending);
+  for (siginfo_t info; pending != 0 && take_from_kernel(own_signals(), info);) {
+    const Guard guard(table.lock);
+    post_signal(main, info, false, nullptr);
   }
 }
 

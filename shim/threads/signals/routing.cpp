@@ -57,9 +57,9 @@ Thread* find_taker(SignalSet bit) {
 bool route_one(int signal, Loop* from) {
   const SignalSet bit = bit_of(signal);
   siginfo_t info;
-  if (signal == kTimerCarrierSignal) {
+  if (signal == kCarrierSignal) {
     if (!take_from_kernel(bit, info)) return false;
-    forward_timer_signal(info, from);
+    info.si_code == SI_TIMER ? forward_timer_signal(info, from) : forward_file_signal(info, from);
     return true;
   }
   // Set before the search: a thread that unblocks it meanwhile either is found or sees this.
@@ -112,7 +112,7 @@ void route_signals(Loop* from) {
 }
 
 bool take_process_signal(SignalSet signals, siginfo_t& info) {
-  signals &= ~bit_of(kTimerCarrierSignal);
+  signals &= ~bit_of(kCarrierSignal);
   if (!(signals & held))
     return (signals & kRoutedSignals) && take_from_kernel(signals & kRoutedSignals, info);
   const int signal = lowest_of(signals & held);

@@ -1,11 +1,16 @@
 // What the files of this folder offer to each other and to the folders above.
 #pragma once
 
+#include <optional>
+
 #include "shim/threads/scheduler/thread.h"
 
 namespace coshim::threads {
 
 // actions.cpp
+
+inline constexpr SignalSet kStopSignals =
+    bit_of(SIGSTOP) | bit_of(SIGTSTP) | bit_of(SIGTTIN) | bit_of(SIGTTOU);
 
 enum class DefaultEffect { kIgnore, kStop, kTerminate, kDumpCore };
 DefaultEffect default_effect(int signal);
@@ -48,6 +53,8 @@ bool is_pending_anywhere(int signal);
 
 // Moves signals that the kernel has sent to the calling kernel thread, such as SIGPIPE, to `self`.
 void collect_from_kernel(Thread& self, SignalSet signals);
+// Those that were sent to the main thread before the runtime started, and are still with its kernel thread.
+void collect_signals_of_first_thread(Thread& main);
 // The other way, for a call that must find them there. Returns those that it moved.
 SignalSet lend_to_kernel(Thread& self, SignalSet signals);
 
@@ -92,8 +99,9 @@ void force_signal(Thread& self, const siginfo_t& info);
 
 // After one that stops a timer or reaps a child. Returns `result`.
 long then_route_signals(Thread& self, long result);
-// After one by which the main thread, which gets most signals, may have heard from another process.
-void route_signals_after(Thread& main, const Call& call, bool has_waited);
+// After one by which the main thread, which gets most signals, may have heard from another process, or by
+// which any thread may have made one of the process's own files send a signal.
+void route_signals_after(Thread& self, const Call& call, bool has_waited);
 
 // The kernel sends SIGPIPE and SIGXFSZ to the kernel thread that wrote, even if some bytes got through.
 void collect_signals_of_write(Thread& self, const Call& call, long result);
@@ -112,7 +120,21 @@ long call_terminal(Thread& self, const Call& call, int signal);
 
 // timers.cpp
 
-// Needs the table's lock.
+// These need the table's lock.
 void forward_timer_signal(siginfo_t info, Loop* from);
+void note_timer_signal_taken(const siginfo_t& info);
+bool has_thread_timers();
+
+// owners.cpp
+
+// For the commands of fcntl that say who is signalled about a file, and how. Nothing, for any other.
+std::optional<long> serve_owner_command(const Call& call);
+// Before a call that may turn such signals on. The kernel aims them at the calling kernel thread unless the
+// file has an owner, so this makes the call on one that lasts. Nothing, if the caller's does.
+std::optional<long> start_file_signals(Thread& self, const Call& call);
+
+// These need the table's lock.
+void forward_file_signal(siginfo_t info, Loop* from);
+bool has_thread_owners();
 
 }  // namespace coshim::threads

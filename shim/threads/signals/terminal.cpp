@@ -10,11 +10,22 @@
 namespace coshim::threads {
 namespace {
 
+// TCSETS2, which TCSETSW2 and TCSETSF2 follow. Their structure cannot be declared beside <termios.h>.
+constexpr unsigned kSetTermios2 = _IOW('T', 0x2b, char[44]);
+
 bool changes_terminal(unsigned request) {
   switch (request) {
     case TCSETS:
     case TCSETSW:
     case TCSETSF:
+    case TCSETA:
+    case TCSETAW:
+    case TCSETAF:
+    case kSetTermios2:
+    case kSetTermios2 + 1:
+    case kSetTermios2 + 2:
+    case TIOCSBRK:
+    case TIOCCBRK:
     case TCSBRK:
     case TCSBRKP:
     case TCXONC:
@@ -44,10 +55,13 @@ bool would_be_signalled(const Call& call, int signal) {
 }  // namespace
 
 int job_control_signal(const Call& call) {
-  const bool reads = call.number == SYS_read || call.number == SYS_readv;
-  if (!reads && call.number != SYS_write && call.number != SYS_writev &&
-      !(call.number == SYS_ioctl && changes_terminal(call.get<unsigned>(1))))
-    return 0;
+  // A terminal has no offsets, so a call that gives one fails before job control.
+  const bool has_no_offset = call.get<long>(3) == -1;
+  const bool reads =
+      call.number == SYS_read || call.number == SYS_readv || (call.number == SYS_preadv2 && has_no_offset);
+  const bool writes = call.number == SYS_write || call.number == SYS_writev || call.number == SYS_sendfile ||
+                      (call.number == SYS_pwritev2 && has_no_offset);
+  if (!reads && !writes && !(call.number == SYS_ioctl && changes_terminal(call.get<unsigned>(1)))) return 0;
   const io::DescriptorRef file = io::DescriptorTable::learn(call.get<int>(0));
   return !file || !file->is_terminal ? 0 : reads ? SIGTTIN : SIGTTOU;
 }

@@ -1,5 +1,7 @@
 // POSIX timers that signal one thread, as glibc's SIGEV_THREAD does. The kernel does not know that
-// thread, so it sends kTimerCarrierSignal to the process, and the signal is rebuilt on arrival.
+// thread, so it sends kCarrierSignal to the process, and the signal is rebuilt on arrival.
+#include <algorithm>
+
 #include "core/memory.h"
 #include "shim/threads/identity/identity.h"
 #include "shim/threads/scheduler/table.h"
@@ -13,6 +15,7 @@ struct ThreadTimer {
   int id;
   int signal;
   pid_t thread;
+  int overrun = 0;  // of the signal that was taken last
 };
 
 constexpr unsigned kBuckets = 61;
@@ -44,7 +47,7 @@ long sys_timer_create(Thread& self, const Call& program_call) {
   auto* timer = create<ThreadTimer>(ThreadTimer{{}, 0, event.sigev_signo, event._sigev_un._tid});
   if (!timer) return -EAGAIN;
   event.sigev_notify = SIGEV_SIGNAL;
-  event.sigev_signo = kTimerCarrierSignal;
+  event.sigev_signo = kCarrierSignal;
   const long result = call.with(1, &event).make();
   if (result != 0) {
     destroy(timer);
@@ -57,8 +60,21 @@ long sys_timer_create(Thread& self, const Call& program_call) {
 
 long sys_timer_delete(Thread& self, const Call& call) { return then_route_signals(self, delete_timer(call)); }
 
+// The kernel counts only until the monitor takes the signal, however long the thread then leaves it.
+long sys_timer_getoverrun(Thread&, const Call& call) {
+  const Guard guard(table.lock);
+  const ThreadTimer* timer = find(call.get<int>(0));
+  return timer ? timer->overrun : call.make();
+}
+
+void note_timer_signal_taken(const siginfo_t& info) {
+  if (ThreadTimer* timer = find(info.si_timerid)) timer->overrun = info.si_overrun;
+}
+
+bool has_thread_timers() { return !std::ranges::all_of(buckets, &List<ThreadTimer>::empty); }
+
 void forward_timer_signal(siginfo_t info, Loop* from) {
-  const ThreadTimer* timer = info.si_code == SI_TIMER ? find(info.si_timerid) : nullptr;
+  const ThreadTimer* timer = find(info.si_timerid);
   if (Thread* thread = timer ? table.find(timer->thread) : nullptr) {
     info.si_signo = timer->signal;
     post_signal(*thread, info, false, from);

@@ -16,13 +16,11 @@ static void spin(void) {
 
 static int cpus_with_pinned_kernel_thread(void) {
   cpu_set_t taken = {0};
-  DIR* tasks = opendir("/proc/self/task");
-  for (struct dirent* entry; (entry = readdir(tasks));) {
+  for (const pid_t* id = kernel_thread_ids(); *id; id++) {
     cpu_set_t set;
-    if (entry->d_name[0] == '.' || sched_getaffinity(atoi(entry->d_name), sizeof set, &set)) continue;
+    if (sched_getaffinity(*id, sizeof set, &set)) continue;
     if (CPU_COUNT(&set) == 1) CPU_OR(&taken, &taken, &set);
   }
-  closedir(tasks);
   return CPU_COUNT(&taken);
 }
 

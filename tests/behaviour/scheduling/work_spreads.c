@@ -9,19 +9,17 @@ static void spin(void) {
 }
 
 static int busy_kernel_threads(void) {
-  DIR* tasks = opendir("/proc/self/task");
   int busy = 0;
-  for (struct dirent* entry; (entry = readdir(tasks));) {
-    char path[300];
+  for (const pid_t* id = kernel_thread_ids(); *id; id++) {
+    char path[64];
     long ticks = 0;
-    snprintf(path, sizeof path, "/proc/self/task/%s/stat", entry->d_name);
-    FILE* file = entry->d_name[0] == '.' ? NULL : fopen(path, "r");
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", *id);
+    FILE* file = *id == getpid() ? NULL : fopen(path, "r");
     if (!file) continue;
     busy += fscanf(file, "%*d (%*[^)]) %*c %*d %*d %*d %*d %*d %*u %*u %*u %*u %*u %ld", &ticks) == 1 &&
             ticks >= 3;
     fclose(file);
   }
-  closedir(tasks);
   return busy;
 }
 

@@ -9,6 +9,14 @@ static struct termios modes;
 
 static void reads(void) { read_byte(terminal); }
 static void changes(void) { CHECK_0(tcsetattr(terminal, TCSANOW, &modes)); }
+
+// As glibc 2.42 does. The kernel's structure cannot be declared beside <termios.h>.
+static void changes_by_termios2(void) {
+  char modes2[44];
+  CHECK_0(ioctl(terminal, _IOR('T', 0x2a, modes2), modes2));
+  CHECK_0(ioctl(terminal, _IOW('T', 0x2b, modes2), modes2));
+}
+
 static void writes(void) { put(terminal, "x"); }
 static void takes_over(void) { CHECK_0(tcsetpgrp(terminal, getpgrp())); }
 
@@ -39,6 +47,7 @@ static void session(void) {
   changes();
   CHECK_EQ(stop_signal_of(reads), SIGTTIN);
   CHECK_EQ(stop_signal_of(changes), SIGTTOU);
+  CHECK_EQ(stop_signal_of(changes_by_termios2), SIGTTOU);
   CHECK_EQ(stop_signal_of(writes), SIGTTOU);
   CHECK_EQ(stop_signal_of(takes_over), SIGTTOU);
 }

@@ -1,4 +1,4 @@
-// filter.h: a seccomp filter on one harmless call, getppid.
+// filter.h: a seccomp filter on one call, usually the harmless getppid.
 #pragma once
 
 #include <linux/filter.h>
@@ -7,10 +7,10 @@
 
 #include "tests/behaviour/harness.h"
 
-static inline void filter_getppid(unsigned verdict, unsigned flags) {
+static inline void filter_call(unsigned number, unsigned verdict, unsigned flags) {
   struct sock_filter code[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getppid, 0, 1),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
       BPF_STMT(BPF_RET | BPF_K, verdict),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   };
@@ -19,6 +19,10 @@ static inline void filter_getppid(unsigned verdict, unsigned flags) {
       syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &(struct sock_fprog){COUNT(code), code});
   if (result && errno == ENOSYS) skip("no seccomp");
   CHECK_0(result);
+}
+
+static inline void filter_getppid(unsigned verdict, unsigned flags) {
+  filter_call(SYS_getppid, verdict, flags);
 }
 
 static inline void expect_filtered(void) {

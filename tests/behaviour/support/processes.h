@@ -62,17 +62,34 @@ static inline long status_field(const char* path, const char* name) {
   return value;
 }
 
+// A process sees the program's threads in /proc/self/task, so a child looks. The list ends with 0.
+static inline const pid_t* kernel_thread_ids(void) {
+  enum { kMost = 1023 };
+  static pid_t* ids;
+  if (!ids) ids = (pid_t*)shared_memory((kMost + 1) * sizeof *ids);
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%d/task", getpid());
+  const pid_t child = CHECK_OK(fork());
+  if (child == 0) {
+    DIR* tasks = opendir(path);
+    int count = 0;
+    for (struct dirent* entry; count < kMost && (entry = readdir(tasks));)
+      if (entry->d_name[0] != '.') ids[count++] = atoi(entry->d_name);
+    ids[count] = 0;
+    _exit(0);
+  }
+  CHECK_SUCCEEDS(child);
+  return ids;
+}
+
 static inline bool every_kernel_thread_has(const char* name, long expected) {
-  DIR* tasks = opendir("/proc/self/task");
   int agreeing = 0, differing = 0;
-  for (struct dirent* entry; (entry = readdir(tasks));) {
-    if (entry->d_name[0] == '.') continue;
-    char path[300];
-    snprintf(path, sizeof path, "/proc/self/task/%s/status", entry->d_name);
+  for (const pid_t* id = kernel_thread_ids(); *id; id++) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/status", *id);
     const long value = status_field(path, name);
     agreeing += value == expected;
     differing += value != expected && value != -1;
   }
-  closedir(tasks);
   return agreeing && !differing;
 }

@@ -16,8 +16,8 @@ struct Ring {
   struct io_uring_sqe* request;
 };
 
-static inline struct Ring open_ring(void) {
-  struct Ring ring = {0};
+static inline struct Ring open_ring_with(unsigned flags) {
+  struct Ring ring = {.layout.flags = flags};
   ring.fd = syscall(SYS_io_uring_setup, 1, &ring.layout);
   if (ring.fd < 0) skip("no io_uring");
   ring.submissions = map_ring(ring.fd, IORING_OFF_SQ_RING);
@@ -25,6 +25,8 @@ static inline struct Ring open_ring(void) {
   ring.request = map_ring(ring.fd, IORING_OFF_SQES);
   return ring;
 }
+
+static inline struct Ring open_ring(void) { return open_ring_with(0); }
 
 // Waits for the request's result.
 static inline int run_on_ring(const struct Ring* ring, struct io_uring_sqe request) {

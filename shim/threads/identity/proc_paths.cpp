@@ -1,0 +1,136 @@
+// Paths that lead into a thread's folder of /proc, where the kernel would find the wrong thread or none.
+// They are led to a kernel thread that has the same state, or to a file from proc_files.cpp.
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "core/message.h"
+#include "core/private_fd.h"
+#include "shim/threads/identity/identity.h"
+#include "shim/threads/kernel_state/kernel_state.h"
+#include "shim/threads/scheduler/table.h"
+
+namespace coshim::threads {
+namespace {
+
+// What comes before the thread's id, and after the slash that follows it.
+struct ThreadPath {
+  pid_t id = 0;
+  std::string_view before;
+  std::string_view between;  // to be put before the id
+  std::string_view rest;
+  bool is_link = false;  // it ends with "thread-self"
+};
+
+// Empty if the path is long or cannot be read. A piece that is aligned lies in one page.
+template <size_t kSize>
+std::string_view copy_path(char (&copy)[kSize], const char* path) {
+  constexpr size_t kPiece = 64;
+  for (size_t size = 0; path && size + kPiece <= kSize;) {
+    const size_t count = kPiece - reinterpret_cast<uintptr_t>(path + size) % kPiece;
+    if (!coshim_user_copy(copy + size, path + size, count)) break;
+    const size_t end = std::string_view(copy + size, count).find('\0');
+    if (end != std::string_view::npos) return {copy, size + end};
+    size += count;
+  }
+  return {};
+}
+
+// The thread whose id this is, or 0.
+pid_t thread_named(std::string_view name) {
+  pid_t id = 0;
+  if (std::from_chars(name.begin(), name.end(), id).ptr != name.end()) return 0;
+  if (id != table.process_id() && !ThreadTable::is_invented(id)) return 0;
+  const Guard guard(table.lock);
+  return table.find(id) ? id : 0;
+}
+
+// "A task may only write its own attributes": the kernel compares the writer with the file's thread.
+bool is_own_to_write(std::string_view name) { return name.starts_with("attr/") || name == "loginuid"; }
+
+[[gnu::noinline]] bool leads_to_proc(const Thread& self, int from, std::string_view path) {
+  return path == "/proc/" || (!may_be_filtered(self) && is_same_file(from, Line(path, ".").c_str(), "/proc"));
+}
+
+[[gnu::noinline]] bool leads_to_tasks(const Thread& self, int from, std::string_view path) {
+  return path == "/proc/self/task/" || path == Line("/proc/", table.process_id(), "/task/").c_str() ||
+         (path != "/proc/" && !may_be_filtered(self) &&
+          is_same_file(from, Line(path, ".").c_str(), "/proc/self/task"));
+}
+
+ThreadPath find_thread(const Thread& self, int from, std::string_view path) {
+  if (const pid_t id = path.starts_with('/') || path.starts_with("..") ? 0 : thread_of_folder(from))
+    return {id, "/proc/self/task/", "", path};
+  for (const char* start = path.begin(); start != path.end();) {
+    const char* end = std::find(start, path.end(), '/');
+    const std::string_view before(path.begin(), start);
+    const std::string_view name(start, end);
+    start = std::find_if(end, path.end(), [](char letter) { return letter != '/'; });
+    const std::string_view rest(start, path.end());
+    if (name == "thread-self" && leads_to_proc(self, from, before))
+      return {self.id, before, "self/task/", rest, end == path.end()};
+    const pid_t id = name == "self" ? table.process_id() : thread_named(name);
+    if (id == 0) continue;
+    if (name != "self" && leads_to_tasks(self, from, before)) return {id, before, "", rest};
+    if ((id != table.process_id() || is_own_to_write(rest)) && leads_to_proc(self, from, before))
+      return {id, before, "", rest};
+  }
+  return {};
+}
+
+std::optional<int> open_flags(const Call& call, int index) {
+  uint64_t flags = 0;
+  if (call.number == SYS_openat || call.number == nr::open) return call.get<int>(index + 1);
+  if (call.number == SYS_openat2 && copy_in(flags, call.get<void*>(2))) return static_cast<int>(flags);
+  return std::nullopt;
+}
+
+[[gnu::noinline]] long read_own_link(const Thread& self, char* to, int room) {
+  const Line target(table.process_id(), "/task/", self.id);
+  if (room <= 0) return -EINVAL;
+  const size_t size = std::min<size_t>(std::string_view(target.c_str()).size(), room);
+  return coshim_user_copy(to, target.c_str(), size) ? static_cast<long>(size) : -EFAULT;
+}
+
+[[gnu::noinline]] long translate(Thread& self, const Call& call, int index, const ThreadPath& path) {
+  const std::optional<int> flags = open_flags(call, index);
+  if (path.is_link && (call.number == SYS_readlinkat || call.number == nr::readlink))
+    return read_own_link(self, call.get<char*>(index + 1), call.get<int>(index + 2));
+  if (path.is_link && (!flags || (*flags & O_NOFOLLOW))) return self.kernel_call(call);
+  if (flags && !(*flags & (O_PATH | O_DIRECTORY))) {
+    if (const auto fd = open_thread_file(self, path.id, path.rest, *flags)) return *fd;
+    if ((*flags & O_ACCMODE) != O_RDONLY && is_own_to_write(path.rest) && path.id == self.id)
+      dedicate(self, self.id, kChangesOwnState);
+  }
+  const long result = self.kernel_call(call.with(
+      index, Line(path.before, path.between, kernel_id_for(self, path.id), "/", path.rest).c_str()));
+  if (flags && result >= 0 && path.rest.empty() && !may_be_filtered(self))
+    note_thread_folder(result, path.id);
+  return result;
+}
+
+}  // namespace
+
+bool is_same_file(int from, const char* path, const char* absolute) {
+  struct stat one {};
+  struct stat other {};
+  return raw::call(SYS_newfstatat, from, path, &one, AT_EMPTY_PATH) == 0 &&
+         raw::call(SYS_newfstatat, AT_FDCWD, absolute, &other, 0) == 0 && one.st_dev == other.st_dev &&
+         one.st_ino == other.st_ino;
+}
+
+long serve_path(Thread& self, const Call& call) {
+  const syscalls::Row row = syscalls::row_of(call.number);
+  if (row.arguments[0] == 'f' && PrivateFd::is_private(call.get<int>(0))) return -EBADF;
+  const int index = row.find('p');
+  if (index < 0) return self.kernel_call(call);
+  const int from = index > 0 && row.arguments[index - 1] == 'f' ? call.get<int>(index - 1) : AT_FDCWD;
+  char copy[256];
+  const std::string_view text = copy_path(copy, call.get<char*>(index));
+  const ThreadPath path = text.empty() ? ThreadPath{} : find_thread(self, from, text);
+  return path.id != 0 ? translate(self, call, index, path) : self.kernel_call(call);
+}
+
+}  // namespace coshim::threads

@@ -1,0 +1,49 @@
+// Calls that name a thread in a way that the table's letter `t` does not cover.
+#include <linux/capability.h>
+#include <linux/perf_event.h>
+
+#include "shim/threads/kernel_state/kernel_state.h"
+#include "shim/threads/scheduler/table.h"
+
+namespace coshim::threads {
+namespace {
+
+long call_with_header(Thread& self, const Call& call) {
+  __user_cap_header_struct header{};
+  if (!copy_in(header, call.get<void*>(0)) || header.pid == 0) return self.kernel_call(call);
+  const uint32_t version = header.version;
+  header.pid = kernel_id_for(self, header.pid);
+  const long result = self.kernel_call(call.with(0, &header));
+  if (header.version != version) report(call.get<void*>(0), header.version);
+  return result;
+}
+
+}  // namespace
+
+long sys_capget(Thread& self, const Call& call) { return call_with_header(self, call); }
+
+long sys_capset(Thread& self, const Call& call) {
+  const long result = dedicate(self, self.id, kChangesOwnState);
+  return result < 0 ? result : call_with_header(self, call);
+}
+
+// Counters can be inherited.
+long sys_perf_event_open(Thread& self, const Call& call) {
+  if (call.get<unsigned long>(4) & PERF_FLAG_PID_CGROUP) return self.kernel_call(call);
+  return call_on_kernel_thread_of(self, call, 1, "has a performance counter");
+}
+
+// The descriptor becomes readable when the kernel thread ends.
+long sys_pidfd_open(Thread& self, const Call& call) {
+  return ThreadTable::is_invented(call.get<pid_t>(0)) ? call_on_kernel_thread_of(self, call, 0, nullptr)
+                                                      : self.kernel_call(call);
+}
+
+long sys_kcmp(Thread& self, const Call& call) {
+  const auto translate = [&](int index) {
+    return call.get<pid_t>(index) == 0 ? 0 : kernel_id_for(self, call.get<pid_t>(index));
+  };
+  return self.kernel_call(call.with(0, translate(0)).with(1, translate(1)));
+}
+
+}  // namespace coshim::threads
