@@ -4,6 +4,7 @@
 #include <linux/kcmp.h>
 
 #include "core/memory.h"
+#include "shim/status/filter.h"
 #include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/scheduler/monitor.h"
 #include "shim/threads/scheduler/table.h"
@@ -36,6 +37,7 @@ Owner* owner_set_through(int fd) {
 Owner* owner_of(int fd) {
   const pid_t us = table.process_id();
   if (Owner* owner = owner_set_through(fd)) return owner;
+  if (is_under_filter()) return owners.back();  // The filter may forbid kcmp.
   return find_owner(
       [&](const Owner& owner) { return raw::call(SYS_kcmp, us, us, KCMP_FILE, fd, owner.fd) == 0; });
 }
