@@ -217,6 +217,7 @@ long ask_or_change_own_state(Thread& self, const Call& call) {
 }
 
 long sys_arch_prctl(Thread& self, const Call& call) {
+  self.changes_thread_pointer = true;  // Perhaps.
   if (const char* what = arch::unswitched_state_in(call)) return call_on_own_kernel_thread(self, call, what);
   const long result = self.kernel_call(call);
   const char* what = arch::unswitched_state_allowed_by(call);

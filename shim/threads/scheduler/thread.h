@@ -84,6 +84,7 @@ class Thread final : public Task {
   // While this is set, a signal handler of ours leaves the thread alone, so it cannot change loops.
   std::atomic<bool> in_runtime = true;
   std::atomic<Shortcut> shortcut = Shortcut::kNone;
+  bool changes_thread_pointer = false;
   bool has_exited = false;
   bool met_broken_pipe = false;
   bool has_mask_to_restore = false;

@@ -111,7 +111,11 @@ void Worker::run(Thread& thread) {
   thread.processor.load(thread.thread_pointer);
   enter(thread);
   thread.processor.unload();
-  thread.thread_pointer = arch::thread_pointer();
+  // With another thread pointer it cannot have come by a hook or the gate.
+  if (thread.registers || thread.changes_thread_pointer) [[unlikely]] {
+    if (std::exchange(thread.thread_pointer, arch::thread_pointer()) != arch::thread_pointer())
+      thread.changes_thread_pointer = true;
+  }
   current_.store(nullptr, std::memory_order_release);
   lone_reader_.end_turn(thread);
   charge(thread);
