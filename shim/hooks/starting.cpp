@@ -24,7 +24,7 @@
 namespace coshim::hooks {
 namespace {
 
-constinit Next next_accept, next_accept4, next_pthread_create, next_prctl, next_syscall;
+constinit Next next_listen, next_accept, next_accept4, next_pthread_create, next_prctl, next_syscall;
 
 std::array<long, 6> words_of(va_list list) {
   std::array<long, 6> words{};
@@ -102,6 +102,11 @@ extern "C" int coshim_accept(int fd, sockaddr* peer, socklen_t* size, int flags,
                    : next_accept.get<decltype(accept)>("accept")(fd, peer, size);
 }
 
+COSHIM_EXPORT int listen(int fd, int backlog) noexcept {
+  if (!has_seccomp_filter()) status.listening_process = static_cast<pid_t>(raw::call(SYS_getpid));
+  return next_listen.get<decltype(listen)>("listen")(fd, backlog);
+}
+
 COSHIM_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
                                  void* argument) noexcept {
   if (status.mode == Mode::kOverlap) overlap::end_before_first_thread();
@@ -147,6 +152,7 @@ COSHIM_EXPORT long syscall(long number, ...) noexcept {
 }
 
 void look_up_starting_hooks() {
+  next_listen.get<void>("listen");
   next_accept.get<void>("accept");
   next_accept4.get<void>("accept4");
   next_pthread_create.get<void>("pthread_create");

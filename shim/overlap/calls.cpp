@@ -4,6 +4,8 @@
 #include <gnu/libc-version.h>
 #include <linux/futex.h>
 #include <poll.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unwind.h>
 
 #include <algorithm>
@@ -38,10 +40,25 @@ int count_libc_frames() {
   return count;
 }
 
+// What a stream still holds comes after what has been written.
+bool is_inside_log_line(const Connection& self) {
+  if (self.open_log_lines == 0 && streams::log_position() == server->log_position) [[likely]]
+    return false;
+  return std::ranges::any_of(std::array{stdout, stderr}, [&](const FILE* log) {
+    const bool is_empty = log->_IO_write_ptr <= log->_IO_write_base;
+    return is_empty ? self.open_log_lines >> (log == stdout ? 1 : 2) & 1 : log->_IO_write_ptr[-1] != '\n';
+  });
+}
+
 // Children and the signal mask are the whole process's, so a handler that has its own keeps the process.
-bool may_suspend(Connection& self) {
+bool may_hold_back(Connection& self) {
   if (self.may_have_own_mask) self.may_have_own_mask = !signals::has_shared_mask();
   return !signals::is_in_handler() && !self.may_have_own_mask && (self.children == 0 || !has_children(self));
+}
+
+// So does one that has half a line in the log, or a file that changes as it is read, unless it must wait for room.
+bool may_suspend(Connection& self) {
+  return may_hold_back(self) && !(server->is_proved && (self.has_live_file || is_inside_log_line(self)));
 }
 
 long dispatch(Connection& self, const Call& call, bool may_wait) {
@@ -52,15 +69,33 @@ long transfer(Connection& self, const Call& call) {
   return dispatch(self, call, descriptors::may_wait_for(self, call.get<int>(0)));
 }
 
+// The kernel makes up the contents of /proc and /sys. Major number 1 is null, zero and random.
+bool is_live_file(int fd) {
+  struct stat file {};
+  raw::call(SYS_fstat, fd, &file);
+  if (S_ISREG(file.st_mode))
+    return file.st_blocks == 0 && major(file.st_dev) == 0 && file.st_size % 4096 == 0;
+  return !S_ISDIR(file.st_mode) && !(S_ISCHR(file.st_mode) && major(file.st_rdev) == 1);
+}
+
+[[gnu::noinline]] long write_to_log(Connection& self, const Call& call) {
+  const long count = transfer(self, call);
+  const int bit = 1 << call.get<int>(0);
+  if (count > 0)
+    self.open_log_lines = (self.open_log_lines & ~bit) | (call.get<char*>(1)[count - 1] != '\n' ? bit : 0);
+  return count;
+}
+
 // `pair` is where the call puts two descriptors, if it does not return one.
 [[gnu::noinline]] long open_descriptor(Connection& self, const Call& call, bool is_waitable,
                                        const int* pair = nullptr) {
   while (&self != connections.front() && !descriptors::has_room_to_open() && &self != server->oldest() &&
-         may_suspend(self) && server->hold_back())
+         may_hold_back(self) && server->hold_back())
     continue;
   const long result = io::dispatch_blocking(self, call);
   if (result < 0 || !server) return result;
   if (!pair) descriptors::note_opened(self, result, is_waitable);
+  if (!is_waitable && server->is_proved) self.has_live_file |= is_live_file(result);
   for (const int fd : std::span(pair, pair ? 2 : 0)) descriptors::note_opened(self, fd, is_waitable);
   return result;
 }
@@ -225,7 +260,7 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
     case SYS_mremap:
     case SYS_munmap:
     case SYS_brk:
-      return memory::sys_map(self, call, may_suspend(self));
+      return memory::sys_map(self, call, may_hold_back(self));
     case SYS_rt_sigaction:
       return signals::sys_rt_sigaction(call);
     case SYS_rt_sigprocmask:
@@ -260,6 +295,8 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
 long serve_checked(Connection& self, const Call& call) {
   const bool sends = call.number == SYS_write || call.number == SYS_sendto;
   self.has_effect |= sends;
+  if (call.number == SYS_write && (call.get<int>(0) == 1 || call.get<int>(0) == 2))
+    return write_to_log(self, call);
   return sends || call.number == SYS_read || call.number == SYS_recvfrom ? transfer(self, call)
                                                                          : serve_rarer(self, call);
 }

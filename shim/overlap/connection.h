@@ -56,6 +56,9 @@ class Connection final : public Task {
   bool has_effect = false;     // It has sent or logged something.
   bool has_hung_up = false;    // It has been suspended after closing its client.
   bool was_signalled = false;  // A signal has made one of its calls fail.
+  bool has_live_file =
+      false;  // It has opened one that changes as it is read, such as a pipe or one in /proc.
+  uint8_t open_log_lines = 0;  // by descriptor: its last write there did not end a line
   bool may_have_own_mask = false;
   bool may_hold_lock = false;  // that another waits for, so it must not be held back
 };

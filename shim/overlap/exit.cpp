@@ -2,7 +2,7 @@
 //
 // Natively that handler is the last. So those that came before it finish first, and so do younger ones that
 // have had an effect, as if they had come before. The rest are reset, as they would have been in the
-// listener's queue.
+// listener's queue, unless another process could have served them from there.
 #include <algorithm>
 #include <cstring>
 
@@ -34,15 +34,16 @@ bool Server::must_wait_for_others(Nanoseconds since) {
   if (connections.front() != running) return true;
   bool must_wait = false;
   for (Connection* other = running->live_link.next; other; other = other->live_link.next) {
-    if (!other->has_effect) continue;
+    if (!other->has_effect && (!shares_listener || other->id == 0)) continue;
     const WaitReason reason = other->wait_reason();
     const bool awaits_input = reason == WaitReason::kRead || reason == WaitReason::kPoll;
     const bool awaits_client = other->is_waiting() && (awaits_input || reason == WaitReason::kWrite);
-    if (awaits_client && now() - std::max(since, other->last_ran()) > kLongestSilence)
-      other->has_effect = false;
-    must_wait |= other->has_effect;
+    const bool is_silent = awaits_client && now() - std::max(since, other->last_ran()) > kLongestSilence;
+    other->has_effect &= !is_silent;
+    must_wait |= !is_silent;
     // Had it been the one in hand, the signal would have ended its wait.
-    if (awaits_input && other->id <= signalled_up_to && !std::exchange(other->was_signalled, true)) {
+    if (awaits_input && other->has_effect && other->id <= signalled_up_to &&
+        !std::exchange(other->was_signalled, true)) {
       other->interruption = Interruption::kFails;
       other->interrupt(&loop);
     }

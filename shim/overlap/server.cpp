@@ -104,7 +104,9 @@ void Server::end_client(Connection& self) {
   descriptors::release(self);
   hung_up_ -= std::exchange(self.has_hung_up, false);
   self.accepted = -1;
-  self.mapped = self.children = 0;
+  self.mapped = self.children = self.open_log_lines = 0;
+  self.has_live_file = false;
+  log_position = streams::log_position();
   self.has_effect = self.was_signalled = self.may_have_own_mask = self.may_hold_lock = false;
   self.interruption = Interruption::kNone;
   connections.remove(self);
@@ -185,7 +187,7 @@ Connection* Server::oldest() const {
   Connection* first = connections.front();
   if (first != exiting_) return first;
   Connection* next = first->live_link.next;
-  while (next && !next->has_effect) next = next->live_link.next;
+  while (next && !next->has_effect && !shares_listener) next = next->live_link.next;
   return next ? next : first;
 }
 
@@ -203,7 +205,7 @@ void Server::run_turn(Connection& connection) {
   state_.switch_to(connection);
   running = &connection;
   connection.turn.renew();
-  const uintptr_t logged = streams::log_position();
+  log_position = streams::log_position();
   route_calls_to(&connection);
   loop.begin_turn(connection);
   loop.enter(connection);
@@ -212,7 +214,7 @@ void Server::run_turn(Connection& connection) {
   route_calls_to(nullptr);
   running = nullptr;
   if (connection.id != 0) {
-    connection.has_effect |= streams::log_position() != logged;
+    connection.has_effect |= streams::log_position() != log_position;
     if (connection.waitable == 0 && !std::exchange(connection.has_hung_up, true)) ++hung_up_;
   }
   const bool has_progressed = connection.state != Connection::kHeldBack;

@@ -51,6 +51,8 @@ class Server {
   bool has_listener = true;      // until a signal handler closes it or shuts it down
   uint64_t signalled_up_to = 0;  // Connections up to this id were live when a signal made a call fail.
   uint64_t last_id = 0;
+  uintptr_t log_position = 0;  // when the running handler began its turn
+  const bool shares_listener = status.listening_process != raw::call(SYS_getpid);  // perhaps
 
  private:
   [[noreturn]] void schedule();

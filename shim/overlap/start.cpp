@@ -9,8 +9,8 @@
 
 #include "core/memory.h"
 #include "shim/arch/arch.h"
-#include "shim/io/readiness.h"
 #include "shim/io/pointers.h"
+#include "shim/io/readiness.h"
 #include "shim/overlap/calls.h"
 #include "shim/overlap/processes.h"
 #include "shim/overlap/server.h"
@@ -106,6 +106,11 @@ bool start(const analysis::AcceptSite& site, const Verdict& verdict, SignalSet m
   site.peer_length = reinterpret_cast<uintptr_t>(call.peer_size);
   main_stack = find_main_stack(site.stack_end);
   if (!is_on_main_stack(call.caller)) return refuse("accept is called on a stack that the program made");
+
+  for (const int fd : {0, 1, 2}) {
+    if (raw::call(SYS_fcntl, fd, F_GETFD) < 0 || (fd != 0 && fd == call.listener))
+      return refuse("descriptor ", fd, " is closed, so a client could get the log's number");
+  }
 
   const int error_number = errno;
   const SignalSet mask = set_kernel_mask(kAllSignals);

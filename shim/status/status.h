@@ -42,6 +42,7 @@ struct CountedLoop : Loop {
 
 struct Status {
   std::atomic<Mode> mode = Mode::kIdle;
+  pid_t listening_process = 0;  // the last to call listen, as far as this one knows
   bool is_forked_copy = false;
   char reason[256] = {};  // for the first thing that was left to the kernel
   std::atomic<CountedLoop*> last_loop = nullptr;

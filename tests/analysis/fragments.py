@@ -39,6 +39,7 @@ __attribute__((noinline)) void note(const char *format, ...) {
 __attribute__((noinline)) void echo_unended(int fd) { char b[64]; if (read(fd, b, 63) > 0) say(fd, b); }
 volatile sig_atomic_t flag;
 void set_flag(int number) { flag = 1; }
+void leave(int number) { _exit(1); }
 """
 
 

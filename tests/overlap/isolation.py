@@ -21,6 +21,44 @@ def stale_number(shim):
             equal(victim.ask("line\n"), "half a line\n")
 
 
+def whole_log_lines(shim):
+    with Server(shim, "sharing", overlap="auto") as server:
+        (server.folder / "file").write_text("ab")
+        idle = server.stalled("") if shim else None
+        first = server.stalled("ann\n")
+        second = server.stalled("bob\nfile\n")
+        equal((first.ask("file\n"), second.ask("")), ("ab", "ab"))
+        equal(server.errors(), "client ann has asked\nclient bob has asked\n")
+        del idle
+
+
+def pipe_by_name(shim):
+    with Server(shim, "sharing", overlap="auto") as server:
+        os.mkfifo(server.folder / "pipe")
+        with open(server.folder / "pipe", "r+b", buffering=0) as pipe:
+            pipe.write(b"abcd")
+            idle = server.stalled("") if shim else None
+            first, second = server.stalled("ann\npipe\n"), server.stalled("bob\npipe\n")
+            equal((first.ask(""), second.ask("")), ("ab", "cd"))
+            del idle
+
+
+def replaced_worker(shim):
+    with Server(shim, "sharing", "replaced", overlap="auto") as server:
+        (server.folder / "file").write_text("ab")
+        older, younger = server.client(), server.client()
+        if shim:
+            equal(server.ask("ann\nfile\n"), "ab")
+        older.send("!\n")
+        equal(younger.ask("bob\nfile\n"), "ab")
+
+
+def closed_output(shim):
+    with Server(shim, "sharing", "daemon", overlap="auto") as server:
+        server.ask("ann\nnothing\n")
+        until(lambda: not shim or "descriptor 1 is closed" in server.errors())
+
+
 def crash(shim, name, line, end, *words):
     """`end` is a signal's name, or an exit status."""
     with Server(shim, name, *words) as server:

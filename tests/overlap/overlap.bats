@@ -180,6 +180,11 @@ names() {
   difference broken_pipe_in_container
 }
 
+@test "a line of the log stays whole, though its format did not show where it ends" { isolation whole_log_lines; }
+@test "a pipe that a client names is read by one handler at a time" { isolation pipe_by_name; }
+@test "a worker that fails loses no client of the next" { isolation replaced_worker; }
+@test "no client gets the number of a log that is closed" { isolation closed_output; }
+
 @test "a stale descriptor number reaches no other connection" {
   isolation stale_number
 }

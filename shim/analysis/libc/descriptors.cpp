@@ -124,8 +124,8 @@ Value set_flags(Library& c) {
 Value poll_descriptors(Library& c) {
   const Value count = c.word(1);
   const Value entry = c.word(0);
-  c.integer(2);
-  c.world.findings.sleeps |= count.is(0);
+  // With a timeout it can be a pause, whatever it asks for.
+  c.world.findings.sleeps |= count.is(0) || c.facts.highest(c.integer(2)) > 0;
   const unsigned targets =
       count.is(0) ? unsigned{kClient}
                   : c.descriptor(c.facts.view(c.memory.use(c.memory.load(entry, 4)), Sign::kSigned));

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <utility>
 
 #include "shim/analysis/libc/library.h"
 
@@ -23,7 +24,11 @@ unsigned target_of_number(Wide number, int listener) {
 }  // namespace
 
 bool has_words(std::string_view text) {
-  return std::ranges::any_of(text, [](char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; });
+  // A terminal's escape sequence ends in a letter that is no word.
+  return std::ranges::any_of(text, [is_escaped = false](char c) mutable {
+    const bool is_letter = (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+    return !std::exchange(is_escaped, c == '\033' || (is_escaped && !is_letter)) && is_letter;
+  });
 }
 
 Value Library::new_handle(Handle handle) {
@@ -88,7 +93,7 @@ void Library::control(unsigned targets, const Value& failure) {
 
 void Library::input(unsigned targets, const Value& failure) {
   if ((targets & kClient) != 0) wait();
-  if (targets == kClient) world.state.history &= ~(kReadSignalFlag | kLoggedAfterFlag);
+  if (targets == kClient) world.state.history = (world.state.history & kBeganLogLine) | kActsOnInput;
   control(targets, failure);
 }
 
@@ -124,6 +129,7 @@ Text Library::text_at(const Value& address, const std::optional<Value>& length) 
 // To read a terminal or a pipe is to take bytes from the next handler.
 void Library::check_readable_file(const Value& path) {
   constexpr unsigned kMemoryDevices = 1;  // null, zero, urandom and so on.
+  wait();  // for a descriptor, if they are short
   read_string(path);
   for (const std::string_view name : memory.constant_strings(path).value_or(Vector<std::string_view>{})) {
     struct stat status {};
@@ -134,8 +140,11 @@ void Library::check_readable_file(const Value& path) {
 }
 
 // A stop flag sends every live handler this way, and natively only one would come.
-void Library::leave_loop() {
+// Natively only one client can have the last word. A failure is no such answer, and is treated as a crash is.
+void Library::leave_loop(const Value& status) {
   if (world.state.phase >= Phase::kAlone) return;
+  if ((world.state.history & kActsOnInput) != 0 && !(status.is_constant() && !status.is(0)))
+    world.report.refuse("a client can end the loop, which others could be doing at the same time");
   if ((world.state.history & kLoggedAfterFlag) != 0)
     world.report.refuse("the loop logs as a signal stops it, which each connection would repeat");
   world.state.phase = Phase::kAlone;

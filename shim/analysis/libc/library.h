@@ -103,7 +103,7 @@ class Library {
   Text text_at(const Value& address, const std::optional<Value>& length);
   void check_readable_file(const Value& path);
   void wait();
-  void leave_loop();
+  void leave_loop(const Value& status = 0);
 
   World& world;
   Facts& facts;

@@ -16,6 +16,7 @@ constexpr Wide kLongestMessage = 255;
 
 Value allocate(Library& c) {
   c.word(0);
+  c.wait();  // for memory, if it is short
   c.may_fail(0);
   return c.memory.allocate();
 }
@@ -172,8 +173,7 @@ Value get_variable(Library& c) {
 }
 
 Value end_process(Library& c) {
-  c.integer(0);
-  c.leave_loop();
+  c.leave_loop(c.integer(0));
   c.world.findings.exits = true;
   return c.never_returns();
 }

@@ -26,7 +26,7 @@ bool Memory::is_volatile(Span span) {
   if (!findings.signal_writes.first_in(span))
     return overlaps(span, timezone) || overlaps(span, daylight) || overlaps(span, tzname);
   if (state_.phase < Phase::kAlone) world_.report.verdict.reads_signal_flag = true;
-  state_.history |= kReadSignalFlag;
+  state_.history = (state_.history | kReadSignalFlag) & ~kActsOnInput;
   return true;
 }
 

@@ -64,6 +64,7 @@ enum History : uint8_t {
   kBeganLogLine = kBeganOutputLine | kBeganErrorLine,
   kReadSignalFlag = 4,  // Since it last read from its client...
   kLoggedAfterFlag = 8,
+  kActsOnInput = 16,  // It has read no signal's flag since it got its client or read from it.
 };
 
 struct State {

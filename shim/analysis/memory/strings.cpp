@@ -4,6 +4,8 @@
 namespace coshim::analysis {
 
 std::optional<uintptr_t> Memory::first_zero(Span span) {
+  // A string that is longer than this counts as one with no known end.
+  span.end = std::min<uintptr_t>(span.end, span.begin + (1 << 20));
   for (uintptr_t at = span.begin; at < span.end; ++at, ++Facts::effort) {
     const auto byte = byte_at(state_, at);
     if (byte == 0) return at;

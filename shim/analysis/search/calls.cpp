@@ -151,8 +151,7 @@ bool Explorer::leave_function() {
   if (!address.is_constant() || address.is(0)) return false;
   state_.pc = static_cast<uintptr_t>(address.constant);
   if (state_.calls.empty() && world_.image.is_libc(state_.pc)) {
-    memory_.use(state_.registers[kResult]);
-    library_.leave_loop();
+    library_.leave_loop(memory_.use(state_.registers[kResult]));
     world_.findings.exits = true;
     return false;
   }

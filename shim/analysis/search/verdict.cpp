@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 namespace coshim::analysis {
 namespace {
@@ -19,11 +20,14 @@ void explore_signal_handlers(World& world, Explorer& explorer) {
           reinterpret_cast<uintptr_t>(sigaction(number, nullptr, &action) == 0 ? action.sa_handler : nullptr);
       if (world.image.module_at(handler) == nullptr || world.image.is_system_code(handler)) continue;
       findings.signal_changes_memory = false;
+      const bool exited = std::exchange(findings.exits, false);
       explorer.explore_function(handler, Phase::kSignalHandler, number);
+      const bool has_effect = findings.signal_changes_memory || findings.exits;
+      findings.exits |= exited;
       findings.reads_clock |= findings.signal_changes_memory && number == SIGALRM;
       // One client's doing would be seen by whichever handler runs next.
-      if (findings.signal_changes_memory && (number == SIGPIPE || number == SIGURG || number == SIGIO))
-        world.report.refuse("the handler of SIG%s, which a client can cause, sets a variable",
+      if (has_effect && (number == SIGPIPE || number == SIGURG || number == SIGIO))
+        world.report.refuse("the handler of SIG%s, which a client can cause, sets a variable or exits",
                             sigabbrev_np(number));
     }
   } while (!known.covers(findings.signal_writes) && !world.report.has_obstacle());

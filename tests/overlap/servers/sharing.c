@@ -1,0 +1,33 @@
+// A worker that its parent replaces, in a loop that the analysis accepts. A client sends a name, which starts a
+// line of the log, and then a path, from which it gets two bytes with a pause between them.
+#include <fcntl.h>
+#include <sys/wait.h>
+
+#include "tests/overlap/servers/common.h"
+
+static void serve(int fd) {
+  char line[64];
+  size_t length = read_line(fd, line, sizeof line);
+  if (length == 0) return;
+  if (line[0] == '!') _exit(1);
+  line[length - 1] = '\0';
+  fprintf(stderr, "client %s", line);
+  if ((length = read_line(fd, line, sizeof line)) != 0) line[length - 1] = '\0';
+  fprintf(stderr, " has asked\n");
+  const int file = length != 0 ? open(line, O_RDONLY) : -1;
+  if (file < 0) return;
+  for (int left = 2; left != 0 && read(file, line, 1) == 1 && write(fd, line, 1) == 1; --left) usleep(50000);
+  close(file);
+}
+
+int main(int argc, char** argv) {
+  const int listener = listen_on(argv[argc - 1]);
+  if (has_word(argv, "daemon")) close(1);
+  while (has_word(argv, "replaced") && fork() != 0) wait(NULL);
+  for (;;) {
+    const int fd = accept(listener, NULL, NULL);
+    if (fd < 0) continue;
+    serve(fd);
+    close(fd);
+  }
+}
