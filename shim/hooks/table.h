@@ -63,6 +63,14 @@
 // The library has no use for these.
 #ifdef COSHIM_PRELOAD
 #define COSHIM_PRELOAD_HOOKS(X)                                                                                \
+  X(ssize_t, __recvfrom_chk,                                                                                   \
+    (int fd, void* data, size_t size, size_t room, int flags, sockaddr* from, socklen_t* length),              \
+    (fd, data, size, room, flags, from, length),                                                               \
+    serve(task, SYS_recvfrom, fd, data, within(size, room), flags, from, length))                              \
+  X(int, __ppoll_chk, (pollfd* fds, nfds_t count, const timespec* timeout, const sigset_t* mask, size_t room), \
+    (fds, count, timeout, mask, room),                                                                         \
+    serve(task, SYS_ppoll, fds, within(count, room / sizeof *fds), TimeoutCopy(timeout).get(), mask,           \
+          kMaskBytes))                                                                                         \
   X(int, shutdown, (int fd, int how), (fd, how),                                                               \
     serve(task, SYS_shutdown, fd, how))                                                                        \
   X(ssize_t, sendfile, (int to, int from, off_t* offset, size_t size), (to, from, offset, size),               \

@@ -9,6 +9,27 @@
 namespace coshim::queue {
 namespace {
 
+// Natively the program would be reading from a client that is still sending. So it would not find itself idle,
+// and would finish with that client before it obeyed a request to stop.
+constexpr Nanoseconds kLongestPause = 2 * kSecond;
+constexpr Nanoseconds kLongestDelayOfStop = 10 * kSecond;
+constexpr Nanoseconds kCheckInterval = 100 * kMillisecond;
+constexpr SignalSet kStop = bit_of(SIGTERM);
+
+bool is_client_sending(const Wait& wait) {
+  return std::ranges::any_of(listeners(), [&](Listener& each) {
+    if (!each.helper_has_clients || !(wait.asks(each.fd) & POLLIN)) return false;
+    const kernel::SignalBlock block;
+    return HelperLink(each).ask({.kind = Message::kIsSending, .time = kLongestPause});
+  });
+}
+
+bool is_stop_pending() {
+  SignalSet pending = 0;
+  raw::call(SYS_rt_sigpending, &pending, sizeof pending);
+  return pending & kStop;
+}
+
 // A held client that is ready came before any that the kernel has, on whichever listener.
 Listener* find_earlier_client(const Wait& wait) {
   for (Listener& each : listeners()) {
@@ -41,13 +62,52 @@ bool Announcer::announce(Listener& listener, Wait& wait, NextAccept next) {
   return arrival.fd == -EINTR;
 }
 
+// Another thread would take the signal instead.
+void Announcer::hold_stop() {
+  Action action;
+  SignalSet before = 0;
+  if (status.mode != Mode::kQueue || kernel_action(SIGTERM, nullptr, &action) != 0 || !action.has_handler()) return;
+  raw::call(SYS_rt_sigprocmask, SIG_BLOCK, &kStop, &before, sizeof before);
+  holds_stop_ = !(before & kStop);
+}
+
+void Announcer::release_stop() {
+  if (holds_stop_ && std::exchange(holds_stop_, false))
+    raw::call(SYS_rt_sigprocmask, SIG_UNBLOCK, &kStop, nullptr, sizeof kStop);
+}
+
 long Announcer::wait_for_clients(Wait& wait, NextAccept next) {
+  if (!listener_) release_stop();
+  const auto is_any_held = [] { return std::ranges::any_of(listeners(), &Listener::helper_has_clients); };
+  if (listener_ || wait.timeout() == 0 || !is_any_held()) {
+    const long result = wait_once(wait, next, wait.timeout());
+    if (result != 0 || listener_ || wait.timeout() == 0 || !is_any_held()) return result;
+  }
+  Deadline stop;
+  for (hold_stop();;) {
+    const bool is_late = wait.remaining() == 0;
+    const bool must_stop = holds_stop_ && is_stop_pending();
+    if (must_stop && !stop.is_set()) stop = Deadline::after(kLongestDelayOfStop);
+    if ((is_late || must_stop) && (stop.remaining() == 0 || !is_client_sending(wait))) {
+      const long result = must_stop ? -EINTR : wait_once(wait, next, 0);
+      return release_stop(), result;
+    }
+    const Nanoseconds span = is_late ? kCheckInterval : holds_stop_ ? std::min(kCheckInterval, wait.remaining()) : wait.remaining();
+    const long result = wait_once(wait, next, span);
+    if (dry_run::is_child()) return result;
+    if (result == 0) continue;
+    if (!listener_ || !is_stop_pending()) release_stop();
+    return result;
+  }
+}
+
+long Announcer::wait_once(Wait& wait, NextAccept next, Nanoseconds timeout) {
   if (const Listener* listener = listener_) {
     const bool is_asked = wait.asks(listener->fd) & POLLIN;
-    if (wait.make(is_asked ? 0 : wait.timeout()) >= 0 && is_asked) wait.report(listener->fd, POLLIN, true);
+    if (wait.make(is_asked ? 0 : timeout) >= 0 && is_asked) wait.report(listener->fd, POLLIN, true);
     if (wait.count() != 0 || !is_asked) return wait.count();
   }
-  for (Nanoseconds left = wait.timeout();; left = wait.remaining()) {
+  for (Nanoseconds left = timeout;; left = std::min(timeout, wait.remaining())) {
     if (wait.make(left) <= 0 || listener_) return wait.count();
     Listener* const earlier = find_earlier_client(wait);
     bool is_interrupted = earlier && announce(*earlier, wait, next);
@@ -60,7 +120,7 @@ long Announcer::wait_for_clients(Wait& wait, NextAccept next) {
     if (const Listener* listener = listener_) wait.report(listener->fd, POLLIN, true);
     if (wait.count() != 0) return wait.count();
     if (is_interrupted) return -EINTR;
-    if (left == 0) return 0;
+    if (left == 0 || std::ranges::any_of(listeners(), &Listener::helper_has_clients)) return 0;
   }
 }
 
@@ -78,11 +138,13 @@ bool Announcer::take(int listener, int flags, Arrival& arrival) {
     arrival.fd = std::min<int>(arrival.fd, lowest);
   }
   set_accept_flags(arrival.fd, old_flags, flags);
+  release_stop();
   return true;
 }
 
 void Announcer::withdraw() {
   if (Listener* listener = listener_.exchange(nullptr)) put_back(*listener, arrival_);
+  release_stop();
 }
 
 void Announcer::before_close(int fd) {

@@ -25,12 +25,17 @@ class Announcer {
   void forget();
 
  private:
+  // Returns 0 early if that has left a client in the helper.
+  long wait_once(Wait& wait, NextAccept next, Nanoseconds timeout);
+  void hold_stop();
+  void release_stop();
   bool announce(Listener& listener, Wait& wait, NextAccept next);
 
   std::atomic<Listener*> listener_ = nullptr;  // Whoever clears it has the client.
   Arrival arrival_;
   int flags_ = 0;
   bool may_have_lower_number_ = false;
+  bool holds_stop_ = false;  // SIGTERM is blocked, during a wait or until the accept after it
   size_t next_to_serve_ = 0;
 };
 

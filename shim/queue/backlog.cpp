@@ -138,12 +138,15 @@ void Backlog::finish() {
 }
 
 // Natively an alarm that was set after the write would have started only once that was over.
-long Backlog::finish_as_write() {
+long Backlog::finish_as_write(bool may_block) {
   const itimerval off{};
   itimerval alarm{};
   if (!had_alarm_ && kernel::time_to_alarm() != kNever) raw::call(SYS_setitimer, ITIMER_REAL, &off, &alarm);
   begin_finishing(timeout_);
-  const long result = read_result(0);
+  pollfd entries[] = {{link_.number(), POLLIN, 0}, {client_, POLLIN, 0}};
+  timespec span = to_timespec(timeout_);
+  long result = may_block ? 0 : raw::call(SYS_ppoll, entries, std::size(entries), &span, nullptr, 0);
+  if (result >= 0) result = read_result(may_block ? 0 : MSG_DONTWAIT);
   if (timerisset(&alarm.it_value)) raw::call(SYS_setitimer, ITIMER_REAL, &alarm, nullptr);
   return result;
 }

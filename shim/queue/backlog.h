@@ -31,7 +31,8 @@ class Backlog {
   // Waits until every byte is in the kernel's own buffer.
   void finish();
   // The same, for no longer than the program's write would have. Returns 0, -EINTR or -EAGAIN.
-  long finish_as_write();
+  // A program that does not block may be reading and writing at once, so input from the client ends its wait.
+  long finish_as_write(bool may_block = true);
   // The error that the helper took from the socket, for the program's next call. Otherwise 0.
   void keep_error(int error) { error_ = error; }
   bool has_error() const { return error_ != 0; }

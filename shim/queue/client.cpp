@@ -110,7 +110,7 @@ std::optional<long> Client::read(int fd, int flags) {
   const auto may_block = [&] { return !(flags & MSG_DONTWAIT) && kernel::is_blocking(fd); };
   note_input(fd, !listener_->holds() && !has_waited_ && may_block());
   if ((backlog_.is_open() || silent_for_ != 0) && kernel::unread_bytes(fd) == 0) [[unlikely]] {
-    if (backlog_.is_open() && backlog_.finish_as_write() == -EINTR && may_block()) return -EINTR;
+    if (backlog_.is_open() && backlog_.finish_as_write(may_block()) == -EINTR && may_block()) return -EINTR;
     if (kernel::poll(fd, POLLIN) == 0 && may_block() && has_timed_out(kernel::timeout_of(fd, SO_RCVTIMEO)))
       return -EAGAIN;
   }
@@ -135,7 +135,7 @@ std::optional<long> Client::wait(int fd, Wait& wait) {
   note_input(fd, true);
   if (!backlog_.is_open() && silent_for_ == 0) return std::nullopt;
   if (wait.make(0) != 0) return wait.finish(wait.count());
-  if (backlog_.is_open() && backlog_.finish_as_write() == -EINTR) return wait.finish(-EINTR);
+  if (backlog_.is_open() && backlog_.finish_as_write(kernel::is_blocking(fd)) == -EINTR) return wait.finish(-EINTR);
   return wait.finish(has_timed_out(wait.timeout()) ? 0 : wait.make(wait.timeout()));
 }
 

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-from harness import SKIP, Server, equal, run_scenario  # noqa: E402
+from harness import SKIP, Server, equal, run_scenario, until  # noqa: E402
 
 
 def stale_number(shim):

@@ -94,6 +94,11 @@ scenario() {
 }
 
 @test "a server stops on a signal, and its helper follows" { scenario stop '' poll; }
+@test "a server finishes an upload before it stops or finds itself idle" {
+  scenario upload_in_progress 'poll graceful' 'poll idles_out'
+}
+
+@test "a server that does not block goes on reading while its reply drains" { scenario duplex nonblocking_client; }
 @test "a helper obeys SIGTERM once the workers have gone" { scenario service_stop workers; }
 @test "a server with a process for each client is left alone, and hears nothing" { scenario left_alone forks; }
 @test "--overlap=never turns queueing off" { scenario never; }

@@ -399,6 +399,33 @@ def stop(server):
     until(lambda: not server.helpers())
 
 
+def upload_in_progress(server):
+    server.warm_up()
+    request = post(b"x" * 30)
+    client = server.connect(request[:-30])
+    server.holds(1)
+    for sent in range(30):
+        client.sendall(b"x")
+        time.sleep(0.05)
+        if sent == 3 and "graceful" in sys.argv:
+            server.process.terminate()
+    equal(rest_of(client), b"x" * 30)
+    equal(server.process.wait(PATIENCE), 0)
+
+
+def duplex(server):
+    server.warm_up()
+    client = server.connect(get("/large/duplex"))
+    # Natively this server would have to be read from first. One with a buffer of its own need not.
+    reply = b"" if server.shim else client.makefile("rb").read(len(LARGE))
+    until(lambda: not server.shim or server.stats()["drains"] == 1)
+    for _ in range(3):
+        time.sleep(0.1)
+        client.sendall(LARGE)
+    client.shutdown(socket.SHUT_WR)
+    equal(reply + rest_of(client), LARGE + b"%d\n" % (3 * len(LARGE)))
+
+
 def service_stop(server):
     for _ in range(4):
         server.warm_up()

@@ -129,6 +129,12 @@ static int echo_body(size_t size) {
   return put(body, size), 1;
 }
 
+static int count_input(void) {
+  int total = 0;
+  for (ssize_t count = 0; wait_for(POLLIN) && (count = read(client, large, kLarge)) > 0;) total += (int)count;
+  return total;
+}
+
 // Each of these comes after a reply that may still be on its way.
 static void follow_with(const char* what) {
   char line[64];
@@ -144,6 +150,7 @@ static void follow_with(const char* what) {
   if (strcmp(what, "read") == 0 && read_line(line, sizeof line)) say(line);
   if (strcmp(what, "shutdown") == 0) shutdown(client, SHUT_WR), read_line(line, sizeof line);
   if (strcmp(what, "ack") == 0) alarm(1), say(read_line(line, sizeof line) ? line : "late"), alarm(0);
+  if (strcmp(what, "duplex") == 0) say_number(count_input());
   if (strcmp(what, "crash") == 0) raise(SIGKILL);
   if (strcmp(what, "exit") == 0) exit(0);
   if (strcmp(what, "exec") == 0) dup2(client, 1), execlp("printf", "printf", "end", NULL);
@@ -217,7 +224,9 @@ static int next_by_edge(void) {
 static int choose_listener(void) {
   if (has("poll")) {
     struct pollfd entries[] = {{listeners[0], POLLIN, 0}, {listeners[listener_count - 1], POLLIN, 0}};
-    return poll(entries, listener_count, 200) <= 0 ? -1 : entries[entries[0].revents == 0].fd;
+    const int count = poll(entries, listener_count, has("idles_out") ? 1000 : 200);
+    if (count == 0 && has("idles_out") && *served != 0) exit(0);
+    return count <= 0 || is_stopping ? -1 : entries[entries[0].revents == 0].fd;
   }
   if (has("select")) {
     fd_set set;
@@ -294,6 +303,7 @@ int main(int count, char** arguments) {
   const struct sigaction action = {.sa_handler = on_signal};
   sigaction(SIGALRM, &action, NULL);
   sigaction(SIGTERM, &action, NULL);
+  if (has("graceful")) signal(SIGTERM, on_signal);
   if (has("forks")) signal(SIGCHLD, SIG_IGN);
   if (has("forgiving")) signal(SIGPIPE, SIG_IGN);
   const struct rlimit few = {32, has("raisable") ? 4096 : 32};

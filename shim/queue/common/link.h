@@ -59,6 +59,7 @@ struct Message {
   enum Kind : uint8_t {
     // Requests.
     kLook,      // only for the reply's counts
+    kIsSending,  // Has a held client sent part of its request within `time`?
     kClaim,     // Is the connection from `peer` a wake-up?
     kHold,      // with a client
     kPutBack,   // with a client that is ready, and must keep its turn

@@ -171,6 +171,12 @@ void held::pace_questions(Nanoseconds duration, const Forecast& forecast) {
   next_question = now() + pause;
 }
 
+bool held::has_sent_since(Nanoseconds time) {
+  bool is_found = false;
+  visit_held([&](HeldClient& each) { return !(is_found = each.bytes != 0 && each.since > time); });
+  return is_found;
+}
+
 void held::release_oldest() {
   visit_held([](HeldClient& oldest) { return oldest.release(), false; });
 }

@@ -54,6 +54,7 @@ extern constinit int claims;
 void call_worker();
 // After a dry run that took this long.
 void pace_questions(Nanoseconds duration, const Forecast& forecast);
+bool has_sent_since(Nanoseconds time);
 void release_oldest();
 void release_all();
 // For when the listener has gone, as Linux does with its queue.

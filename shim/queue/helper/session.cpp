@@ -197,6 +197,9 @@ bool Session::start_drain() {
 bool Session::answer() {
   const Message& message = request_.message;
   switch (message.kind) {
+    case Message::kIsSending:
+      if (held::ready.empty() && !held::has_sent_since(now() - message.time)) return refuse(0);
+      break;
     case Message::kClaim:
       if (!wakeup::claim(message.peer)) return refuse(0);
       if (!std::exchange(has_claimed_, true)) ++held::claims;

@@ -5,14 +5,20 @@
 
 #include "tests/overlap/servers/common.h"
 
-static void serve(int fd) {
+// A byte at a time, so that the second line stays unread.
+static size_t next_line(int fd, char* line, size_t size) {
+  size_t used = 0;
+  for (char byte = 0; used + 1 < size && read(fd, &byte, 1) == 1 && byte != '\n';) line[used++] = byte;
+  line[used] = '\0';
+  return used;
+}
+
+static __attribute__((noinline)) void serve(int fd) {
   char line[64];
-  size_t length = read_line(fd, line, sizeof line);
-  if (length == 0) return;
+  if (next_line(fd, line, sizeof line) == 0) return;
   if (line[0] == '!') _exit(1);
-  line[length - 1] = '\0';
   fprintf(stderr, "client %s", line);
-  if ((length = read_line(fd, line, sizeof line)) != 0) line[length - 1] = '\0';
+  const size_t length = next_line(fd, line, sizeof line);
   fprintf(stderr, " has asked\n");
   const int file = length != 0 ? open(line, O_RDONLY) : -1;
   if (file < 0) return;
