@@ -56,7 +56,8 @@ bool may_hold_back(Connection& self) {
   return !signals::is_in_handler() && !self.may_have_own_mask && (self.children == 0 || !has_children(self));
 }
 
-// So does one that has half a line in the log, or a file that changes as it is read, unless it must wait for room.
+// So does one that has half a line in the log, or a file that changes as it is read, unless it must wait for
+// room.
 bool may_suspend(Connection& self) {
   return may_hold_back(self) && !(server->is_proved && (self.has_live_file || is_inside_log_line(self)));
 }
@@ -81,7 +82,7 @@ bool is_live_file(int fd) {
 [[gnu::noinline]] long write_to_log(Connection& self, const Call& call) {
   const long count = transfer(self, call);
   const int bit = 1 << call.get<int>(0);
-  if (count > 0)
+  if (count > 0 && !signals::is_in_handler())
     self.open_log_lines = (self.open_log_lines & ~bit) | (call.get<char*>(1)[count - 1] != '\n' ? bit : 0);
   return count;
 }

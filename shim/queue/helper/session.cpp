@@ -134,9 +134,10 @@ bool Session::admit_worker() {
 }
 
 // The last client goes only in exchange for the wake-up, or a later accept would find that alone and block.
+// A full helper cannot wait for that.
 bool Session::can_give() const {
-  return !held::ready.empty() &&
-         (has_claimed_ || !wakeup::is_queued() || held::ready.front() != held::ready.back());
+  return !held::ready.empty() && (has_claimed_ || !has_room(kSpareDescriptors) || !wakeup::is_queued() ||
+                                  held::ready.front() != held::ready.back());
 }
 
 bool Session::reply(Message answer, int client) {
@@ -147,10 +148,10 @@ bool Session::reply(Message answer, int client) {
 }
 
 bool Session::hold() {
-  if (!has_room(kSpareDescriptors)) return refuse(-EMFILE);
+  if (!has_room(kSpareDescriptors / 2)) return refuse(-EMFILE);
   if (const long error = wakeup::prepare(listener_.get(), request_.client.get())) return refuse(error);
   // Linux would serve the oldest first, and a later client may be waiting for its answer.
-  if (!has_room(kSpareDescriptors + 1) && held::ready.empty()) held::release_oldest();
+  if (!has_room(kSpareDescriptors)) held::release_oldest();
   if (!start<HeldClient>(std::move(request_.client), request_.message)) return refuse(-ENOMEM);
   yield();
   return reply({Message::kYes});
