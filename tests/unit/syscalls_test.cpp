@@ -50,7 +50,8 @@ TEST(Syscalls, NumbersAreDistinctAndLeaveNoGap) {
 TEST(Syscalls, ACallThatTheProcessorLacksMatchesNoNumber) {
   EXPECT_LT(number_from("__NR_open", Index::open), INT_MIN);
   EXPECT_NE(number_from("__NR_open", Index::open), number_from("__NR_poll", Index::poll));
-  for (const long number : {-1L, 400L, kNumbers, LONG_MIN}) EXPECT_EQ(row_of(number).traits, 0);
+  // An unknown call may change its thread's state, and so gets a kernel thread.
+  for (const long number : {-1L, 400L, kNumbers, LONG_MIN}) EXPECT_EQ(row_of(number).traits, kSets);
 }
 
 TEST(Syscalls, RowsHaveWhatTheirHandlersRead) {
