@@ -62,7 +62,8 @@ def stalled(launch: Launch) -> Figures:
             clients.enter_context(socket.create_connection(("127.0.0.1", server.port)))
             if number % 1000 == 999:
                 load(server, 1, 1)
-        return {"kib": helper_kib(server) / STALLED}
+        kib = helper_kib(server)
+    return {"kib": kib / STALLED}
 
 
 SCENARIOS = [

@@ -9,8 +9,8 @@
 namespace coshim::queue {
 namespace {
 
-// Natively the program would be reading from a client that is still sending. So it would not find itself idle,
-// and would finish with that client before it obeyed a request to stop.
+// Natively the program would be reading from a client that is still sending. So it would not find itself
+// idle, and would finish with that client before it obeyed a request to stop.
 constexpr Nanoseconds kLongestPause = 2 * kSecond;
 constexpr Nanoseconds kLongestDelayOfStop = 10 * kSecond;
 constexpr Nanoseconds kCheckInterval = 100 * kMillisecond;
@@ -66,7 +66,8 @@ bool Announcer::announce(Listener& listener, Wait& wait, NextAccept next) {
 void Announcer::hold_stop() {
   Action action;
   SignalSet before = 0;
-  if (status.mode != Mode::kQueue || kernel_action(SIGTERM, nullptr, &action) != 0 || !action.has_handler()) return;
+  if (status.mode != Mode::kQueue || kernel_action(SIGTERM, nullptr, &action) != 0 || !action.has_handler())
+    return;
   raw::call(SYS_rt_sigprocmask, SIG_BLOCK, &kStop, &before, sizeof before);
   holds_stop_ = !(before & kStop);
 }
@@ -92,7 +93,9 @@ long Announcer::wait_for_clients(Wait& wait, NextAccept next) {
       const long result = must_stop ? -EINTR : wait_once(wait, next, 0);
       return release_stop(), result;
     }
-    const Nanoseconds span = is_late ? kCheckInterval : holds_stop_ ? std::min(kCheckInterval, wait.remaining()) : wait.remaining();
+    const Nanoseconds span = is_late       ? kCheckInterval
+                             : holds_stop_ ? std::min(kCheckInterval, wait.remaining())
+                                           : wait.remaining();
     const long result = wait_once(wait, next, span);
     if (dry_run::is_child()) return result;
     if (result == 0) continue;

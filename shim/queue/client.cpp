@@ -135,7 +135,8 @@ std::optional<long> Client::wait(int fd, Wait& wait) {
   note_input(fd, true);
   if (!backlog_.is_open() && silent_for_ == 0) return std::nullopt;
   if (wait.make(0) != 0) return wait.finish(wait.count());
-  if (backlog_.is_open() && backlog_.finish_as_write(kernel::is_blocking(fd)) == -EINTR) return wait.finish(-EINTR);
+  if (backlog_.is_open() && backlog_.finish_as_write(kernel::is_blocking(fd)) == -EINTR)
+    return wait.finish(-EINTR);
   return wait.finish(has_timed_out(wait.timeout()) ? 0 : wait.make(wait.timeout()));
 }
 

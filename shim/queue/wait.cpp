@@ -16,7 +16,6 @@
 namespace coshim::queue {
 namespace {
 
-using io::is_readable;
 using io::is_writable;
 
 // How a descriptor is registered in an epoll set. With no events, it is not.

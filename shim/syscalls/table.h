@@ -62,6 +62,7 @@ struct Row {
 
 inline constexpr auto kRows = [] {
   std::array<Row, kNumbers + 1> rows;  // the last is for the calls that this processor lacks
+  rows.fill(Row{});                    // Otherwise gcc 12 leaves the gaps zeroed.
 #define CALL(name, letters, blocks, bits) rows[nr::name < 0 ? kNumbers : nr::name] = {letters, blocks, bits};
 #include "shim/syscalls/table.inc"
   return rows;

@@ -129,7 +129,7 @@ Text Library::text_at(const Value& address, const std::optional<Value>& length) 
 // To read a terminal or a pipe is to take bytes from the next handler.
 void Library::check_readable_file(const Value& path) {
   constexpr unsigned kMemoryDevices = 1;  // null, zero, urandom and so on.
-  wait();  // for a descriptor, if they are short
+  wait();                                 // for a descriptor, if they are short
   read_string(path);
   for (const std::string_view name : memory.constant_strings(path).value_or(Vector<std::string_view>{})) {
     struct stat status {};
