@@ -130,7 +130,7 @@ long stCoRoutine_t::kernel_call(const Call& request, Blocks blocks) {
   const DescriptorRef descriptor =
       use == Use::kNone || use == Use::kPoll ? DescriptorRef() : DescriptorTable::find(fd);
   if (!descriptor) return request.make();
-  if (use == Use::kAccept) return io::accept_in_turn(request, *descriptor);
+  if (use == Use::kAccept) return io::accept_under_lock(request, *descriptor);
   if (descriptor->is_exclusive() && !descriptor->confirm()) return -kRestartAlways;
   const Kind kind = descriptor->kind;
   if (blocks == Blocks::kProbably && is_socket(kind) && !descriptor->is_nonblocking()) {

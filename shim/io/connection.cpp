@@ -87,7 +87,7 @@ long wait_for_client(Task& self, Operation& operation) {
 
 }  // namespace
 
-long accept_in_turn(const Call& call, Descriptor& listener) {
+long accept_under_lock(const Call& call, Descriptor& listener) {
   if (!listener.is_listener || listener.is_nonblocking()) return call.make();
   const int fd = call.get<int>(0);
   const Guard guard(DescriptorTable::accept_lock(listener));

@@ -40,23 +40,23 @@ constexpr Nanoseconds kGrace = 10 * kMillisecond;
   return false;
 }
 
-Forecast forecast_for(Listener& listener, const Parcel& question) {
+Forecast forecast_for(Listener& listener, const Received& question) {
   if (listener.state == Listener::State::kLeftAlone) return {Forecast::kWaitsForOthers};
   return dry_run::forecast(listener.fd, question.client.get(), question.message.peer);
 }
 
 bool take_from_helper(Listener& listener, HelperLink& link, Arrival& arrival) {
   while (link.ask({Message::kTake})) {
-    Parcel& parcel = link.reply;
-    if (parcel.message.kind == Message::kClient) {
+    Received& received = link.reply;
+    if (received.message.kind == Message::kClient) {
       link.confirm_client();
-      set_accept_flags(parcel.client.get(), ~listener.flags | SOCK_CLOEXEC, listener.flags);
-      arrival = {parcel.client.release(), parcel.message.time, parcel.message.peer};
-      arrival.unread = parcel.message.id;
+      set_accept_flags(received.client.get(), ~listener.flags | SOCK_CLOEXEC, listener.flags);
+      arrival = {received.client.release(), received.message.time, received.message.peer};
+      arrival.unread = received.message.id;
       return true;
     }
-    const bool is_silent = kernel::unread_bytes(parcel.client.get()) == 0;
-    const Forecast forecast = forecast_for(listener, parcel);
+    const bool is_silent = kernel::unread_bytes(received.client.get()) == 0;
+    const Forecast forecast = forecast_for(listener, received);
     if (dry_run::is_child() || !link.ask({.kind = Message::kForecast, .forecast = forecast})) break;
     if (is_silent && forecast.kind == Forecast::kAnswers) listener.leave_alone("it greets its clients");
   }

@@ -61,7 +61,7 @@ class HelperLink {
   void confirm_client() { send_message(link_.get(), {Message::kTaken}); }
   Fd release() { return std::move(link_); }
 
-  Parcel reply;
+  Received reply;
 
  private:
   long connect(IfAbsent if_absent);

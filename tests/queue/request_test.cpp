@@ -38,7 +38,7 @@ TEST(Request, IsHeldUntilItsLastByteAndNoLonger) {
   for (int round = 0; round < 2000; ++round) {
     const std::string request = random_request(random);
     for (size_t size = 0; size < request.size(); ++size) {
-      const Need need = measure_request(std::string_view(request).substr(0, size), true);
+      const RequestSize need = measure_request(std::string_view(request).substr(0, size), true);
       ASSERT_EQ(need.bytes, need.is_final ? request.size() : size + 1) << request << " at " << size;
     }
     ASSERT_FALSE(is_held(request)) << request;

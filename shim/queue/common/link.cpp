@@ -62,12 +62,12 @@ long send_message(int link, const Message& message, int client, int listener) {
   return std::min(kernel::call(SYS_sendmsg, link, &envelope.header, MSG_NOSIGNAL), 0L);
 }
 
-long receive_message(int link, Parcel& parcel, bool has_listener) {
-  Envelope envelope(parcel.message);
+long receive_message(int link, Received& received, bool has_listener) {
+  Envelope envelope(received.message);
   const long count = kernel::call(SYS_recvmsg, link, &envelope.header, MSG_CMSG_CLOEXEC);
   if (count < 0) return count;
-  parcel.listener = Fd(envelope.control.fds[!has_listener]);
-  parcel.client = Fd(envelope.control.fds[has_listener]);
+  received.listener = Fd(envelope.control.fds[!has_listener]);
+  received.client = Fd(envelope.control.fds[has_listener]);
   if (count != sizeof(Message)) return -ECONNRESET;
   return envelope.header.msg_flags & MSG_CTRUNC ? -EMFILE : 0;
 }

@@ -89,7 +89,8 @@ struct Message {
   Address peer{};
 };
 
-struct Parcel {
+// A message, with the descriptors that came with it.
+struct Received {
   Message message;
   Fd client{};
   Fd listener{};
@@ -97,6 +98,6 @@ struct Parcel {
 
 // Neither waits for long: a message is small and is sent whole. Both return 0 or -errno.
 long send_message(int link, const Message& message, int client = -1, int listener = -1);
-long receive_message(int link, Parcel& parcel, bool has_listener = false);
+long receive_message(int link, Received& received, bool has_listener = false);
 
 }  // namespace coshim::queue

@@ -41,7 +41,7 @@ class Readiness {
   const bool expects_http_;
   int low_water_mark_ = 0;  // the socket's own, once it has been changed
   size_t unread_ = 0;
-  Need need_;
+  RequestSize need_;
 };
 
 }  // namespace coshim::queue

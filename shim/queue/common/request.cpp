@@ -79,7 +79,7 @@ bool is_chunked_body_over(string_view rest) {
 
 }  // namespace
 
-Need measure_request(string_view start, bool expects_http) {
+RequestSize measure_request(string_view start, bool expects_http) {
   // The usual request needs no closer look. Where this is wrong, it only releases early.
   if (start.starts_with("GET /") && start.ends_with("\r\n\r\n")) [[likely]]
     return {0, true, true};
@@ -91,8 +91,8 @@ Need measure_request(string_view start, bool expects_http) {
   }
   if (!is_request_line(*first, true)) return {};
 
-  const Need more = {start.size() + 1, false, true};
-  const Need enough = {0, true, true};
+  const RequestSize more = {start.size() + 1, false, true};
+  const RequestSize enough = {0, true, true};
   std::optional<uint64_t> length;
   bool is_chunked = false;
   bool stops_at_head = false;
@@ -114,7 +114,7 @@ Need measure_request(string_view start, bool expects_http) {
     }
   }
   if (stops_at_head || (is_chunked && length)) return enough;
-  if (is_chunked) return is_chunked_body_over(rest) ? enough : Need{more.bytes, false, true, true};
+  if (is_chunked) return is_chunked_body_over(rest) ? enough : RequestSize{more.bytes, false, true, true};
   return {start.size() - rest.size() + length.value_or(0), true, true};
 }
 

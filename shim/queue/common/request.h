@@ -6,7 +6,8 @@
 
 namespace coshim::queue {
 
-struct Need {
+// As far as its start shows.
+struct RequestSize {
   size_t bytes = 0;           // No more than those given, if the request is whole or cannot be parsed.
   bool is_final = false;      // The next bytes cannot change it.
   bool is_http = false;       // There is a whole request line.
@@ -15,6 +16,6 @@ struct Need {
 
 // `start` is what has come so far. Part of a request line could be anything, so it counts as one only if the
 // listener `expects_http`.
-Need measure_request(std::string_view start, bool expects_http);
+RequestSize measure_request(std::string_view start, bool expects_http);
 
 }  // namespace coshim::queue

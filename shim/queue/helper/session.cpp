@@ -98,7 +98,7 @@ class Session final : public Job {
   bool start_drain();
   bool can_give() const;
 
-  Parcel request_;
+  Received request_;
   Fd listener_;
   pid_t worker_ = 0;
   bool has_claimed_ = false;

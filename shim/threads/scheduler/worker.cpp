@@ -39,9 +39,9 @@ bool can_start_again(const Call& call) {
     default:
       constexpr long kAlways[] = {
           SYS_flock,  SYS_fcntl,        SYS_wait4,           SYS_waitid,     SYS_semop,       SYS_msgsnd,
-          SYS_msgrcv, SYS_mq_timedsend, SYS_mq_timedreceive, SYS_open,       SYS_openat,      SYS_openat2,
-          SYS_creat,  SYS_read,         SYS_readv,           SYS_accept,     SYS_accept4,     SYS_poll,
-          SYS_ppoll,  SYS_select,       SYS_pselect6,        SYS_epoll_wait, SYS_epoll_pwait, SYS_splice,
+          SYS_msgrcv, SYS_mq_timedsend, SYS_mq_timedreceive, nr::open,       SYS_openat,      SYS_openat2,
+          nr::creat,  SYS_read,         SYS_readv,           nr::accept,     SYS_accept4,     nr::poll,
+          SYS_ppoll,  nr::select,       SYS_pselect6,        nr::epoll_wait, SYS_epoll_pwait, SYS_splice,
           SYS_tee,    nr::futex_waitv,  nr::futex_wait};
       return std::ranges::count(kAlways, call.number) != 0;
   }
