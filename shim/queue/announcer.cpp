@@ -14,7 +14,7 @@ namespace {
 constexpr Nanoseconds kLongestPause = 2 * kSecond;
 constexpr Nanoseconds kLongestDelayOfStop = 10 * kSecond;
 constexpr Nanoseconds kCheckInterval = 100 * kMillisecond;
-constexpr SignalSet kStop = bit_of(SIGTERM);
+constexpr SignalSet kStopSignals = bit_of(SIGTERM) | bit_of(SIGINT) | bit_of(SIGQUIT) | bit_of(SIGHUP);
 
 bool is_client_sending(const Wait& wait) {
   return std::ranges::any_of(listeners(), [&](Listener& each) {
@@ -24,10 +24,10 @@ bool is_client_sending(const Wait& wait) {
   });
 }
 
-bool is_stop_pending() {
+bool is_pending(SignalSet signals) {
   SignalSet pending = 0;
-  raw::call(SYS_rt_sigpending, &pending, sizeof pending);
-  return pending & kStop;
+  if (signals != 0) raw::call(SYS_rt_sigpending, &pending, sizeof pending);
+  return pending & signals;
 }
 
 // A held client that is ready came before any that the kernel has, on whichever listener.
@@ -64,17 +64,20 @@ bool Announcer::announce(Listener& listener, Wait& wait, NextAccept next) {
 
 // Another thread would take the signal instead.
 void Announcer::hold_stop() {
-  Action action;
+  SignalSet handled = 0;
   SignalSet before = 0;
-  if (status.mode != Mode::kQueue || kernel_action(SIGTERM, nullptr, &action) != 0 || !action.has_handler())
-    return;
-  raw::call(SYS_rt_sigprocmask, SIG_BLOCK, &kStop, &before, sizeof before);
-  holds_stop_ = !(before & kStop);
+  for_each_signal(status.mode == Mode::kQueue ? kStopSignals : 0, [&](int signal) {
+    Action action;
+    if (kernel_action(signal, nullptr, &action) == 0 && action.has_handler()) handled |= bit_of(signal);
+  });
+  if (handled != 0) raw::call(SYS_rt_sigprocmask, SIG_BLOCK, &handled, &before, sizeof before);
+  held_signals_ = handled & ~before;
 }
 
 void Announcer::release_stop() {
-  if (holds_stop_ && std::exchange(holds_stop_, false))
-    raw::call(SYS_rt_sigprocmask, SIG_UNBLOCK, &kStop, nullptr, sizeof kStop);
+  if (held_signals_ == 0) return;
+  const SignalSet held = std::exchange(held_signals_, 0);
+  raw::call(SYS_rt_sigprocmask, SIG_UNBLOCK, &held, nullptr, sizeof held);
 }
 
 long Announcer::wait_for_clients(Wait& wait, NextAccept next) {
@@ -87,19 +90,19 @@ long Announcer::wait_for_clients(Wait& wait, NextAccept next) {
   Deadline stop;
   for (hold_stop();;) {
     const bool is_late = wait.remaining() == 0;
-    const bool must_stop = holds_stop_ && is_stop_pending();
+    const bool must_stop = is_pending(held_signals_);
     if (must_stop && !stop.is_set()) stop = Deadline::after(kLongestDelayOfStop);
     if ((is_late || must_stop) && (stop.remaining() == 0 || !is_client_sending(wait))) {
       const long result = must_stop ? -EINTR : wait_once(wait, next, 0);
       return release_stop(), result;
     }
-    const Nanoseconds span = is_late       ? kCheckInterval
-                             : holds_stop_ ? std::min(kCheckInterval, wait.remaining())
-                                           : wait.remaining();
+    const Nanoseconds span = is_late              ? kCheckInterval
+                             : held_signals_ != 0 ? std::min(kCheckInterval, wait.remaining())
+                                                  : wait.remaining();
     const long result = wait_once(wait, next, span);
     if (dry_run::is_child()) return result;
     if (result == 0) continue;
-    if (!listener_ || !is_stop_pending()) release_stop();
+    if (!listener_ || !is_pending(held_signals_)) release_stop();
     return result;
   }
 }

@@ -35,7 +35,7 @@ class Announcer {
   Arrival arrival_;
   int flags_ = 0;
   bool may_have_lower_number_ = false;
-  bool holds_stop_ = false;  // SIGTERM is blocked, during a wait or until the accept after it
+  SignalSet held_signals_ = 0;  // blocked during a wait or until the accept after it
   size_t next_to_serve_ = 0;
 };
 

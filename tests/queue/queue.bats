@@ -95,7 +95,7 @@ scenario() {
 
 @test "a server stops on a signal, and its helper follows" { scenario stop '' poll; }
 @test "a server finishes an upload before it stops or finds itself idle" {
-  scenario upload_in_progress 'poll graceful' 'poll idles_out'
+  scenario upload_in_progress 'poll graceful' 'poll graceful interrupt' 'poll idles_out'
 }
 
 @test "a server that does not block goes on reading while its reply drains" { scenario duplex nonblocking_client; }

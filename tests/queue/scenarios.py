@@ -408,7 +408,7 @@ def upload_in_progress(server):
         client.sendall(b"x")
         time.sleep(0.05)
         if sent == 3 and "graceful" in sys.argv:
-            server.process.terminate()
+            server.process.send_signal(signal.SIGINT if "interrupt" in sys.argv else signal.SIGTERM)
     equal(rest_of(client), b"x" * 30)
     equal(server.process.wait(PATIENCE), 0)
 

@@ -44,7 +44,7 @@ static void check(int is_right, const char* what) {
 }
 
 static void on_signal(int signal) {
-  is_stopping |= signal == SIGTERM;
+  is_stopping |= signal != SIGALRM;
   if (has("beats_to_client") && is_awaiting_line) is_awaiting_line = write(client, "news", 4) < 0;
 }
 
@@ -303,7 +303,7 @@ int main(int count, char** arguments) {
   const struct sigaction action = {.sa_handler = on_signal};
   sigaction(SIGALRM, &action, NULL);
   sigaction(SIGTERM, &action, NULL);
-  if (has("graceful")) signal(SIGTERM, on_signal);
+  if (has("graceful")) signal(SIGTERM, on_signal), signal(SIGINT, on_signal);
   if (has("forks")) signal(SIGCHLD, SIG_IGN);
   if (has("forgiving")) signal(SIGPIPE, SIG_IGN);
   const struct rlimit few = {32, has("raisable") ? 4096 : 32};
