@@ -53,9 +53,8 @@ class Connection final : public Task {
   std::array<int, 4> last_closed = {-1, -1, -1, -1};  // newest first
   State state = kActive;
   Interruption interruption = Interruption::kNone;
-  bool has_effect = false;     // It has sent or logged something.
-  bool has_hung_up = false;    // It has been suspended after closing its client.
-  bool was_signalled = false;  // A signal has made one of its calls fail.
+  bool has_effect = false;   // It has sent or logged something.
+  bool has_hung_up = false;  // It has been suspended after closing its client.
   bool has_live_file =
       false;  // It has opened one that changes as it is read, such as a pipe or one in /proc.
   uint8_t open_log_lines = 0;  // by descriptor: its last write there did not end a line

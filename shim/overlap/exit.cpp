@@ -19,6 +19,8 @@ namespace {
 // Linux would not have accepted a younger client at all, so one that does nothing must not delay the end
 // for ever.
 constexpr Nanoseconds kLongestSilence = 10 * kSecond;
+// A program that has a signal interrupt its calls wants to stop at once.
+constexpr Nanoseconds kLongestSilenceAfterSignal = 2 * kSecond;
 constexpr Nanoseconds kCheckInterval = 20 * kMillisecond;
 
 // A reset keeps half an answer from passing for all of it.
@@ -32,21 +34,16 @@ void reset_on_close(const Connection& connection) {
 
 bool Server::must_wait_for_others(Nanoseconds since) {
   if (connections.front() != running) return true;
+  const Nanoseconds longest = was_interrupted ? kLongestSilenceAfterSignal : kLongestSilence;
   bool must_wait = false;
   for (Connection* other = running->live_link.next; other; other = other->live_link.next) {
     if (!other->has_effect && (!shares_listener || other->id == 0)) continue;
     const WaitReason reason = other->wait_reason();
     const bool awaits_input = reason == WaitReason::kRead || reason == WaitReason::kPoll;
     const bool awaits_client = other->is_waiting() && (awaits_input || reason == WaitReason::kWrite);
-    const bool is_silent = awaits_client && now() - std::max(since, other->last_ran()) > kLongestSilence;
+    const bool is_silent = awaits_client && now() - std::max(since, other->last_ran()) > longest;
     other->has_effect &= !is_silent;
     must_wait |= !is_silent;
-    // Had it been the one in hand, the signal would have ended its wait.
-    if (awaits_input && other->has_effect && other->id <= signalled_up_to &&
-        !std::exchange(other->was_signalled, true)) {
-      other->interruption = Interruption::kFails;
-      other->interrupt(&loop);
-    }
   }
   return must_wait;
 }

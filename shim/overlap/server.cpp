@@ -107,7 +107,7 @@ void Server::end_client(Connection& self) {
   self.mapped = self.children = self.open_log_lines = 0;
   self.has_live_file = false;
   log_position = streams::log_position();
-  self.has_effect = self.was_signalled = self.may_have_own_mask = self.may_hold_lock = false;
+  self.has_effect = self.may_have_own_mask = self.may_hold_lock = false;
   self.interruption = Interruption::kNone;
   connections.remove(self);
   connections.push_back(self);

@@ -49,7 +49,7 @@ class Server {
   const bool is_proved;
   bool may_linger;               // A socket may have SO_LINGER.
   bool has_listener = true;      // until a signal handler closes it or shuts it down
-  uint64_t signalled_up_to = 0;  // Connections up to this id were live when a signal made a call fail.
+  bool was_interrupted = false;  // A signal has made a call fail.
   uint64_t last_id = 0;
   uintptr_t log_position = 0;  // when the running handler began its turn
   const bool shares_listener = status.listening_process != raw::call(SYS_getpid);  // perhaps

@@ -82,10 +82,7 @@ void interrupt_target(int signal, const Action& action) {
     const auto effect = interruption_by(action);
     target.interruption = std::max(target.interruption, effect);
     if (&target != server->running) target.interrupt(&server->loop);
-    if (effect == Interruption::kFails && !is_for_running) {
-      target.was_signalled = true;
-      server->signalled_up_to = server->last_id;
-    }
+    server->was_interrupted |= effect == Interruption::kFails && !is_for_running;
   }
   leave_runtime();
 }

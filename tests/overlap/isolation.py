@@ -183,12 +183,16 @@ def graceful_stop(shim):
 
 
 def interrupted_stop(shim):
-    """The signal ends the wait of each client that has begun, as it does for the one in hand natively."""
+    """The signal ends the oldest client's wait. Natively the others are reset: here, if they stay silent."""
     with Server(shim, "ordering") as server:
-        clients = [server.stalled("order\n") for _ in range(4 if shim else 1)]
+        oldest, active, *silent = [server.stalled("order\n") for _ in range(4)]
         server.signal()
-        equal([client.file.read() for client in clients], ["taken\n"] * len(clients))
+        equal(oldest.file.read(), "taken\n")
+        if shim:
+            equal([active.file.readline(), active.ask("go\n")], ["taken\n", "confirmed\n"])
+            equal([client.file.readline() for client in silent], ["taken\n"] * len(silent))
         equal(server.result(), (0, ""))
+        assert all(client.has_been_reset() for client in silent)
 
 
 if __name__ == "__main__":
