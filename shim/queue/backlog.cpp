@@ -104,7 +104,7 @@ void Backlog::open(Listener& listener, int client, Nanoseconds timeout) {
   had_alarm_ = kernel::time_to_alarm() != kNever;
   id_ = link.reply.message.id;
   listener.has_drains = true;
-  status.count_hand_off(status.drains);
+  status.count_sent_to_helper(status.drains);
 }
 
 long Backlog::read_result(int flags) {

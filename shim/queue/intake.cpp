@@ -107,7 +107,7 @@ bool is_interrupted(const SignalBlock& block, bool is_for_poll, Arrival& arrival
   const Message request = {
       .kind = Message::kHold, .expects_http = listener.expects_http, .peer = arrival.peer};
   if (!link.ask(request, arrival.fd, IfAbsent::kStart)) return true;
-  status.count_hand_off(status.holds);
+  status.count_sent_to_helper(status.holds);
   kernel::call(SYS_close, arrival.fd);
   return (listener.helper_has_work && take_from_helper(listener, link, arrival)) ||
          is_interrupted(block, is_for_poll, arrival);

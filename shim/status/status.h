@@ -18,6 +18,7 @@ enum class Mode : uint8_t {
   kNative,   // the runtime cannot start in this process
 };
 
+// docs/inspecting.md says what each counts.
 #define COSHIM_COUNTERS(X) \
   X(coroutines_started)    \
   X(coroutines_finished)   \
@@ -52,7 +53,9 @@ struct Status {
   pid_t helpers[32] = {};  // Queueing's. Only they know the number of held clients and buffered bytes.
 
   // The coroutine is a helper's, so the inspector adds those that are still alive.
-  void count_hand_off(std::atomic<uint64_t>& kind) { ++kind, ++coroutines_started, ++coroutines_finished; }
+  void count_sent_to_helper(std::atomic<uint64_t>& kind) {
+    ++kind, ++coroutines_started, ++coroutines_finished;
+  }
 };
 
 extern Status status;
