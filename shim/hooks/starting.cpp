@@ -57,7 +57,7 @@ long accept_in_libc(int listener, queue::Address& peer, int flags) {
 }
 
 // Asked at the first accept, before any call that the program itself might not make.
-bool filter_allows_iterative_modes() {
+[[gnu::noinline]] bool filter_allows_iterative_modes() {
   enum Verdict : uint8_t { kUndecided, kAllows, kForbids };
   static constinit std::atomic<Verdict> verdict = kUndecided;
   if (verdict == kUndecided) [[unlikely]] {
@@ -70,7 +70,7 @@ bool filter_allows_iterative_modes() {
   return verdict == kAllows;
 }
 
-std::optional<long> accept_from_queue(const Call& call) {
+[[gnu::noinline]] std::optional<long> accept_from_queue(const Call& call) {
   enum Verdict : uint8_t { kUndecided, kQueues, kNever };
   static constinit std::atomic<Verdict> verdict = kUndecided;
   const Mode mode = status.mode;
@@ -89,6 +89,7 @@ std::optional<long> accept_from_queue(const Call& call) {
 
 }  // namespace
 
+// Each overlapped connection keeps a copy of this frame, so nothing large is inlined into it.
 extern "C" int coshim_accept(int fd, sockaddr* peer, socklen_t* size, int flags, bool has_flags,
                              const AcceptCaller* caller) {
   if (!has_flags) flags = 0;
