@@ -10,7 +10,7 @@
 #include "tests/fuzz/require.h"
 
 using coshim::queue::measure_request;
-using coshim::queue::Need;
+using coshim::queue::RequestSize;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   constexpr std::array kPieces = {"GET / HTTP/1.0\r\n",
@@ -30,14 +30,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::vector<char> exact(text.begin(), text.end());  // Nothing follows it that may be read.
 
   for (const bool expects_http : {false, true}) {
-    const Need need = measure_request({exact.data(), exact.size()}, expects_http);
+    const RequestSize need = measure_request({exact.data(), exact.size()}, expects_http);
     const bool waits = need.bytes > text.size();
     REQUIRE(!waits || need.is_final || need.bytes == text.size() + 1);
     REQUIRE(!need.is_in_chunks || (waits && need.is_http && !need.is_final));
     REQUIRE(!waits || need.is_http || expects_http || text.empty());
     // More bytes never make a request wait that could have been served.
     if (need.is_final && !text.starts_with("GET /")) {
-      const Need later = measure_request(text + "x\r\n", expects_http);
+      const RequestSize later = measure_request(text + "x\r\n", expects_http);
       REQUIRE(later.is_final && later.bytes == need.bytes);
     }
   }
