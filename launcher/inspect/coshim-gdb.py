@@ -15,8 +15,8 @@ from typing import Any, Iterator, Optional
 import gdb
 import gdb.unwinder
 
-FORMAT = 2
-HEAD = struct.Struct("<I28s1280s48s112s416s64s36s36s36s6s6x")
+FORMAT = 3
+HEAD = struct.Struct("<I28s1536s48s112s672s128s36s36s36s6s6x")
 MOST_COROUTINES = 1 << 20
 PT_LOAD, PT_NOTE = 1, 4
 REGISTERS = "rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip".split()  # in DWARF's order

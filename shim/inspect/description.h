@@ -8,7 +8,7 @@
 namespace coshim::inspect {
 
 // Raise it when an entry changes its meaning. A change to the lists below shows in Description::entries.
-inline constexpr uint32_t kFormat = 2;
+inline constexpr uint32_t kFormat = 3;
 
 inline constexpr char kNoteName[] = "coshim";
 inline constexpr char kHelperName[] = "coshim-queue";
@@ -19,7 +19,7 @@ inline constexpr char kHelperName[] = "coshim-queue";
 // clang-format off
 #define COSHIM_FIELDS(X)                                                                                   \
   X(status_mode) X(status_reason) X(status_counters) X(status_last_loop) X(status_helpers)                 \
-  X(loop_before) X(loop_counts) X(loop_turn_began) X(worker_kernel_id)                                     \
+  X(loop_before) X(loop_counts) X(loop_turn_began) X(worker_kernel_id) X(worker_cpu_charged)               \
   X(environment_realtime_timers) X(environment_monotonic_timers)                                           \
   X(table_slots) X(table_used) X(table_process_id) X(table_base_id)                                        \
   X(task_wake) X(task_on_cpu) X(task_wait_reason) X(task_wait_object) X(task_last_ran) X(task_loop)        \
@@ -27,7 +27,7 @@ inline constexpr char kHelperName[] = "coshim-queue";
   X(task_stack_pointer) X(task_shared_stack) X(task_saved_frames) X(task_context)                          \
   X(shared_top) X(shared_occupant)                                                                         \
   X(thread_whole) X(thread_id) X(thread_name) X(thread_id_word) X(thread_in_runtime)                       \
-  X(thread_gate) X(thread_trap)                                                                            \
+  X(thread_gate) X(thread_trap) X(thread_cpu_time) X(thread_own_worker) X(thread_dedicated_for)            \
   X(connections_first) X(connection_whole) X(connection_next) X(connection_id) X(connection_client)        \
   X(connection_descriptors) X(descriptor_next) X(descriptor_fd)                                            \
   X(job_whole) X(job_next) X(job_id) X(job_state) X(job_fd) X(job_bytes) X(job_since) X(job_limit)         \
@@ -62,11 +62,11 @@ struct Description {
   char release[28];
 
   // Lists of names, each followed by a space.
-  char entries[1280];      // the addresses and fields below
-  char modes[48];          // by the value of status_mode
-  char wait_reasons[112];  // by the value of task_wait_reason
-  char counters[416];      // the 64-bit numbers in status_counters
-  char loop_counters[64];  // and in loop_counts
+  char entries[1536];       // the addresses and fields below
+  char modes[48];           // by the value of status_mode
+  char wait_reasons[112];   // by the value of task_wait_reason
+  char counters[672];       // the 64-bit numbers in status_counters
+  char loop_counters[128];  // and in loop_counts
 
   FrameLayout context, gate, trap;  // at task_stack_pointer, thread_gate and trap_context
   StubLayout stub;

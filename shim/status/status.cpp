@@ -37,6 +37,11 @@ void write_lines(int fd) {
   Line("steals ", sum_over_loops([](auto& counts) -> auto& { return counts.steals; })).write_to(fd);
 }
 
+void keep_reason(const Line& line) {
+  const size_t length = strnlen(line.c_str(), sizeof status.reason - 1);
+  *static_cast<char*>(mempcpy(status.reason, line.c_str(), length)) = '\0';
+}
+
 }  // namespace
 
 constinit Status status;
@@ -59,13 +64,20 @@ const Settings& settings() {
 }
 
 void explain_fallback(const Line& line) {
-  static constinit std::atomic<bool> said = false;
-  said.exchange(true) ? say_if_verbose(line.c_str()) : revise_fallback(line);
+  // A forked child keeps these, and so does not repeat its parent's lines.
+  static constinit std::atomic<uint64_t> said[32] = {};
+  uint64_t hash = 1;
+  for (const char* c = line.c_str(); *c != '\0'; ++c) hash = hash * 131 + *c;
+  if (!status.has_reason.exchange(true)) keep_reason(line);
+  for (std::atomic<uint64_t>& slot : said) {
+    uint64_t earlier = 0;
+    if (slot.compare_exchange_strong(earlier, hash)) return say(line.c_str());
+    if (earlier == hash) return;
+  }
 }
 
 void revise_fallback(const Line& line) {
-  const size_t length = strnlen(line.c_str(), sizeof status.reason - 1);
-  *static_cast<char*>(mempcpy(status.reason, line.c_str(), length)) = '\0';
+  keep_reason(line);
   say(line.c_str());
 }
 

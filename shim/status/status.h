@@ -45,6 +45,7 @@ struct Status {
   std::atomic<Mode> mode = Mode::kIdle;
   pid_t listening_process = 0;  // the last to call listen, as far as this one knows
   bool is_forked_copy = false;
+  std::atomic<bool> has_reason = false;
   char reason[256] = {};  // for the first thing that was left to the kernel
   std::atomic<CountedLoop*> last_loop = nullptr;
 #define COSHIM_DECLARE(name) std::atomic<uint64_t> name = 0;
@@ -63,7 +64,7 @@ extern Status status;
 // Read from the environment at the first call.
 const Settings& settings();
 
-// Says what is being left to the kernel and why, if nothing has been said before.
+// Says what is being left to the kernel and why, unless just that has been said before.
 void explain_fallback(const Line& line);
 // Replaces what has been said, which is no longer true.
 void revise_fallback(const Line& line);

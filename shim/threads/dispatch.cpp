@@ -23,10 +23,11 @@ namespace {
 // `is_own` is for a call that concerns the caller's kernel thread. EEXIST means that the ring is another
 // kernel thread's, which is the first one's if the main thread made it before the runtime started.
 long use_ring(Thread& self, const Call& call, Handler* handler, bool is_own) {
-  if (is_own && !keeps_kernel_thread(self)) dedicate(self, self.id, nullptr);
+  constexpr const char* kWhat = "uses an io_uring that is tied to it";
+  if (is_own && !keeps_kernel_thread(self)) dedicate_alone(self, self.id, kWhat);
   const long result = handler(self, call);
   const bool may_be_mains = result == -EEXIST && self.id == table.process_id() && !self.worker().is_dedicated;
-  return may_be_mains && dedicate(self, self.id, nullptr) > 0 ? handler(self, call) : result;
+  return may_be_mains && dedicate_alone(self, self.id, kWhat) > 0 ? handler(self, call) : result;
 }
 
 }  // namespace

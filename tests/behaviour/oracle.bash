@@ -46,6 +46,14 @@ expect_explanation() {
   grep -Eiq "^coshim: .*($1)" "$RESULT/err" || fail "expected a line about $1:" "$(<"$RESULT/err")"
 }
 
+# expect_dedications KINDS: so many different lines tell of them, and no process says one twice.
+expect_dedications() {
+  local lines
+  lines=$(sort "$RESULT/err" | uniq -c | awk -v most="${PROCESSES:-1}" '
+    { print ($1 <= most && /coshim: a thread .* of (its|their) own$/ ? "right" : "wrong") }')
+  [[ $lines != *wrong* && $(wc -w <<<"$lines") == "$1" ]] || fail "expected $1 kinds:" "$(<"$RESULT/err")"
+}
+
 # expect_stat NAME -ge|-le NUMBER, for the process with the largest value.
 expect_stat() {
   test "$(largest_stat "$1" "$RESULT"/stats.*)" "$2" "$3" ||
@@ -70,13 +78,14 @@ like_linux() {
   done
 }
 
-# The same, for a program in which some thread needs a kernel thread of its own and is told so.
+# like_linux_with_dedication [KINDS]: the same, for a program in which some thread needs a kernel thread of
+# its own and is told so. PROCESSES is how many may be told.
 like_linux_with_dedication() {
   local loops
   run_natively
   for loops in ${LOOPS:-1 2}; do
-    run_shimmed "$loops"
-    expect_explanation "kernel threads of their own"
+    EXPECT_COROUTINES=yes run_shimmed "$loops"
+    expect_dedications "${1:-1}"
     expect_mode threads
     expect_stat dedicated_threads -ge 1
   done

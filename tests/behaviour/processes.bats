@@ -4,7 +4,7 @@ load ../helpers
 load oracle
 
 @test "processes/children_of_one_thread" { like_linux kernel_threads_peak -le 16; }
-@test "processes/credentials_of_one_thread" { like_linux_with_dedication; }
+@test "processes/credentials_of_one_thread" { like_linux_with_dedication 2; }
 @test "processes/daemonise" { like_linux; }
 @test "processes/drop_privileges" { like_linux; }
 @test "processes/exec_from_thread" { like_linux; }

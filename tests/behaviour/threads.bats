@@ -28,7 +28,7 @@ load oracle
 @test "threads/futex_through_ring" { like_linux kernel_threads_peak -le 16; }
 @test "threads/guard_size_changes" { like_linux; }
 @test "threads/id_in_other_calls" { like_linux; }
-@test "threads/id_of_kernel_thread" { like_linux_with_dedication; }
+@test "threads/id_of_kernel_thread" { like_linux_with_dedication 3; }
 @test "threads/ids" { like_linux; }
 @test "threads/keys" { like_linux_with_dedication; }
 
@@ -62,13 +62,13 @@ load oracle
 @test "threads/proc_entries" { like_linux; }
 @test "threads/proc_stat" { like_linux; }
 @test "threads/protection_keys" { like_linux; }
-@test "threads/raw_inheritance" { like_linux; }
-@test "threads/ring_of_one_thread" { like_linux; }
+@test "threads/raw_inheritance" { like_linux_with_dedication; }
+@test "threads/ring_of_one_thread" { like_linux_with_dedication; }
 @test "threads/robust_mutex" { like_linux; }
-@test "threads/robust_owner_killed" { like_linux; }
+@test "threads/robust_owner_killed" { PROCESSES=4 like_linux_with_dedication; }
 @test "threads/rseq_size" { like_linux; }
 @test "threads/segment_bases" { like_linux dedicated_threads -le 0; }
-@test "threads/shared_with_plain_process" { like_linux; }
+@test "threads/shared_with_plain_process" { PROCESSES=3 like_linux_with_dedication; }
 @test "threads/small_stack" { like_linux; }
 @test "threads/started_by_constructor" { like_linux; }
 @test "threads/task_listing" { like_linux; }
@@ -78,7 +78,7 @@ load oracle
 @test "threads/x87_flags" { like_linux; }
 
 @test "threads/tiles_permitted" {
-  like_linux_with_dedication
+  like_linux_with_dedication 2
   expect_stat dedicated_threads -ge 7 # Every thread, of which one starts later.
 }
 

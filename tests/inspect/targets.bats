@@ -53,10 +53,10 @@ runs() { [[ $(<"/proc/$pid/comm") == "$1" ]]; }
   release=$(coshim --version | cut -d' ' -f2)
   python3 - "$SHIM" "$release" <<'END'
 import sys
-old = b"\2\0\0\0" + sys.argv[2].encode().ljust(28, b"\0")
+old = b"\3\0\0\0" + sys.argv[2].encode().ljust(28, b"\0")
 library = open(sys.argv[1], "rb").read()
 assert library.count(old) == 1
-open("other.so", "wb").write(library.replace(old, b"\3\0\0\0" + b"9.9".ljust(28, b"\0")))
+open("other.so", "wb").write(library.replace(old, b"\4\0\0\0" + b"9.9".ljust(28, b"\0")))
 END
   background env LD_PRELOAD=./other.so "$THREADED"
   retry find_port

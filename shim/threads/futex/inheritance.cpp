@@ -140,7 +140,7 @@ long emulate(Thread& self, const Call& call, int command, clockid_t clock, bool 
 
 // The main thread's id is the first kernel thread's, and other threads borrow one: see shared_mutex.h.
 bool goes_by_kernel_id(Thread& self) {
-  if (self.id == table.process_id()) return dedicate(self, self.id, nullptr) > 0;
+  if (self.id == table.process_id()) return dedicate_alone(self, self.id, kLocksSharedMutex) > 0;
   return self.dedicated_worker() && id_in_libc() == self.worker().id();
 }
 

@@ -31,7 +31,7 @@ void learn_mutex_kinds() {
 
 long sys_id_for_mutex(Thread& self, const Call& call) {
   if (!is_shared_memory(call.get<void*>(0))) return self.id;
-  const long id = dedicate(self, self.id, nullptr);
+  const long id = dedicate_alone(self, self.id, kLocksSharedMutex);
   if (id < 0) return self.id;
   raw::call(SYS_set_robust_list, self.robust_list, sizeof(robust_list_head));
   return id;

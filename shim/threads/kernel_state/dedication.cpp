@@ -59,8 +59,17 @@ void explain(const char* what) {
       Line("a thread ", what, ", so it and those that it starts get kernel threads of their own"));
 }
 
+// False if it has no kernel thread for good, or had one for this reason or a weightier one.
+bool note_reason(pid_t id, const char* what) {
+  const Guard guard(table.lock);
+  Thread* thread = table.find(id);
+  return thread && keeps_kernel_thread(*thread) && !thread->dedicated_worker()->has_own_state &&
+         thread->dedicated_for.exchange(what) != what;
+}
+
 void note_own_state(pid_t id, const char* what) {
   bool is_news = false;
+  note_reason(id, what);
   {
     const Guard guard(table.lock);
     const Thread* thread = table.find(id);
@@ -129,6 +138,13 @@ long dedicate(Thread& self, pid_t id, const char* what) {
   return result == 0 ? -ENOMEM : result;
 }
 
+long dedicate_alone(Thread& self, pid_t id, const char* what) {
+  const long result = dedicate(self, id, nullptr);
+  if (note_reason(id, what))
+    explain_fallback(Line("a thread ", what, ", so it gets a kernel thread of its own"));
+  return result;
+}
+
 long call_on_own_kernel_thread(Thread& self, const Call& call, const char* what) {
   const long result = dedicate(self, self.id, what);
   return result < 0 ? result : self.kernel_call(call);
@@ -139,7 +155,10 @@ bool keeps_kernel_thread(const Thread& thread) {
 }
 
 void borrow_kernel_thread(Thread& self) {
-  if (self.id != table.process_id() && !self.dedicated_worker()) provide_worker(self.id, true);
+  if (self.id != table.process_id() && !self.dedicated_worker()) {
+    self.dedicated_for = "has child processes";
+    provide_worker(self.id, true);
+  }
   if (self.must_move()) self.yield();
 }
 
@@ -236,6 +255,7 @@ bool has_state_to_inherit(Worker& worker) {
 // libnuma sets a policy and takes it back just to see what the kernel knows, so nothing is said yet.
 long sys_set_mempolicy(Thread& self, const Call& call) {
   const long result = call_on_own_kernel_thread(self, call, nullptr);
+  note_reason(self.id, "has set its memory policy");
   if (result == 0) self.worker().has_set_memory_policy = true;
   return result;
 }

@@ -6,11 +6,14 @@
 namespace coshim::threads {
 
 inline constexpr char kChangesOwnState[] = "changes its own privileges, namespaces or policies";
+inline constexpr char kLocksSharedMutex[] = "locks a robust or priority-inheriting mutex in shared memory";
 
-// `what` completes "a thread ...", or is null if the thread changes nothing that is inherited. Returns the
-// kernel's id for the thread with this id, or -errno. If that is the caller, it returns on the new kernel
-// thread.
+// For state that new threads inherit. `what` completes "a thread ...", or is null if nothing is to be said or
+// inherited. Returns the kernel's id for the thread with this id, or -errno. If that is the caller, it
+// returns on the new kernel thread.
 long dedicate(Thread& self, pid_t id, const char* what);
+// The same, for state that they do not inherit.
+long dedicate_alone(Thread& self, pid_t id, const char* what);
 long call_on_own_kernel_thread(Thread& self, const Call& call, const char* what);
 // Whether it has one for good.
 bool keeps_kernel_thread(const Thread& thread);

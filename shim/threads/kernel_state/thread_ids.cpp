@@ -35,8 +35,9 @@ long sys_perf_event_open(Thread& self, const Call& call) {
 
 // The descriptor becomes readable when the kernel thread ends.
 long sys_pidfd_open(Thread& self, const Call& call) {
-  return ThreadTable::is_invented(call.get<pid_t>(0)) ? call_on_kernel_thread_of(self, call, 0, nullptr)
-                                                      : self.kernel_call(call);
+  if (!ThreadTable::is_invented(call.get<pid_t>(0))) return self.kernel_call(call);
+  dedicate_alone(self, call.get<pid_t>(0), "is watched through a pidfd");
+  return call_on_kernel_thread_of(self, call, 0, nullptr);
 }
 
 long sys_kcmp(Thread& self, const Call& call) {

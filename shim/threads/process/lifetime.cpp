@@ -59,6 +59,7 @@ bool inherit_kernel_thread(const Thread& parent, Thread& child) {
   worker->is_filtered = parent.dedicated_worker()->is_filtered;
   worker->has_own_descriptors = parent.dedicated_worker()->has_own_descriptors;
   child.bound_to = worker;
+  child.dedicated_for = parent.dedicated_for.load();
   ++status.dedicated_threads;
   return true;
 }

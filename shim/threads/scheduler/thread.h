@@ -107,6 +107,7 @@ class Thread final : public Task {
   StackMapping* stack_for_child = nullptr;
   std::atomic<Nanoseconds> cpu_time_reported = 0;
   char name[16] = {};
+  std::atomic<const char*> dedicated_for = nullptr;  // completes "a thread ...", for the inspector
   UserDispatch user_dispatch;
 };
 
