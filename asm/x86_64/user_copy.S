@@ -1,4 +1,4 @@
-// Most copies are of 2, 4, 8 or 16 bytes, for which `rep movsb` is slow to start. A futex word is one load.
+// Most copies are of 1, 2, 4, 8 or 16 bytes, for which `rep movsb` is slow to start. A futex word is one load.
 #include "asm/macros/function.inc"
 
 FUNCTION coshim_user_copy
@@ -17,9 +17,15 @@ FUNCTION coshim_user_copy
   je 3f
   cmp $2, %rdx
   je 5f
+  cmp $1, %rdx
+  je 6f
   mov %rdx, %rcx
   jrcxz 4f
   rep movsb
+  jmp 4f
+6:
+  movzbl (%rsi), %eax
+  mov %al, (%rdi)
   jmp 4f
 5:
   movzwl (%rsi), %eax

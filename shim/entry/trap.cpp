@@ -22,6 +22,7 @@ long serve_call(Thread& self, const Call& call) {
   if (std::exchange(self.has_result, false)) return self.result;
   ++status.trapped_calls;
   if (self.registers->cause().si_arch != arch::kAuditArchitecture) {
+    io::stop_deferring();
     self.worker().begin_quiet_call();
     const long result = self.registers->make_foreign_call();
     self.worker().end_call();

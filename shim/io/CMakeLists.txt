@@ -1,4 +1,4 @@
 add_library(coshim_io STATIC
-  bulk.cpp connection.cpp descriptor.cpp dispatch.cpp interests.cpp lifecycle.cpp operation.cpp
-  polling.cpp readiness.cpp sleep.cpp transfer.cpp)
+  bulk.cpp catch_up.cpp combining.cpp connection.cpp descriptor.cpp dispatch.cpp interests.cpp lifecycle.cpp operation.cpp
+  polling.cpp read_ahead.cpp readiness.cpp sleep.cpp transfer.cpp)
 target_link_libraries(coshim_io PUBLIC coshim_core PRIVATE coshim_guest)

@@ -7,6 +7,7 @@
 #include "shim/io/accept.h"
 #include "shim/io/dispatch.h"
 #include "shim/io/operation.h"
+#include "shim/io/presumption.h"
 #include "shim/io/readiness.h"
 
 namespace coshim::io {
@@ -42,28 +43,6 @@ bool is_table_full(const Task& self) {
   return raw::call(SYS_accept4, self.environment().poller().number(), nullptr, nullptr, 0) == -EMFILE;
 }
 
-// A listener is nearly always shared, as far as we know, so each wait would begin with two questions about
-// its flags and timeout. On a busy one, the answers stand for the rest of a short period.
-void skip_flag_checks(const Task& self, Operation& operation) {
-  constexpr Nanoseconds kPeriod = 10 * kMillisecond;
-  constexpr uint8_t kBusy = 8;
-  constexpr uint8_t kBlocks = UINT8_MAX;
-  constexpr auto kRelaxed = std::memory_order_relaxed;
-  Descriptor& listener = *operation.descriptor;
-  const Nanoseconds time = self.loop->turn_began();
-  const Nanoseconds end = listener.period_end.load(kRelaxed);
-  uint8_t waits = listener.recent_waits.load(kRelaxed);
-  if (time >= end) {
-    listener.period_end.store(time + kPeriod, kRelaxed);
-    waits = 0;
-  } else if (waits == kBlocks) {
-    return operation.presume_blocking(end);
-  }
-  if (waits == kBusy && !listener.is_nonblocking() && listener.timeout(Direction::kIn) == kNever)
-    waits = kBlocks;
-  listener.recent_waits.store(waits == kBlocks ? kBlocks : std::min<int>(waits, kBusy) + 1, kRelaxed);
-}
-
 // A listener that has had its clients to itself for a while is believed without a second poll. If that
 // is wrong, the call blocks and the loop is handed off.
 long wait_for_client(Task& self, Operation& operation) {
@@ -77,8 +56,7 @@ long wait_for_client(Task& self, Operation& operation) {
     if (has_edge)
       races_won.store(is_ready ? std::min<int>(streak + 1, kBelieved) : 0, std::memory_order_relaxed);
     if (is_ready) return 0;
-    if (!operation.has_waited() && !operation.descriptor->is_exclusive() && self.can_block_alone())
-      skip_flag_checks(self, operation);
+    if (!operation.has_waited()) presume_if_busy(self, operation);
     if (!operation.is_presuming() && !std::exchange(has_room, true) && is_table_full(self))
       return -kCannotWait;
     if (const long result = operation.wait(WaitReason::kAccept, Channel::kOneAtATime)) return result;
@@ -101,7 +79,9 @@ long accept_under_lock(const Call& call, Descriptor& listener) {
 void register_client(Descriptor& listener, int fd, int flags) {
   DescriptorTable::add(fd, listener.kind, flags & SOCK_NONBLOCK);
   const DescriptorRef client = DescriptorTable::find(fd);
-  if (client && listener.passes_on_default_options()) client->note_default_options();
+  if (!client) return;
+  if (listener.passes_on_default_options()) client->note_default_options();
+  client->deferred.listener.store(listener.deferred.listener, std::memory_order_relaxed);
 }
 
 long sys_accept(Task& self, const Call& call) {
@@ -114,7 +94,10 @@ long sys_accept(Task& self, const Call& call) {
   long result = listener.is_listener ? wait_for_client(self, operation) : 0;
   if (result == 0 || result == -kCannotWait) result = operation.in_kernel(call, Blocks::kRarely);
   if (!self.loop->has_slot()) listener.races_won = 0;
-  if (result >= 0) register_client(listener, result, flags);
+  if (result >= 0) {
+    listener.deferred.listener.store(call.get<int>(0) + 1, std::memory_order_relaxed);
+    register_client(listener, result, flags);
+  }
   if (result != -EAGAIN) listener.channel.pass_on(self.loop);
   return result;
 }

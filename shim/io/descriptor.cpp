@@ -7,6 +7,7 @@
 #include <termios.h>
 
 #include "core/memory.h"
+#include "shim/io/combining.h"
 #include "shim/io/readiness.h"
 
 namespace coshim::io {
@@ -139,6 +140,8 @@ void Descriptor::revalidate() {
 
 void DescriptorRef::recycle(Descriptor& descriptor) {
   if (PrivateFd* duplicate = descriptor.duplicate_.exchange(nullptr)) destroy(duplicate);
+  if (descriptor.deferred.peeked.load(std::memory_order_relaxed))
+    destroy(descriptor.deferred.peeked.exchange(nullptr));
   const Guard guard(state.lock);
   descriptor.next_free_ = std::exchange(state.free, &descriptor);
 }
@@ -194,6 +197,7 @@ Descriptor* DescriptorTable::make(int fd, Kind kind) {
   if (!descriptor) return nullptr;
   extend_table_to(fd);
   descriptor->channel.reset();
+  descriptor->deferred.reset();
   descriptor->kind = kind;
   descriptor->is_listener.store(false, kRelaxed);
   descriptor->is_terminal = false;
@@ -258,6 +262,7 @@ void DescriptorTable::before_close(int fd, Poller& poller) {
   const DescriptorRef descriptor(held_in(slot->exchange(stamps += 2)));
   if (!descriptor) return;
   if (descriptor->references_ == 1) {
+    push_held(*descriptor);
     if (!descriptor->is_exclusive()) poller.unwatch(descriptor->channel, fd);
     return;
   }
@@ -266,6 +271,7 @@ void DescriptorTable::before_close(int fd, Poller& poller) {
   const bool kept = duplicate && duplicate->duplicate(fd) == 0;
   descriptor->duplicate_ = duplicate;
   descriptor->number_ = -1;
+  push_held(*descriptor);
   // A call that has read the old number must reach the kernel first. One that lasts is already there.
   const Deadline deadline = Deadline::after(200 * kMillisecond);
   while (descriptor->calls_in_progress_ != 0 && deadline.remaining() != 0) raw::call(SYS_sched_yield);

@@ -9,7 +9,7 @@
 // record at once, since a record trusts them only while its own copy of that epoch is current:
 //
 //   epoch            copy               covers                          raised by
-//   sharing_epoch    exclusive_at_      O_NONBLOCK, timeouts, drained   fork, or sending descriptors
+//   sharing_epoch    exclusive_at_      O_NONBLOCK, timeouts, drained   fork
 //   options_epoch    no_low_water_at_   having no SO_RCVLOWAT           setsockopt that others may share
 //   validity_epoch   validated_at_      which file the number names     io_uring; once odd, never current
 //
@@ -24,6 +24,7 @@
 #include "core/clock.h"
 #include "core/poller.h"
 #include "core/private_fd.h"
+#include "shim/io/deferred.h"
 #include "shim/syscalls/call.h"
 
 namespace coshim::io {
@@ -49,7 +50,7 @@ class Descriptor {
   // options passes through here and can be remembered; otherwise the kernel is asked each time.
   bool is_exclusive() const { return exclusive_at_.load(std::memory_order_relaxed) == sharing_epoch.load(); }
   void share() { exclusive_at_ = 0; }
-  // For fork, and for sending descriptors away.
+  // For fork. A mode that defers work calls the one in catch_up.h.
   static void share_all() { ++sharing_epoch; }
 
   bool is_nonblocking() {
@@ -81,14 +82,19 @@ class Descriptor {
   // A read came up short, or failed, when the channel's count was `edges`.
   void note_drained(uint32_t edges) { drained_at_.store(edges, std::memory_order_relaxed); }
   // Whether a read is known to find nothing that the poller will not report.
-  bool is_drained(uint32_t edges) const {
-    return drained_at_.load(std::memory_order_relaxed) == edges && kind == Kind::kTcp &&
-           !channel.is_irregular() && is_exclusive();
+  bool is_drained(uint32_t edges) const { return seems_drained(edges) && is_exclusive(); }
+  // The same, unless the socket has been changed through another descriptor.
+  bool seems_drained(uint32_t edges) const {
+    return drained_at_.load(std::memory_order_relaxed) == edges && kind == Kind::kTcp && !channel.is_irregular();
   }
 
   // Whether a poll that began at `time`, with the socket drained, may answer POLLIN without asking.
   bool became_readable_after(Nanoseconds time) const {
     return channel.was_readable_after(time) && !channel.is_irregular() && is_exclusive();
+  }
+  // For one who has a reference: whether no other descriptor and no other call has the open file.
+  bool is_callers_alone() const {
+    return references_ == 2 && is_open() && is_exclusive() && !needs_revalidation();
   }
   // False once the program has closed it.
   bool is_open() const { return number_ >= 0; }
@@ -126,16 +132,17 @@ class Descriptor {
   uint64_t inode() const { return inode_.load(std::memory_order_relaxed); }
 
   Channel channel;
+  Deferred deferred;
   Kind kind = Kind::kOther;
   bool is_terminal = false;
   std::atomic<bool> has_had_options = false;  // a timeout or a low-water mark
   // For a listener: how many edges in a row brought a client that no other process took first. A hint.
   std::atomic<uint8_t> races_won = 0;
   std::atomic<bool> is_listener = false;  // has been seen to listen
-  // How often accept has waited on it in the period that ends then.
-  std::atomic<uint8_t> recent_waits = 0;
+  // How many calls in a row have come soon after the one before, for presume_if_busy.
+  std::atomic<uint8_t> brief_calls = 0;
   std::atomic<uint8_t> changes = 0;  // to its flags and timeouts
-  std::atomic<Nanoseconds> period_end = 0;
+  std::atomic<Nanoseconds> last_call = 0;
 
  private:
   friend class DescriptorRef;
@@ -150,7 +157,7 @@ class Descriptor {
   }
   void revalidate();
   void note_change() {
-    recent_waits.store(0, std::memory_order_relaxed);
+    brief_calls.store(0, std::memory_order_relaxed);
     changes.store(changes.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
 

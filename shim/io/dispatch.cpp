@@ -1,7 +1,7 @@
 #include "shim/io/dispatch.h"
 
 #include "core/loop.h"
-#include "shim/io/descriptor.h"
+#include "shim/io/catch_up.h"
 
 namespace coshim::io {
 namespace {
@@ -20,13 +20,18 @@ namespace {
 }  // namespace
 
 [[gnu::noinline]] long to_kernel(Task& self, const Call& call) {
-  if (call.number == SYS_sendmsg || call.number == SYS_sendmmsg) Descriptor::share_all();  // SCM_RIGHTS
+  if (call.number == SYS_sendmsg || call.number == SYS_sendmmsg) share_those_sent(self, call);
   return self.kernel_call(call);
 }
 
 long dispatch_blocking(Task& self, const Call& call) {
-  return syscalls::row_of(call.number).blocking == syscalls::kPark ? to_kernel(self, call)
-                                                                   : handle(self, call);
+  if (syscalls::row_of(call.number).blocking != syscalls::kPark) return handle(self, call);
+  if (syscalls::has(call.number, syscalls::kCatchesUp)) {
+    end_burst(self);
+    rule_out_deferring(call.get<int>(0));
+    if (call.number == SYS_sendfile) rule_out_deferring(call.get<int>(1));
+  }
+  return to_kernel(self, call);
 }
 
 long dispatch(Task& self, const Call& call) {

@@ -10,19 +10,24 @@
 #include <algorithm>
 
 #include "core/environment.h"
-#include "shim/io/descriptor.h"
+#include "shim/io/catch_up.h"
 #include "shim/io/dispatch.h"
 #include "shim/io/readiness.h"
 
 namespace coshim::io {
 namespace {
 
-void share(int fd) {
-  if (const DescriptorRef descriptor = DescriptorTable::find(fd)) descriptor->share();
-}
-
 void note_nonblocking(int fd, bool nonblocking) {
   if (const DescriptorRef descriptor = DescriptorTable::find(fd)) descriptor->note_nonblocking(nonblocking);
+}
+
+// Closing a file that has just been sent should not keep the end of the connection out of the last segment.
+void end_burst_for_close(Burst& burst, int fd) {
+  if (burst.is_on(fd)) return burst.before_close(fd);
+  const DescriptorRef known = DescriptorTable::find(fd);
+  if (known ? known->kind != Kind::kOther || known->is_terminal
+            : burst.is_holding() && !S_ISREG(status_of(fd).st_mode))
+    burst.end();
 }
 
 // The table has changed by now, so a signal must not put the call off.
@@ -76,9 +81,22 @@ long sys_socket(Task& self, const Call& call) {
 long sys_close(Task& self, const Call& call) {
   const int fd = call.get<int>(0);
   if (PrivateFd::is_private(fd)) return -EBADF;
+  if (self.deferrer) end_burst_for_close(self.deferrer->burst, fd);
   DescriptorTable::before_close(fd, self.environment().poller());
   const long result = close_now(self, call);
   DescriptorTable::after_close(fd);
+  return result;
+}
+
+long sys_shutdown(Task& self, const Call& call) {
+  const int fd = call.get<int>(0);
+  if (!self.deferrer) return self.kernel_call(call);
+  Burst& burst = self.deferrer->burst;
+  // It sends what is held along with the FIN.
+  const bool ends_output = call.get<int>(1) == SHUT_WR || call.get<int>(1) == SHUT_RDWR;
+  ends_output ? burst.before_shutdown(fd) : burst.end();
+  const long result = self.kernel_call(call);
+  burst.after_last_write(result == 0);
   return result;
 }
 

@@ -8,6 +8,10 @@
 
 namespace coshim {
 
+namespace io {
+struct Deferrer;
+}
+
 enum class Blocks { kRarely, kProbably };
 
 // What a task may still do before it yields. An always-ready socket must not keep the loop to itself.
@@ -54,6 +58,7 @@ class Task : public CallHandler, public Coroutine {
 
   Turn turn;
   Waiter waiter;
+  io::Deferrer* deferrer = nullptr;  // its loop's, if the mode lets work be put off
 
  protected:
   ~Task() = default;

@@ -6,12 +6,14 @@
 #include <sys/uio.h>
 
 #include <algorithm>
+#include <bit>
 #include <climits>
 #include <span>
 
 #include "core/environment.h"
+#include "shim/io/catch_up.h"
 #include "shim/io/dispatch.h"
-#include "shim/io/operation.h"
+#include "shim/io/presumption.h"
 
 namespace coshim::io {
 namespace {
@@ -25,6 +27,7 @@ class Buffers {
  public:
   Buffers(const iovec* parts, size_t count) : parts_(parts), count_(count) {}
 
+  size_t count() const { return count_; }
   size_t size() const {
     size_t total = 0;
     for (const iovec& part : std::span(parts_, count_)) total += part.iov_len;
@@ -115,6 +118,12 @@ bool is_at_urgent_mark(Operation& operation) {
   return done;
 }
 
+// Whether the call is after nothing but bytes, for one buffer.
+bool is_plain_read(const Call& call, int flags) {
+  return (call.number == SYS_read || (call.number == SYS_recvfrom && !call.get<void*>(4))) &&
+         call.get<long>(2) > 0 && !(flags & ~(MSG_PEEK | MSG_WAITALL | MSG_DONTWAIT | MSG_NOSIGNAL));
+}
+
 // `attempt(fd, kind)` makes the program's own call without blocking.
 template <class Attempt>
 [[gnu::always_inline]] inline long receive(Task& self, const Call& call, const Buffers& buffers, int flags,
@@ -127,6 +136,20 @@ template <class Attempt>
   if (kind == Kind::kOther || (needs_socket && !is_socket(kind)))
     return operation.in_kernel(call, Blocks::kRarely);
   Descriptor& descriptor = *operation.descriptor;
+  end_burst(self);
+  const bool may_read_ahead = self.deferrer && kind == Kind::kTcp && is_plain_read(call, flags);
+  if (descriptor.deferred.peeked.load()) {
+    if (!may_read_ahead) {
+      consume_served(descriptor);
+    } else if (const long count = self.deferrer->read_ahead.serve(descriptor, call.get<void*>(1),
+                                                                  call.get<size_t>(2), flags & MSG_PEEK);
+               count != -kTryLater) {
+      self.turn.count_transfer(true);
+      return count;
+    }
+  }
+  const bool reads_ahead =
+      may_read_ahead && !(flags & MSG_PEEK) && ReadAhead::is_worthwhile(descriptor, call.get<size_t>(2));
   if (flags & ~kKnownFlags) {
     descriptor.channel.mark_irregular();
     return operation.in_kernel(call, Blocks::kRarely);
@@ -138,7 +161,7 @@ template <class Attempt>
       (may_wait && is_stream(kind) && descriptor.has_low_water_mark())) {
     return operation.in_kernel(call, Blocks::kProbably);
   }
-  if (self.turn.kernel_reads_left != 0 && may_wait && kind == Kind::kTcp) {
+  if (self.turn.kernel_reads_left != 0 && may_wait && kind == Kind::kTcp && !reads_ahead) {
     // Its events would only wake the loop that takes this one's place. Other waiters register anew.
     if (self.turn.kernel_reads_left-- == Turn::kKernelReads) {
       self.environment().poller().unwatch(descriptor.channel, call.get<int>(0));
@@ -149,10 +172,18 @@ template <class Attempt>
   }
   // Only a plain call is sure not to fail on its arguments, which it must do without waiting.
   const bool is_plain = (call.number == SYS_read || call.number == SYS_recvfrom) && call.get<long>(2) > 0;
+  const bool blocks = may_wait && kind == Kind::kTcp &&
+      (descriptor.is_exclusive() ? !descriptor.is_nonblocking() : presume_if_busy(self, operation));
   for (bool first = true;; first = false) {
     const uint32_t edges = operation.begin_attempt();
-    if (!(first && may_wait && is_plain && descriptor.is_drained(edges) && !descriptor.is_nonblocking())) {
-      const long count = operation.use([&](int fd) { return attempt(fd, kind); });
+    if (!(first && blocks && is_plain && descriptor.seems_drained(edges))) {
+      const long count = operation.use([&](int fd) {
+        const long served = reads_ahead ? self.deferrer->read_ahead.start(
+                                              descriptor, fd, edges, call.get<void*>(1), call.get<size_t>(2))
+                                        : -kTryLater;
+        return served != -kTryLater ? served : attempt(fd, kind);
+      });
+      if (may_read_ahead) ReadAhead::note_read(descriptor, call.get<size_t>(2), count);
       if (count > 0) {
         self.turn.count_transfer(true);
         const bool is_short = static_cast<size_t>(count) < buffers.size();
@@ -172,6 +203,25 @@ template <class Attempt>
   }
 }
 
+// Writes that differ in this have a history each. A vector's size is not known until the kernel has taken it.
+unsigned shape_of(const Call& call, const Buffers& buffers) {
+  const bool is_vector = call.number == SYS_writev || call.number == SYS_sendmsg;
+  return is_vector ? 64 + std::bit_width(buffers.count()) : std::bit_width(call.get<size_t>(2));
+}
+
+// `attempt(fd, kind, more_flags)` makes the program's own call without blocking.
+template <class Attempt>
+[[gnu::always_inline]] inline long attempt_in_burst(Task& self, Descriptor& socket, int fd, unsigned shape,
+                                                    Attempt attempt) {
+  Burst& burst = self.deferrer->burst;
+  const int more = self.loop->has_slot() || burst.is_holding() ? burst.before_write(socket, fd, shape) : 0;
+  const long count = attempt(fd, Kind::kTcp, more);
+  burst.after_write(socket, count > 0, self.loop->has_slot());
+  // Waiting in the kernel gives up the loop, and with it the watch over held bytes.
+  if (more != 0) self.turn.kernel_reads_left = 0;
+  return count;
+}
+
 template <class Attempt>
 [[gnu::always_inline]] inline long send(Task& self, const Call& call, const Buffers& buffers, int flags,
                                         Attempt attempt) {
@@ -179,13 +229,21 @@ template <class Attempt>
   Operation operation(self, call.get<int>(0), Direction::kOut);
   const Kind kind = operation.kind();
   const bool needs_socket = call.number != SYS_write && call.number != SYS_writev;
+  bool may_combine = self.deferrer && kind == Kind::kTcp && !(flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL));
+  if (!may_combine) {
+    end_burst(self);
+    if (kind == Kind::kTcp) push_held(*operation.descriptor);
+  }
   if ((!is_socket(kind) && (kind != Kind::kPipe || needs_socket)) || (flags & ~kKnownFlags)) {
     return operation.in_kernel(call, Blocks::kRarely);
   }
   if (const long error = operation.descriptor->take_error()) return error;
   for (;;) {
     operation.begin_attempt();
-    const long count = operation.use([&](int fd) { return attempt(fd, kind); });
+    const long count = std::exchange(may_combine, false)
+                           ? attempt_in_burst(self, *operation.descriptor, call.get<int>(0),
+                                              shape_of(call, buffers), attempt)
+                           : operation.use([&](int fd) { return attempt(fd, kind, 0); });
     if (is_refusal(count)) return operation.in_kernel(call, Blocks::kRarely);
     self.turn.count_transfer(count > 0);
     if (flags & MSG_DONTWAIT) return count;
@@ -202,8 +260,8 @@ template <class Attempt>
 
 // The program's own call, which has its flags at `index`, made not to wait.
 auto without_waiting(const Call& call, int index) {
-  return [&call, index](int fd, Kind) {
-    const auto word = [&](int i) { return call.arguments[i] | (i == index ? MSG_DONTWAIT : 0); };
+  return [&call, index](int fd, Kind, int more_flags = 0) {
+    const auto word = [&](int i) { return call.arguments[i] | (i == index ? MSG_DONTWAIT | more_flags : 0); };
     return raw::call_in_line(call.number, fd, word(1), word(2), word(3), word(4), word(5));
   };
 }
@@ -217,10 +275,17 @@ bool is_ordinary_vector(const Call& call) {
          (first.iov_len != 0 || Buffers(call.get<iovec*>(1), call.get<size_t>(2)).size() != 0);
 }
 
+// For a call that fails or moves nothing.
+[[gnu::cold]] long odd_call(Task& self, const Call& call) {
+  end_burst(self);
+  if (const DescriptorRef socket = DescriptorTable::find(call.get<int>(0))) catch_up(*socket);
+  return self.kernel_call(call);
+}
+
 }  // namespace
 
 long sys_read(Task& self, const Call& call) {
-  if (call.get<long>(2) <= 0) return self.kernel_call(call);
+  if (call.get<long>(2) <= 0) return odd_call(self, call);
   const iovec part = one_buffer(call);
   const Buffers buffers(&part, 1);
   return receive(self, call, buffers, 0, [&](int fd, Kind kind) {
@@ -230,7 +295,7 @@ long sys_read(Task& self, const Call& call) {
 }
 
 long sys_readv(Task& self, const Call& call) {
-  if (!is_ordinary_vector(call)) return self.kernel_call(call);
+  if (!is_ordinary_vector(call)) return odd_call(self, call);
   const Buffers buffers(call.get<iovec*>(1), call.get<size_t>(2));
   return receive(self, call, buffers, 0,
                  [&](int fd, Kind kind) { return buffers.move(fd, kind, Direction::kIn, 0, 0); });
@@ -243,26 +308,27 @@ long sys_recvfrom(Task& self, const Call& call) {
 
 long sys_recvmsg(Task& self, const Call& call) {
   msghdr message{};
-  if (!copy_in(message, call.get<void*>(1))) return self.kernel_call(call);
+  if (!copy_in(message, call.get<void*>(1))) return odd_call(self, call);
   return receive(self, call, {message.msg_iov, message.msg_iovlen}, call.get<int>(2),
                  without_waiting(call, 2));
 }
 
 long sys_write(Task& self, const Call& call) {
-  if (call.get<long>(2) < 0) return self.kernel_call(call);
+  if (call.get<long>(2) < 0) return odd_call(self, call);
   const iovec part = one_buffer(call);
   const Buffers buffers(&part, 1);
-  return send(self, call, buffers, 0, [&](int fd, Kind kind) {
+  return send(self, call, buffers, 0, [&](int fd, Kind kind, int more_flags) {
     if (!is_socket(kind)) return buffers.move(fd, kind, Direction::kOut, 0, 0);
-    return raw::call_in_line(SYS_sendto, fd, part.iov_base, part.iov_len, MSG_DONTWAIT);
+    return raw::call_in_line(SYS_sendto, fd, part.iov_base, part.iov_len, MSG_DONTWAIT | more_flags);
   });
 }
 
 long sys_writev(Task& self, const Call& call) {
-  if (!is_ordinary_vector(call)) return self.kernel_call(call);
+  if (!is_ordinary_vector(call)) return odd_call(self, call);
   const Buffers buffers(call.get<iovec*>(1), call.get<size_t>(2));
-  return send(self, call, buffers, 0,
-              [&](int fd, Kind kind) { return buffers.move(fd, kind, Direction::kOut, 0, 0); });
+  return send(self, call, buffers, 0, [&](int fd, Kind kind, int more_flags) {
+    return buffers.move(fd, kind, Direction::kOut, 0, more_flags);
+  });
 }
 
 long sys_sendto(Task& self, const Call& call) {
@@ -272,11 +338,8 @@ long sys_sendto(Task& self, const Call& call) {
 
 long sys_sendmsg(Task& self, const Call& call) {
   msghdr message{};
-  if (!copy_in(message, call.get<void*>(1))) return self.kernel_call(call);
-  if (message.msg_controllen != 0) {
-    const DescriptorRef socket = DescriptorTable::learn(call.get<int>(0));
-    if (!socket || socket->kind != Kind::kTcp) Descriptor::share_all();  // It may carry SCM_RIGHTS.
-  }
+  if (!copy_in(message, call.get<void*>(1))) return odd_call(self, call);
+  if (message.msg_controllen != 0) share_those_sent(self, call);
   return send(self, call, {message.msg_iov, message.msg_iovlen}, call.get<int>(2), without_waiting(call, 2));
 }
 

@@ -75,7 +75,7 @@ constexpr Trial kTrials[] = {
 
     TRY(socket, kIterative | kSyslog, AF_UNIX),                     TRY(socketpair, kIterative, AF_UNIX),
     TRY(connect, kIterative | kSyslog),                             TRY(bind, kIterative),
-    TRY(listen, kIterative),        TRY(shutdown, kIterative),      TRY(setsockopt, kIterative),
+    TRY(listen, kIterative),        TRY(shutdown, kModes),          TRY(setsockopt, kModes),
     TRY(getsockname, kIterative),   TRY(getpeername, kIterative),   TRY(poll, kIterative),
     TRY(dup, kIterative),           TRY(dup3, kIterative),          TRY(close_range, kIterative | kMayFail),
     TRY(chdir, kIterative),         TRY(readlinkat, kIterative),    TRY(mremap, kIterative),

@@ -17,7 +17,7 @@ enum Blocking : uint8_t {
   kPark,  // the same, but its handler in io/ can park instead
 };
 
-enum Traits : uint8_t {
+enum Traits : uint16_t {
   kGets = 1 << 0,      // it reads state that the kernel keeps for each thread
   kSets = 1 << 1,      // it may change such state. Without a handler, it needs a kernel thread
   kShortcut = 1 << 2,  // the hook on its function goes straight to the handlers
@@ -25,6 +25,8 @@ enum Traits : uint8_t {
   kQuick = 1 << 4,     // a worker that stays in it is more likely to want a CPU than to be asleep
   kMaps = 1 << 5,      // it mostly sleeps on the address space's lock, which a hand-off would not avoid
   kOwn = 1 << 6,       // the runtime needs it to wait, wake or signal, so seccomp filters must let it through
+  kUnseen = 1 << 7,    // no outsider sees it, and it neither moves nor counts a socket's bytes
+  kCatchesUp = 1 << 8,  // its handler in io/ does whatever deferred work it must: see io/catch_up.h
 };
 
 enum class Index {
@@ -54,7 +56,7 @@ inline constexpr long kNumbers = 512;
 struct Row {
   char arguments[6] = {};
   Blocking blocking = kLong;
-  uint8_t traits = kSets;  // of a call that has no row
+  uint16_t traits = kSets;  // of a call that has no row
 
   // The index of the first argument with this letter, or -1.
   constexpr int find(char letter) const { return static_cast<int>(std::string_view(arguments).find(letter)); }

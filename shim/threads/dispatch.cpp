@@ -44,7 +44,7 @@ long serve_reading(Thread& self, const Call& call) {
   self.may_read_signalfd = true;
   const SignalSet lent =
       has_signal_for_signalfd(self) ? lend_to_kernel(self, signalfd_signals & self.signals.mask) : 0;
-  const long result = lent != 0 ? self.kernel_call(call) : serve_io(self, call);
+  const long result = lent != 0 ? io::dispatch_blocking(self, call) : serve_io(self, call);
   self.may_read_signalfd.store(false, std::memory_order_relaxed);
   const bool was_kicked_to_look = result == -EINTR && has_signal_for_signalfd(self);
   if (lent != 0) collect_from_kernel(self, lent);
@@ -185,6 +185,7 @@ namespace {
 }  // namespace
 
 long serve(Thread& self, const Call& call) {
+  io::before_call(self, call);
   switch (call.number) {
     case SYS_mlockall:
       trim_stacks(kNever);

@@ -63,12 +63,14 @@ inline bool only_passes_on<serve_write>() {
   const Nanoseconds last_ran = self.last_ran();
   long result = 0;
   if (call.number == SYS_futex) {
+    if (!(call.get<int>(1) & FUTEX_PRIVATE_FLAG)) io::end_burst(self);
     result = sys_futex(self, call);
   } else if (io::Handler* handler = direct_handler(self, call.number)) {
     self.turn.count_call();
     result = handler(self, call);
   } else if (!self.turn.is_spent() && is_hot_without_handler(call.number)) {
     self.turn.count_call();
+    if (!syscalls::has(call.number, syscalls::kUnseen)) io::end_burst(self);
     result = self.worker().make_call(self, call, Blocks::kRarely);
   } else {
     result = serve(self, call);

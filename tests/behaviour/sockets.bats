@@ -51,3 +51,10 @@ load oracle
 @test "sockets/fast_open" { like_linux; }
 @test "sockets/send_timeout_renewed" { like_linux; }
 @test "sockets/shutdown_ends_connect" { like_linux; }
+@test "sockets/write_then_other_work" { like_linux; }
+@test "sockets/write_then_end" { like_linux; }
+@test "sockets/write_then_close" { like_linux; }
+@test "sockets/writes_in_pieces" { like_linux; }
+@test "sockets/tiny_reads" { like_linux; }
+@test "sockets/tiny_reads_then_end" { like_linux; }
+@test "sockets/busy_inherited_socket" { like_linux; }

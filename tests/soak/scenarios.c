@@ -1,6 +1,4 @@
 // scenarios.c: the things that a client may do with one connection.
-#include <netinet/tcp.h>
-
 #include "tests/soak/soak.h"
 
 struct Client {
@@ -28,7 +26,7 @@ static struct Client open_client(unsigned* seed, struct Request request) {
 }
 
 static struct Request small_request(unsigned* seed) {
-  return (struct Request){.size = 1 + below(seed, 8000)};
+  return (struct Request){.size = 1 + below(seed, 8000), .is_chatty = below(seed, 3) == 0};
 }
 
 static void send_up_to(struct Client* client, uint32_t end) {
@@ -74,7 +72,8 @@ static void send_everything(long client) {
 // A writer and a reader share the socket, and each side stalls until the other has to wait.
 static void stall(unsigned* seed) {
   const uint32_t size = below(seed, 600000);
-  struct Client client = open_client(seed, (struct Request){.size = size, .stall_ms = below(seed, 10)});
+  struct Client client = open_client(
+      seed, (struct Request){.size = size, .is_chatty = below(seed, 4) == 0, .stall_ms = below(seed, 10)});
   const pthread_t writer = spawn_with(send_everything, (long)&client);
   sleep_ms(below(seed, 20));
   receive_up_to(&client, size);
@@ -90,7 +89,8 @@ static void half_close(unsigned* seed) {
 }
 
 static void reset(unsigned* seed) {
-  struct Client client = open_client(seed, (struct Request){.size = 8000, .may_reset = true});
+  struct Client client =
+      open_client(seed, (struct Request){.size = 8000, .is_chatty = below(seed, 2), .may_reset = true});
   send_up_to(&client, below(seed, 8000));
   if (below(seed, 2)) receive_up_to(&client, client.sent);
   set_abortive_close(client.fd);
@@ -163,6 +163,43 @@ static void compute(unsigned* seed) {
   CHECK_0(pthread_mutex_unlock(&mutex));
 }
 
+static void peek_through(int copy) {
+  recv(copy, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT);
+  CHECK_0(close(copy));
+}
+
+void interlude(int fd, unsigned* seed) {
+  const unsigned way = below(seed, 400);
+  if (way == 0) usleep(below(seed, 500));
+  if (way == 1 && below(seed, 20) == 0) compute(seed);
+  if (way == 2) peek_through(CHECK_OK(dup(fd)));
+  if (way == 3) peek_through(pass_through_socket(fd));
+  if (way == 4) set_tcp_option(fd, TCP_CORK, 1), set_tcp_option(fd, TCP_CORK, 0);
+  if (way == 5) queued_bytes(fd, FIONREAD);
+  if (way == 6) sched_yield();
+}
+
+// A child writes the request in pieces and ends at once, in one of several ways.
+static void write_and_die(unsigned* seed) {
+  struct Client client = open_client(seed, (struct Request){.size = 1000, .is_chatty = below(seed, 2)});
+  const unsigned way = below(seed, 4);
+  const pid_t child = CHECK_OK(fork());
+  if (!child) {
+    CHECK_OK(dup2(client.fd, 3));
+    closefrom((client.fd = 3) + 1);
+    set_limit(RLIMIT_CORE, 0);
+    start_runtime();
+    while (client.sent < client.request.size) send_up_to(&client, client.sent + 20);
+    if (way == 0) kill(getpid(), SIGKILL);
+    if (way == 1) abort();
+    if (way == 2) execl("/bin/true", "true", NULL);
+    _exit(0);
+  }
+  CHECK_EQ(status_of(child) & 0x7f, way == 0 ? SIGKILL : way == 1 ? SIGABRT : 0);
+  client.sent = client.request.size;
+  finish(&client);
+}
+
 static void fork_client(unsigned* seed) {
   unsigned child_seed = rand_r(seed);
   const pid_t child = CHECK_OK(fork());
@@ -179,9 +216,11 @@ static const struct {
   void (*run)(unsigned*);
   unsigned percent;
 } kScenarios[] = {
-    {"converse", converse, 30},    {"stall", stall, 8},      {"half-close", half_close, 12},
-    {"reset", reset, 15},          {"timeout", time_out, 8}, {"cancel", cancel, 12},
-    {"signals", send_signals, 12}, {"compute", compute, 1},  {"fork", fork_client, 2},
+    {"converse", converse, 29},     {"stall", stall, 8},
+    {"half-close", half_close, 12}, {"reset", reset, 15},
+    {"timeout", time_out, 8},       {"cancel", cancel, 12},
+    {"signals", send_signals, 12},  {"compute", compute, 1},
+    {"fork", fork_client, 2},       {"write and die", write_and_die, 1},
 };
 
 void run_scenario(unsigned* seed, const char* _Atomic* name) {

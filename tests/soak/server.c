@@ -1,21 +1,30 @@
 // server.c: a thread-per-connection echo server that checks what it is sent.
-#include <netinet/tcp.h>
-
 #include "tests/soak/soak.h"
 
 struct sockaddr_in server_address;
 atomic_int open_connections;
 
+// Reads what has arrived a byte at a time.
+static long receive_bytewise(int fd, char* bytes, long room, unsigned* seed) {
+  long count = TEMP_FAILURE_RETRY(read(fd, bytes, 1));
+  while (count > 0 && count < room && recv(fd, bytes + count, 1, MSG_DONTWAIT) == 1) {
+    ++count;
+    if (below(seed, 16) == 0) interlude(fd, seed);
+  }
+  return count;
+}
+
 static bool echo(int fd, const struct Request* request) {
   char chunk[16384];
   unsigned seed = request->key;
   for (uint32_t done = 0; done < request->size;) {
-    const long size = receive_some(fd, chunk, sizeof chunk, &seed);
+    const long size = (request->is_chatty ? receive_bytewise : receive_some)(fd, chunk, sizeof chunk, &seed);
     if (size <= 0) return false;
     check_stream(request->key, done, chunk, size);
     done += size;
     CHECK_LE(done, request->size);
-    if (!send_all(fd, chunk, size)) return false;
+    if (!(request->is_chatty ? send_in_pieces(fd, chunk, size, &seed) : send_all(fd, chunk, size)))
+      return false;
   }
   return !request->awaits_close || TEMP_FAILURE_RETRY(read_byte(fd)) == 0;
 }

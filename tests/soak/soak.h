@@ -4,12 +4,13 @@
 // and echoes them, and the client checks them again. Signals may interrupt any call.
 #pragma once
 
-#include "tests/behaviour/harness.h"
+#include "tests/behaviour/support/habits.h"
 
 struct Request {
   uint32_t key;
   uint32_t size;
   uint8_t stall_ms;   // The server waits this long before it reads.
+  bool is_chatty;     // The server reads and writes in tiny pieces.
   bool may_reset;     // The client will leave without finishing.
   bool awaits_close;  // The client half-closes, and the server closes only after seeing that.
 };
@@ -38,6 +39,19 @@ static inline void check_stream(uint32_t key, uint32_t offset, const char* bytes
 static inline bool send_all(int fd, const void* bytes, long size) {
   for (long done = 0, sent; done < size; done += sent)
     if ((sent = TEMP_FAILURE_RETRY(write(fd, (const char*)bytes + done, size - done))) < 0) return false;
+  return true;
+}
+
+// Now and then, does something before which bytes that are held back or read ahead must be dealt with.
+void interlude(int fd, unsigned* seed);
+
+// As send_all, in a few writes.
+static inline bool send_in_pieces(int fd, const char* bytes, long size, unsigned* seed) {
+  for (long done = 0, piece; done < size; done += piece) {
+    piece = done == 0 || below(seed, 4) ? 1 + below(seed, size - done) / 2 : size - done;
+    if (!send_all(fd, bytes + done, piece)) return false;
+    interlude(fd, seed);
+  }
   return true;
 }
 

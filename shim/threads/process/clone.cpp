@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "core/memory.h"
-#include "shim/io/descriptor.h"
+#include "shim/io/catch_up.h"
 #include "shim/threads/futex/futex.h"
 #include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/process/lifetime.h"
@@ -98,7 +98,8 @@ long start_other(Thread& self, const Call& call, clone_args request) {
                               .with(arch::kCloneChildId, request.child_tid)
                               .with(arch::kCloneThreadPointer, request.tls);
 
-  io::Descriptor::share_all();
+  io::share_all();
+  if (runs_beside_us || (request.flags & CLONE_FILES)) io::stop_deferring();
   worker.must_stay = true;
   if (runs_beside_us) leave_futexes_to_kernel(self.loop);
   if (request.flags & CLONE_THREAD) process.has_foreign_threads = true;
@@ -120,7 +121,7 @@ long start_other(Thread& self, const Call& call, clone_args request) {
   }
   set_kernel_mask(kWorkerMask);
   worker.end_call();
-  io::Descriptor::share_all();
+  io::share_all();
   if (runs_beside_us && result > 0) return result;
   arch::set_gate_caller(gate_caller);
   registers->release();

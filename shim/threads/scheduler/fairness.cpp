@@ -29,6 +29,7 @@ long major_faults() {
 bool Fairness::check_turn(Worker& worker, Nanoseconds time, bool pages_are_being_read) const {
   const Nanoseconds length = time - worker.turn_began();
   if (!worker.current() || length < interval_ * 3 / 4) return false;
+  worker.deferrer.burst.push_for_owner();
   if (worker.may_be_asleep() || pages_are_being_read) return true;
   if (length < kTimeSlice) return false;
   // One that has hardly run may be asleep in a page fault, which a kick would withdraw from userfaultfd.

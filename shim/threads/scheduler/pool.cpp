@@ -143,6 +143,7 @@ void fill_slot() {
 
 void hand_off(Worker& worker) {
   if (!worker.release_slot()) return;
+  worker.deferrer.burst.push_for_owner();
   ++status.handoffs;
   if (settings().pin) unpin(worker);
   if (environment().idle_loops() == 0 || environment().has_queued_work()) environment().wake_another_loop();

@@ -103,6 +103,7 @@ void Worker::run(Thread& thread) {
   begin_turn(thread);
   lone_reader_.begin_turn(thread, turn_began(), counts.sleeps.get());
   thread.turn.renew();
+  thread.deferrer = &deferrer;
   should_preempt.store(false, std::memory_order_relaxed);
   is_recalled_.store(false, std::memory_order_relaxed);
   current_id_.store(thread.id, std::memory_order_relaxed);
@@ -111,6 +112,7 @@ void Worker::run(Thread& thread) {
   thread.processor.load(thread.thread_pointer);
   enter(thread);
   thread.processor.unload();
+  deferrer.burst.end();
   // With another thread pointer it cannot have come by a hook or the gate.
   if (thread.registers || thread.changes_thread_pointer) [[unlikely]] {
     if (std::exchange(thread.thread_pointer, arch::thread_pointer()) != arch::thread_pointer())

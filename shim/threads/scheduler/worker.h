@@ -13,6 +13,7 @@
 #include <atomic>
 
 #include "core/stack.h"
+#include "shim/io/catch_up.h"
 #include "shim/status/status.h"
 #include "shim/threads/scheduler/call_history.h"
 #include "shim/threads/scheduler/lone_reader.h"
@@ -91,6 +92,7 @@ class Worker : public CountedLoop {
   std::atomic<bool> wants_another_kick = false;
   std::atomic<CrossCall*> cross_call = nullptr;  // for the kick's handler to run
   Registers* spare_registers = nullptr;
+  io::Deferrer deferrer;
 
   // The pool's.
   Link<Worker> link;

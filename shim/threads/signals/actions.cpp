@@ -1,4 +1,5 @@
 // What the program wants done with each signal.
+#include "shim/io/catch_up.h"
 #include "shim/status/status.h"
 #include "shim/threads/scheduler/table.h"
 #include "shim/threads/signals/cancellation.h"
@@ -83,6 +84,7 @@ bool is_discarded(int signal) {
 }
 
 void prepare_to_die_of(int signal) {
+  io::push_all_held();
   write_stats();
   const Action default_action;
   kernel_action(signal, &default_action, nullptr);

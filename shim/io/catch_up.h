@@ -1,0 +1,36 @@
+// Does the work that has been put off (see deferred.h) before anything could show that it was.
+#pragma once
+
+#include "shim/io/combining.h"
+#include "shim/io/read_ahead.h"
+#include "shim/io/task.h"
+
+namespace coshim::io {
+
+// What a loop keeps for its tasks, in a mode that sees all their calls and passes them to before_call.
+struct Deferrer {
+  Burst burst;
+  ReadAhead read_ahead;
+};
+
+// Not needed for reads, writes, close and shutdown, whose handlers see to it.
+void before_call(Task& self, const Call& call);
+
+inline void end_burst(const Task& self) {
+  if (self.deferrer) self.deferrer->burst.end();
+}
+
+void catch_up(Descriptor& socket);
+// The same, and nothing more is put off for it.
+void rule_out_deferring(int fd);
+// For a process that is about to end. Safe in a signal handler.
+void push_all_held();
+// For one whose calls will no longer all be seen, or in which the runtime's own may be forbidden.
+void stop_deferring();
+
+// These go before a descriptor gets out of sight: by dup, by fork or exec, or in a sendmsg or sendmmsg.
+void share(int fd);
+void share_all();
+void share_those_sent(const Task& self, const Call& call);
+
+}  // namespace coshim::io
