@@ -4,17 +4,18 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET libelf)
 
 add_subdirectory(inspect)
+add_subdirectory(advice)
 
 add_executable(coshim
-  check.cpp
   elf_file.cpp
   failure.cpp
   main/main.cpp
   preload.cpp
   privilege.cpp
   run.cpp
-  target.cpp)
-target_link_libraries(coshim PRIVATE coshim_inspect coshim_settings CLI11::CLI11 fmt::fmt PkgConfig::LIBELF)
+  target.cpp
+  words.cpp)
+target_link_libraries(coshim PRIVATE coshim_advice coshim_inspect coshim_settings CLI11::CLI11 fmt::fmt PkgConfig::LIBELF)
 set_target_properties(coshim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "launcher/failure.h"
+#include "launcher/words.h"
 
 namespace coshim {
 namespace {
@@ -63,17 +64,23 @@ Library find_library() {
                                          printable(places[0]), printable(places[1])));
 }
 
-void add_to_ld_preload(const Library& library) {
+void remove_from_ld_preload() {
   const char* inherited = getenv("LD_PRELOAD");
   std::string before = inherited != nullptr ? inherited : "";
   std::ranges::replace(before, ' ', ':');
   std::istringstream entries(before);
-  std::string after;
+  Lines kept;
   for (std::string entry; std::getline(entries, entry, ':');) {
-    if (!entry.empty() && fs::path(entry).filename() != kLibraryName) after.append(entry).append(":");
+    if (!entry.empty() && fs::path(entry).filename() != kLibraryName) kept.push_back(entry);
   }
-  after += fits_ld_preload(library.path) ? library.path : plain_alias(library.path);
-  setenv("LD_PRELOAD", after.c_str(), 1);
+  kept.empty() ? unsetenv("LD_PRELOAD") : setenv("LD_PRELOAD", joined(kept, ":").c_str(), 1);
+}
+
+void add_to_ld_preload(const Library& library) {
+  remove_from_ld_preload();
+  const char* others = getenv("LD_PRELOAD");
+  const std::string ours = fits_ld_preload(library.path) ? library.path : plain_alias(library.path);
+  setenv("LD_PRELOAD", (others != nullptr ? joined({others, ours}, ":") : ours).c_str(), 1);
 }
 
 }  // namespace coshim

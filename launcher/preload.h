@@ -16,6 +16,9 @@ struct Library {
 // working directory. Throws Failure.
 Library find_library();
 
+// Takes out any copy of the library.
+void remove_from_ld_preload();
+
 // Goes last, so that the user's entries keep their order and a sanitizer stays first.
 void add_to_ld_preload(const Library& library);
 

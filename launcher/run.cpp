@@ -57,6 +57,12 @@ Settings checked_settings() {
   return settings;
 }
 
+void require_no_obstacle(const Target& target, const Library& library) {
+  if (const std::string obstacle = preload_obstacle(target, library.architecture); !obstacle.empty()) {
+    throw Failure(kExitFailed, fmt::format("cannot shim {}: {}", printable(target.path), obstacle));
+  }
+}
+
 [[noreturn]] void execute(const std::string& path, std::vector<std::string>& command, const Target& target) {
   std::vector<char*> argv;
   argv.reserve(command.size() + 1);
@@ -80,13 +86,16 @@ void export_flag(const Option& option, const std::string& value) {
   setenv(option.variable, value.c_str(), 1);
 }
 
+void require_shimmable(const std::string& program) {
+  checked_settings();
+  require_no_obstacle(find_target(program), find_library());
+}
+
 void run(std::vector<std::string> command) {
   const Settings settings = checked_settings();
   const Target target = find_target(command[0]);
   const Library library = find_library();
-  if (const std::string obstacle = preload_obstacle(target, library.architecture); !obstacle.empty()) {
-    throw Failure(kExitFailed, fmt::format("cannot shim {}: {}", printable(target.path), obstacle));
-  }
+  require_no_obstacle(target, library);
 
   // AddressSanitizer aborts if any library is loaded ahead of it, so sanitizers get no preload at all.
   if (target.elf && !target.elf->sanitizer.empty()) {

@@ -9,6 +9,7 @@ _coshim_offer_files() {
 }
 
 # Completes an option, its value, the program or the program's own arguments, from word $1 on.
+# $2 has the command's own options.
 _coshim_run() {
   local i option='' options_ended=''
   for ((i = $1; i < COMP_CWORD; i++)); do
@@ -16,7 +17,7 @@ _coshim_run() {
       --?*:=) ;;
       --?*:*) option= ;;
       :--) options_ended=yes ;;
-      :--loops | :--overlap | :--stats | :--log) option=${COMP_WORDS[i]} ;;
+      :--loops | :--overlap | :--stats | :--log | :--load | :--count | :--rounds) option=${COMP_WORDS[i]} ;;
       :=) option=--switch ;;
       :-*) ;;
       *)
@@ -35,10 +36,11 @@ _coshim_run() {
       _coshim_offer -W syslog
       _coshim_offer_files -f
       ;;
+    --count:* | --rounds:*) ;;
     --switch:*) _coshim_offer -W 'yes no' ;;
     :-*)
       _coshim_offer -W '--loops --pin --no-pin --overlap --stats --log --verbose --no-verbose
-        --children --no-children --help --version'
+        --children --no-children --help --version'" ${2-}"
       ;;
     *) _coshim_offer_files -c ;;
   esac
@@ -46,7 +48,10 @@ _coshim_run() {
 
 # Completes the given options, or a process id.
 _coshim_inspect() {
-  if [[ $current == -* ]]; then
+  if [[ ${COMP_WORDS[*]:0:COMP_CWORD} =~ --sort( =)?$ ]]; then
+    [[ $current != = ]] || current=
+    _coshim_offer -W 'cpu id name state for'
+  elif [[ $current == -* ]]; then
     _coshim_offer -W "$* --help"
   else
     local processes=(/proc/[0-9]*)
@@ -58,17 +63,25 @@ _coshim() {
   local current=${COMP_WORDS[COMP_CWORD]}
   COMPREPLY=()
   if ((COMP_CWORD == 1)); then
-    _coshim_offer -W 'run check ps stacks stats top'
+    _coshim_offer -W 'run check compare list ps stacks stats top'
     [[ -z $current ]] || _coshim_run 1
     return
   fi
   case ${COMP_WORDS[1]} in
     run) _coshim_run 2 ;;
-    check) _coshim_offer_files -c ;;
-    ps) _coshim_inspect --json ;;
-    stacks) _coshim_inspect --json --folded ;;
-    stats) _coshim_inspect --json --prometheus ;;
-    top) _coshim_inspect --interval --count ;;
+    check)
+      _coshim_inspect --json --seconds
+      _coshim_offer_files -c
+      ;;
+    compare) _coshim_run 2 '--json --load --count --rounds' ;;
+    list) _coshim_offer -W '--json --prometheus --help' ;;
+    ps) _coshim_inspect --json --tree --sort ;;
+    stacks)
+      _coshim_inspect --json --folded
+      _coshim_offer_files -f
+      ;;
+    stats) _coshim_inspect --json --prometheus --tree ;;
+    top) _coshim_inspect --tree --sort --interval --count ;;
     *) _coshim_run 1 ;;
   esac
 }

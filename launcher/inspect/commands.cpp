@@ -1,94 +1,96 @@
 #include "launcher/inspect/commands.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cmath>
-#include <cstring>
 
 #include "launcher/inspect/queue.h"
 #include "launcher/inspect/rows.h"
 #include "launcher/inspect/stacks.h"
+#include "launcher/inspect/stats.h"
 
 namespace coshim::inspect {
 namespace {
 
-// False, having said why, for a process that has no coroutines to show.
-bool has_coroutines(const Heading& heading) {
-  if (heading.mode != "idle" && heading.mode != "native") return true;
+bool has_coroutines(const Heading& heading) { return heading.mode != "idle" && heading.mode != "native"; }
+
+void explain_no_coroutines(const Heading& heading) {
   const std::string reason = heading.reason.empty()
                                  ? "it has not started a thread, or been seen to serve one client at a time"
                                  : heading.reason;
   fprintf(stderr, "coshim: process %d (%s) is %s, with no coroutines: %s\n", heading.pid,
           printable(heading.program).c_str(), heading.mode.c_str(), printable(reason).c_str());
-  return false;
 }
 
-void sleep_for(double seconds) {
-  timespec span = {static_cast<time_t>(seconds), static_cast<long>(fmod(seconds, 1) * 1e9)};
-  nanosleep(&span, nullptr);
+// The master of a service has nothing to show, and would be taken for all of it.
+void suggest_tree(const Heading& heading, const Request& request) {
+  if (request.is_tree || has_coroutines(heading)) return;
+  size_t active = 0;
+  Selection(heading.pid, true).visit([&](const Runtime& each) { active += has_coroutines(each.heading()); });
+  if (active == 0) return;
+  fflush(stdout);
+  fprintf(stderr, "coshim: it is at work in %s of this process: add --tree\n",
+          counted(active, "descendant").c_str());
 }
 
 }  // namespace
 
-void ps(pid_t pid, Format format) {
-  const Runtime runtime(pid);
-  const Heading heading = runtime.heading();
-  std::vector<Row> rows = list_coroutines(runtime);
-  std::ranges::move(list_queued(runtime), std::back_inserter(rows));
-  if (format == Format::kJson) return print_json(heading, rows);
-  if (has_coroutines(heading)) print_table(heading, rows);
+void list(Format format) {
+  Selection selection;
+  const std::vector<Stats> all = read_stats(selection);
+  if (format == Format::kJson) print_json(all, true);
+  if (format == Format::kPrometheus) print_prometheus(all);
+  if (format == Format::kText) print_processes(all);
+  selection.report_problems();
 }
 
-void stacks(pid_t pid, Format format) {
-  const Runtime runtime(pid);
+void ps(const Request& request) {
+  Selection selection(request.pid, request.is_tree);
+  std::vector<Listing> listings;
+  std::set<pid_t> helpers;
+  selection.visit([&](const Runtime& runtime) {
+    Listing listing = {runtime.heading(), list_coroutines(runtime)};
+    std::ranges::move(list_queued(runtime, helpers), std::back_inserter(listing.rows));
+    sort_rows(listing.rows, request.order);
+    listings.push_back(std::move(listing));
+  });
+  selection.report_problems();
+  if (request.format == Format::kJson) return print_json(listings, request.is_tree);
+  if (std::ranges::none_of(listings, has_coroutines, &Listing::heading)) {
+    explain_no_coroutines(listings[0].heading);
+    return suggest_tree(listings[0].heading, request);
+  }
+  const auto is_any_in = [&](const char* mode) {
+    return std::ranges::any_of(listings, [&](const Listing& each) { return each.heading.mode == mode; });
+  };
+  std::vector<Row> rows;
+  for (Listing& listing : listings) std::ranges::move(listing.rows, std::back_inserter(rows));
+  sort_rows(rows, request.order);
+  if (is_any_in("queue")) print_queue_totals(rows);
+  print_lines(table_of(rows, {.pid = request.is_tree, .by_client = !is_any_in("threads")}));
+}
+
+void stacks(const Request& request) {
+  const Runtime runtime(request.pid != 0 ? Process(request.pid) : Process(request.core_path));
   const Heading heading = runtime.heading();
-  if (format == Format::kJson) return print_json(heading, collect_stacks(runtime));
+  if (request.format == Format::kJson) return print_json(heading, collect_stacks(runtime));
   if (heading.mode == "queue") {
     fprintf(stderr,
             "coshim: process %d (%s) queues its clients, and has only the stack that a debugger shows\n",
             heading.pid, printable(heading.program).c_str());
   } else if (has_coroutines(heading)) {
-    (format == Format::kFolded ? print_folded : print_stacks)(collect_stacks(runtime));
+    (request.format == Format::kFolded ? print_folded : print_stacks)(collect_stacks(runtime));
+  } else {
+    explain_no_coroutines(heading);
   }
 }
 
-void stats(pid_t pid, Format format) {
-  const Runtime runtime(pid);
-  if (format == Format::kJson) return print_json(runtime.heading(), counters_with_helpers(runtime));
-  (format == Format::kPrometheus ? print_prometheus : print_counters)(runtime.heading(),
-                                                                      counters_with_helpers(runtime));
-}
-
-void top(pid_t pid, double interval_seconds, uint64_t count) {
-  // No mode of the terminal is changed, so there is nothing to restore however we end.
-  constexpr char kClearScreen[] = "\x1b[H\x1b[J";
-  const char* terminal = getenv("TERM");
-  const bool redraws = isatty(STDOUT_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
-  setvbuf(stdout, nullptr, _IOFBF, BUFSIZ);
-
-  const Runtime runtime(pid);
-  std::vector<Counter> before = counters_with_helpers(runtime);
-  int64_t then = nanoseconds_on(CLOCK_MONOTONIC);
-  if (redraws) {
-    fputs(kClearScreen, stdout);
-    print_rates(runtime.heading(), before, before, 0);
-  }
-  try {
-    for (uint64_t shown = 0; (count == 0 || shown < count) && fflush(stdout) == 0; ++shown) {
-      sleep_for(interval_seconds);
-      std::vector<Counter> after = counters_with_helpers(runtime);
-      const int64_t now = nanoseconds_on(CLOCK_MONOTONIC);
-      const Heading heading = runtime.heading();
-      fputs(redraws ? kClearScreen : shown != 0 ? "\n" : "", stdout);
-      print_rates(heading, before, after, double(now - then) / 1e9);
-      before = std::move(after);
-      then = now;
-    }
-  } catch (const ProcessGone& end) {
-    fprintf(stderr, "coshim: %s\n", end.what());
-  }
-  if (ferror(stdout)) throw Failure(kExitFailed, std::string("cannot write the output: ") + strerror(errno));
+void stats(const Request& request) {
+  Selection selection(request.pid, request.is_tree);
+  const std::vector<Stats> all = read_stats(selection);
+  selection.report_problems();
+  if (request.format == Format::kJson) return print_json(all, request.is_tree);
+  if (request.format == Format::kPrometheus) return print_prometheus(all);
+  print_counters(all, request.is_tree);
+  suggest_tree(all[0].heading, request);
 }
 
 }  // namespace coshim::inspect

@@ -1,20 +1,10 @@
-// The only file that includes nlohmann-json, which is slow to compile.
-#include <nlohmann/json.hpp>
+#include "launcher/inspect/json.h"
 
+#include "launcher/inspect/judgement.h"
 #include "launcher/inspect/report.h"
 
 namespace coshim::inspect {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-// What is unknown or does not apply is null.
-template <class T>
-Json or_null(const T& value) {
-  return value != T{} ? Json(value) : Json();
-}
-
-Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
 
 // As text, since many readers round numbers above 2^53.
 Json hexadecimal(uintptr_t address) {
@@ -59,34 +49,67 @@ Json identify(const Row& row) {
   return json;
 }
 
-void print(const Heading& heading, const char* key, Json body) {
+Json json_of(const Heading& heading) {
   Json json;
   json["pid"] = heading.pid;
   json["program"] = heading.program;
   json["version"] = heading.version;
   json["mode"] = heading.mode;
   json["reason"] = or_null(heading.reason);
-  json[key] = std::move(body);
-  // In ASCII, so that no name can act on a terminal. Bytes that are not UTF-8 become U+FFFD.
-  puts(json.dump(-1, ' ', true, Json::error_handler_t::replace).c_str());
+  return json;
 }
 
-}  // namespace
-
-void print_json(const Heading& heading, const std::vector<Row>& rows) {
-  Json list = Json::array();
-  for (const Row& row : rows) {
+Json json_of(const Listing& listing) {
+  Json whole = json_of(listing.heading);
+  Json& list = whole["coroutines"] = Json::array();
+  for (const Row& row : listing.rows) {
     Json& json = list.emplace_back(identify(row));
     json["client"] = or_null(row.client);
     json["bytes"] = row.bytes ? Json(*row.bytes) : Json();
     json["seconds"] = or_null(row.seconds);
+    json["cpu_seconds"] = or_null(row.cpu_seconds);
+    json["kernel_thread"] = or_null(row.kernel_thread);
+    json["dedicated"] = or_null(row.dedicated);
     json["wait"] = json_of(row.wait);
   }
-  print(heading, "coroutines", std::move(list));
+  return whole;
+}
+
+Json json_of(const Stats& stats) {
+  Json json = json_of(stats.heading);
+  json["parent"] = stats.parent;
+  json["judgement"] = judge(stats);
+  json["cpu_seconds"] = stats.cpu_seconds;
+  json["loop_utilisation"] = or_null(stats.loop_utilisation());
+  json["run_queue_delay_seconds"] = or_null(stats.run_queue_delay());
+  json["dedicated"] = stats.dedicated;
+  for (const Counter& counter : stats.counters) json["counters"][counter.name] = counter.value;
+  return json;
+}
+
+template <class T>
+Json with_processes(Json json, const std::vector<T>& all) {
+  Json& list = json["processes"] = Json::array();
+  for (const T& each : all) list.push_back(json_of(each));
+  return json;
+}
+
+}  // namespace
+
+// In ASCII, so that no name can act on a terminal. Bytes that are not UTF-8 become U+FFFD.
+void print(const Json& json) { puts(json.dump(-1, ' ', true, Json::error_handler_t::replace).c_str()); }
+
+void print_json(const std::vector<Listing>& listings, bool as_list) {
+  print(as_list ? with_processes({}, listings) : json_of(listings[0]));
+}
+
+void print_json(const std::vector<Stats>& all, bool as_list) {
+  print(as_list ? with_processes({{"judgement", judge(all)}}, all) : json_of(all[0]));
 }
 
 void print_json(const Heading& heading, const std::vector<Stack>& stacks) {
-  Json list = Json::array();
+  Json whole = json_of(heading);
+  Json& list = whole["stacks"] = Json::array();
   for (const Stack& stack : stacks) {
     Json& json = list.emplace_back();
     json["count"] = stack.coroutines.size();
@@ -95,13 +118,7 @@ void print_json(const Heading& heading, const std::vector<Stack>& stacks) {
     for (const Frame& frame : stack.frames) json["frames"].push_back(json_of(frame));
     json["problem"] = or_null(stack.problem);
   }
-  print(heading, "stacks", std::move(list));
-}
-
-void print_json(const Heading& heading, const std::vector<Counter>& counters) {
-  Json values;
-  for (const Counter& counter : counters) values[counter.name] = counter.value;
-  print(heading, "counters", std::move(values));
+  print(whole);
 }
 
 }  // namespace coshim::inspect

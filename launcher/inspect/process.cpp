@@ -1,7 +1,5 @@
 #include "launcher/inspect/process.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -16,25 +14,6 @@ namespace {
 
 constexpr int64_t kSecond = 1'000'000'000;
 
-// Leaves the cause of a failure in errno, and 0 otherwise.
-std::string read_file(const std::string& path) {
-  std::string text;
-  const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (fd < 0) return text;
-  errno = 0;
-  char buffer[1 << 14];
-  for (ssize_t count = 0; (count = read(fd, buffer, sizeof buffer)) > 0;) text.append(buffer, count);
-  close(fd);
-  return text;
-}
-
-// The last number on the line that starts with `key`, or 0.
-pid_t number_in_status(const std::string& status, const std::string& key) {
-  const size_t line = status.find('\n' + key);
-  if (line == std::string::npos) return 0;
-  return atoi(&status[status.rfind('\t', status.find('\n', line + 1))]);
-}
-
 int64_t monotonic_offset(const std::string& offsets) {
   int64_t seconds = 0, nanoseconds = 0;
   sscanf(offsets.c_str(), "monotonic %" SCNd64 " %" SCNd64, &seconds, &nanoseconds);
@@ -42,21 +21,6 @@ int64_t monotonic_offset(const std::string& offsets) {
 }
 
 }  // namespace
-
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts;
-  for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
-    end = std::min(text.find(separator, start), text.size());
-    if (end != start) parts.emplace_back(text.substr(start, end - start));
-  }
-  return parts;
-}
-
-int64_t nanoseconds_on(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return time.tv_sec * kSecond + time.tv_nsec;
-}
 
 Process::Process(pid_t pid) : pid_(pid), live_thread_(pid) {
   const std::string status = read_entry("status");
@@ -80,6 +44,10 @@ Process::Process(pid_t pid) : pid_(pid), live_thread_(pid) {
   fail(ESRCH);
 }
 
+Process::Process(const std::string& core_path) : core_(core_path), pid_(core_->pid), live_thread_(0) {
+  find_images(core_->maps);
+}
+
 void Process::fail(int error) const {
   const std::string process = "process " + std::to_string(pid_);
   if (error == ESRCH) throw ProcessGone(kExitFailed, process + " has exited");
@@ -87,33 +55,23 @@ void Process::fail(int error) const {
                                  ": that takes CAP_SYS_PTRACE, or its own user where ptrace(2) allows");
 }
 
-std::string Process::path_of(const std::string& entry) const {
-  return "/proc/" + std::to_string(live_thread_) + '/' + entry;
-}
+std::string Process::path_of(const std::string& entry) const { return proc_path(live_thread_, entry); }
 
 std::string Process::read_entry(const std::string& entry) const { return read_file(path_of(entry)); }
 
 std::string Process::name() const {
+  if (core_) return core_->name;
   const std::string line = read_entry("task/" + std::to_string(pid_) + "/comm");
   return line.substr(0, line.size() - 1);
 }
 
-std::vector<pid_t> Process::kernel_threads() const {
-  std::vector<pid_t> ids;
-  if (DIR* folder = opendir(path_of("task").c_str())) {
-    while (const dirent* entry = readdir(folder)) {
-      if (const pid_t id = atoi(entry->d_name)) ids.push_back(id);
-    }
-    closedir(folder);
-  }
-  return ids;
-}
+std::vector<pid_t> Process::kernel_threads() const { return numbered_entries(path_of("task")); }
 
 pid_t Process::translate(pid_t id) const {
   const auto is_it = [&](pid_t ours) {
     return number_in_status(read_entry("task/" + std::to_string(ours) + "/status"), "NSpid:") == id;
   };
-  if (id == 0 || is_it(id)) return id;
+  if (id == 0 || core_ || is_it(id)) return id;
   const std::vector<pid_t> all = kernel_threads();
   const auto found = std::ranges::find_if(all, is_it);
   return found != all.end() ? *found : 0;
@@ -137,6 +95,7 @@ pid_t Process::find_neighbour(pid_t id, const std::string& name) const {
 int64_t Process::monotonic_now() const { return nanoseconds_on(CLOCK_MONOTONIC) + clock_offset_; }
 
 size_t Process::read_some(uintptr_t address, void* buffer, size_t bytes) const {
+  if (core_) return core_->read_some(address, buffer, bytes);
   size_t done = 0;
   while (done < bytes) {
     // process_vm_readv(2) promises to stop short only between elements.

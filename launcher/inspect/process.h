@@ -1,4 +1,4 @@
-// process.h: another process, as /proc and process_vm_readv show it. Nothing here disturbs it.
+// process.h: another process, as /proc and process_vm_readv or a core file show it. Nothing here disturbs it.
 #pragma once
 
 #include <elf.h>
@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "launcher/failure.h"
+#include "launcher/inspect/core_file.h"
+#include "launcher/inspect/proc.h"
 
 namespace coshim::inspect {
 
@@ -37,7 +39,10 @@ class ProcessGone : public Failure {
 class Process {
  public:
   explicit Process(pid_t pid);
+  // It then has no entries in /proc.
+  explicit Process(const std::string& core_path);
 
+  const std::optional<CoreFile>& core() const { return core_; }
   pid_t pid() const { return pid_; }
   // A kernel thread that has not ended, as the first one may have.
   pid_t live_thread() const { return live_thread_; }
@@ -68,13 +73,11 @@ class Process {
   bool read_headers(Image& image) const;
   void find_images(const std::string& maps);
 
+  std::optional<CoreFile> core_;
   pid_t pid_;
   pid_t live_thread_;
   int64_t clock_offset_ = 0;
   std::vector<Image> images_;
 };
-
-std::vector<std::string> split(std::string_view text, char separator);
-int64_t nanoseconds_on(clockid_t clock);
 
 }  // namespace coshim::inspect

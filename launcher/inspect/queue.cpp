@@ -12,13 +12,13 @@ enum JobState { kOther, kHeld, kReady, kDraining };
 
 // A helper ends when it has nothing to do, and its number may then be any other process's.
 template <class Visitor>
-void visit_helpers(const Runtime& runtime, Visitor visit) {
+void visit_helpers(const Runtime& runtime, std::set<pid_t>& seen, Visitor visit) {
   const Field helpers = runtime.layout().status_helpers;
   for (uint32_t at = 0; at < helpers.size; at += sizeof(pid_t)) {
     const pid_t id = runtime.read(runtime.layout().status.value, {helpers.offset + at, sizeof id});
     const pid_t pid = id != 0 ? runtime.process().find_neighbour(id, kHelperName) : 0;
     try {
-      if (pid != 0) visit(Runtime(pid));
+      if (pid != 0 && seen.insert(pid).second) visit(Runtime(pid));
     } catch (const ProcessGone&) {
       continue;
     }
@@ -34,6 +34,7 @@ void add_rows(const Runtime& helper, std::vector<Row>& rows) {
     if (state == kOther) continue;
     Row& row = rows.emplace_back();
     row.id = job[layout.job_id];
+    row.pid = helper.process().pid();
     row.name = kHelperName;
     row.state = state == kHeld ? "held" : state == kReady ? "ready" : "draining";
     row.seconds = double(std::max<int64_t>(now - job[layout.job_since], 0)) / 1e9;
@@ -47,19 +48,19 @@ void add_rows(const Runtime& helper, std::vector<Row>& rows) {
 
 }  // namespace
 
-std::vector<Row> list_queued(const Runtime& runtime) {
+std::vector<Row> list_queued(const Runtime& runtime, std::set<pid_t>& seen) {
   std::vector<Row> rows;
   add_rows(runtime, rows);
-  visit_helpers(runtime, [&](const Runtime& helper) { add_rows(helper, rows); });
+  visit_helpers(runtime, seen, [&](const Runtime& helper) { add_rows(helper, rows); });
   return rows;
 }
 
-std::vector<Counter> counters_with_helpers(const Runtime& runtime) {
+std::vector<Counter> counters_with_helpers(const Runtime& runtime, std::set<pid_t>& seen) {
   std::vector<Counter> all = runtime.counters();
   const auto value_of = [](std::vector<Counter>& counters, const char* name) -> uint64_t& {
     return std::ranges::find(counters, name, &Counter::name)->value;
   };
-  visit_helpers(runtime, [&](const Runtime& helper) {
+  visit_helpers(runtime, seen, [&](const Runtime& helper) {
     std::vector<Counter> theirs = helper.counters();
     for (const char* name : {"coroutines", "held_clients", "buffered_bytes"})
       value_of(all, name) += value_of(theirs, name);

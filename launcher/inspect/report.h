@@ -4,9 +4,13 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
+
+#include "launcher/words.h"
 
 namespace coshim::inspect {
 
@@ -24,9 +28,26 @@ struct Counter {
 
   // The others only ever grow.
   bool is_level() const {
-    return name == "coroutines" || name.starts_with("kernel_threads") || name == "held_clients" ||
-           name == "buffered_bytes";
+    return name == "coroutines" || name == "loops" || name.starts_with("kernel_threads") ||
+           name == "held_clients" || name == "buffered_bytes";
   }
+};
+
+struct Stats {
+  Heading heading;
+  std::vector<Counter> counters;
+  std::map<std::string, uint64_t> dedicated{};  // threads that have their own kernel thread now, by reason
+  pid_t parent = 0;
+  uint64_t kernel_threads = 0;  // as the kernel counts them, in any mode
+  double seconds = 0;           // over which the counters have grown
+  double cpu_seconds = 0;
+  double loop_seconds = 0;  // that loops could have been busy for
+
+  // 0 for a name that it lacks.
+  uint64_t operator[](std::string_view name) const;
+  std::optional<double> loop_utilisation() const;
+  // The mean, in seconds.
+  std::optional<double> run_queue_delay() const;
 };
 
 struct Descriptor {
@@ -53,6 +74,16 @@ struct Row {
   Wait wait;
   std::string client;               // the peer of an iterative server's connection
   std::optional<uint64_t> bytes{};  // of a queued client's request, or of its reply
+  pid_t pid = 0;
+  std::optional<double> cpu_seconds{};
+  std::optional<double> cpu_share{};  // of one CPU, between two samples
+  pid_t kernel_thread = 0;            // that it holds
+  std::string dedicated{};            // why that is its own
+};
+
+struct Listing {
+  Heading heading;
+  std::vector<Row> rows;
 };
 
 struct Frame {
@@ -71,16 +102,23 @@ struct Stack {
   std::string problem;        // why the frames stop short, if they do
 };
 
-void print_json(const Heading& heading, const std::vector<Row>& rows);
+// Unless it is `as_list`, there is one process.
+void print_json(const std::vector<Listing>& listings, bool as_list);
+void print_json(const std::vector<Stats>& all, bool as_list);
 void print_json(const Heading& heading, const std::vector<Stack>& stacks);
-void print_json(const Heading& heading, const std::vector<Counter>& counters);
 
-void print_table(const Heading& heading, const std::vector<Row>& rows);
+struct Columns {
+  bool pid = false;
+  bool by_client = false;  // in place of the name
+  bool cpu_share = false;
+};
+
+Lines table_of(std::span<const Row> rows, Columns columns);
+void print_queue_totals(const std::vector<Row>& rows);
 void print_stacks(const std::vector<Stack>& stacks);
 void print_folded(const std::vector<Stack>& stacks);
-void print_counters(const Heading& heading, const std::vector<Counter>& counters);
-void print_prometheus(const Heading& heading, const std::vector<Counter>& counters);
-void print_rates(const Heading& heading, const std::vector<Counter>& before,
-                 const std::vector<Counter>& after, double seconds);
+void print_counters(const std::vector<Stats>& all, bool as_list);
+void print_processes(const std::vector<Stats>& all);
+void print_prometheus(const std::vector<Stats>& all);
 
 }  // namespace coshim::inspect

@@ -100,11 +100,23 @@ class Futexes {
   std::unordered_map<uintptr_t, uint64_t> id_words_;
 };
 
+// A thread is charged at the end of each turn, and one that is alone on its kernel thread has long turns.
+double cpu_seconds_in_turn(const Runtime& runtime, const Task& task, const Row& row) {
+  const Description& layout = runtime.layout();
+  const std::string used =
+      runtime.process().read_entry("task/" + std::to_string(row.kernel_thread) + "/schedstat");
+  const int64_t charged = runtime.read(task[layout.task_loop], layout.worker_cpu_charged);
+  return std::min(seconds_between(charged, atoll(used.c_str())), row.seconds.value_or(0));
+}
+
 }  // namespace
 
 Row summarise(const Runtime& runtime, const Task& task) {
   const Description& layout = runtime.layout();
   Row row = {runtime.id_of(task), runtime.name_of(task), "ready", {}, {}, ""};
+  row.pid = runtime.process().pid();
+  row.dedicated = runtime.dedication_of(task);
+  if (task[layout.task_on_cpu] || !row.dedicated.empty()) row.kernel_thread = runtime.kernel_thread_of(task);
   uint64_t since = task[layout.task_last_ran];
   if (const std::string reason = runtime.wait_reason_of(task); !reason.empty()) {
     row.state = "waiting";
@@ -112,7 +124,7 @@ Row summarise(const Runtime& runtime, const Task& task) {
   } else if (task[layout.task_on_cpu]) {
     row.state = "running";
     since = runtime.read(task[layout.task_loop], layout.loop_turn_began);
-    if (const auto call = blocked_call(runtime.process(), runtime.kernel_thread_of(task))) {
+    if (const auto call = blocked_call(runtime.process(), row.kernel_thread)) {
       row.state = "blocked";
       row.wait.reason = call->name();
       if (row.wait.reason == "futex") row.wait.address = call->first_argument;
@@ -120,6 +132,10 @@ Row summarise(const Runtime& runtime, const Task& task) {
     }
   }
   if (since != 0) row.seconds = seconds_between(since, runtime.process().monotonic_now());
+  if (task.is_thread) {
+    row.cpu_seconds = double(task[layout.thread_cpu_time]) / 1e9 +
+                      (task[layout.task_on_cpu] ? cpu_seconds_in_turn(runtime, task, row) : 0);
+  }
   return row;
 }
 
@@ -140,6 +156,16 @@ std::vector<Row> list_coroutines(const Runtime& runtime) {
     if (row.wait.address != 0) futexes.explain(row.wait);
   }
   return rows;
+}
+
+void sort_rows(std::vector<Row>& rows, std::string_view order) {
+  std::ranges::stable_sort(rows, [&](const Row& a, const Row& b) {
+    if (order == "cpu") return std::tie(a.cpu_share, a.cpu_seconds) > std::tie(b.cpu_share, b.cpu_seconds);
+    if (order == "for") return a.seconds > b.seconds;
+    if (order == "name") return std::tie(a.name, a.client) < std::tie(b.name, b.client);
+    if (order == "state") return a.state < b.state;
+    return order == "id" && a.id < b.id;
+  });
 }
 
 }  // namespace coshim::inspect

@@ -10,4 +10,7 @@ Row summarise(const Runtime& runtime, const Task& task);
 
 std::vector<Row> list_coroutines(const Runtime& runtime);
 
+// By one of kOrders. Any other word leaves them as they are.
+void sort_rows(std::vector<Row>& rows, std::string_view order);
+
 }  // namespace coshim::inspect

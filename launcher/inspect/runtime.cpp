@@ -51,14 +51,14 @@ uint64_t Task::operator[](Field field) const {
   return value;
 }
 
-Runtime::Runtime(pid_t pid) : process_(pid), program_(process_.name()) {
+Runtime::Runtime(Process process) : process_(std::move(process)), program_(process_.name()) {
   for (const Image& image : process_.images()) {
     library_ = &image;
     layout_address_ = find_description(process_, image);
     if (layout_address_ != 0) break;
   }
   const std::string who = "process " + std::to_string(process_.pid()) + " (" + printable(program_) + ")";
-  if (layout_address_ == 0) throw Failure(kExitFailed, who + " is not running under coshim");
+  if (layout_address_ == 0) throw NotShimmed(kExitFailed, who + " is not running under coshim");
   process_.read(layout_address_, layout_);
   if (layout_.format != kFormat || text_of(layout_.entries) != COSHIM_ENTRIES) {
     throw Failure(kExitFailed,
@@ -66,7 +66,8 @@ Runtime::Runtime(pid_t pid) : process_(pid), program_(process_.name()) {
                       "), which this one (" COSHIM_VERSION ") cannot read: use the launcher that came with " +
                       printable(library_->path));
   }
-  if (!library_->contains(layout_.status.value)) throw Failure(kExitFailed, who + " is still being loaded");
+  if (!library_->contains(layout_.status.value))
+    throw NotShimmed(kExitFailed, who + " is still being loaded");
   wait_reasons_ = split(text_of(layout_.wait_reasons), ' ');
 }
 
@@ -207,9 +208,17 @@ std::optional<int> Runtime::client_of(const Task& task) const {
   return std::nullopt;
 }
 
+std::string Runtime::dedication_of(const Task& task) const {
+  if (!task.is_thread || task[layout_.thread_own_worker] == 0) return "";
+  char what[128] = {};
+  process_.read_some(task[layout_.thread_dedicated_for], what, sizeof what);
+  return what[0] != '\0' ? text_of(what) : "has state in the kernel";
+}
+
 pid_t Runtime::kernel_thread_of(const Task& task) const {
   if (!task.is_thread) return process_.pid();
-  return process_.translate(read(task[layout_.task_loop], layout_.worker_kernel_id));
+  const Field worker = task[layout_.task_on_cpu] ? layout_.task_loop : layout_.thread_own_worker;
+  return process_.translate(read(task[worker], layout_.worker_kernel_id));
 }
 
 }  // namespace coshim::inspect

@@ -21,10 +21,16 @@ struct Task {
   uint64_t operator[](Field field) const;
 };
 
+struct NotShimmed : Failure {
+  using Failure::Failure;
+};
+
 class Runtime {
  public:
   // Throws Failure if the process is not shimmed, or by a version that cannot be read.
-  explicit Runtime(pid_t pid);
+  explicit Runtime(Process process);
+  explicit Runtime(pid_t pid) : Runtime(Process(pid)) {}
+  Runtime(const Runtime&) = delete;
 
   const Process& process() const { return process_; }
   const Description& layout() const { return layout_; }
@@ -46,7 +52,9 @@ class Runtime {
   std::string wait_reason_of(const Task& task) const;
   // The descriptor that a connection was accepted with, unless it has closed it.
   std::optional<int> client_of(const Task& task) const;
-  // Of one that is on a CPU.
+  // Why it has a kernel thread of its own, after the words "a thread". Empty if it has none.
+  std::string dedication_of(const Task& task) const;
+  // Of one that is on a CPU or has its own.
   pid_t kernel_thread_of(const Task& task) const;
 
  private:

@@ -84,6 +84,12 @@ class Tracer {
       const std::optional<Task> now = runtime_.read_again(task);
       return now && !is_at_rest(*now) && (*now)[layout_.task_loop] == task[layout_.task_loop];
     };
+    if (const auto& core = runtime_.process().core()) {
+      if (!core->registers.contains(thread)) return {{}, "its kernel thread is not in the core file", true};
+      Snapshot snapshot = snapshot_of(runtime_, core->registers.at(thread));
+      leave_stub(runtime_, snapshot);
+      return unwind(snapshot);
+    }
     if (const auto call = blocked_call(runtime_.process(), thread)) {
       Snapshot snapshot = snapshot_of(runtime_, *call);
       if (!is_still_running()) return elusive();

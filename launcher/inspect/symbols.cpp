@@ -115,8 +115,35 @@ const Frame& Symbols::symbol_at(uintptr_t address) {
     frame.module = image->path;
     frame.offset -= image->bias;
     frame.function = symbol_around(dwfl_addrmodule(session_.get(), address), address, offset);
+  } else {
+    frame.function = compiled_at(address);
   }
   return frame;
+}
+
+std::string Symbols::compiled_at(uintptr_t address) {
+  if (!compiled_) {
+    compiled_.emplace();
+    const int64_t own_pid = number_in_status(read_file(proc_path(process_.pid(), "status")), "NSpid:");
+    const std::string path = process_.core()
+                                 ? "/tmp/perf-" + std::to_string(process_.pid()) + ".map"
+                                 : process_.path_of("root/tmp/perf-" + std::to_string(own_pid) + ".map");
+    struct stat file {};
+    // Anyone may have made it, as a link or a pipe too.
+    const bool is_plain = lstat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode);
+    for (const std::string& line : split(is_plain ? read_file(path) : "", '\n')) {
+      uintptr_t begin = 0, size = 0;
+      int name = 0;
+      if (sscanf(line.c_str(), "%lx %lx %n", &begin, &size, &name) != 2 || begin + size <= begin) continue;
+      // Later code replaces what was there.
+      compiled_->erase(compiled_->lower_bound(begin), compiled_->lower_bound(begin + size));
+      compiled_->emplace(begin, Compiled{begin + size, line.substr(name)});
+    }
+  }
+  const auto after = compiled_->upper_bound(address);
+  if (after == compiled_->begin()) return "";
+  const Compiled& code = std::prev(after)->second;
+  return address < code.end ? code.name : "";
 }
 
 const std::vector<Frame>& Symbols::frames_at(uintptr_t address) {

@@ -1,23 +1,15 @@
-// Every format but JSON. Whatever came from the process passes through printable().
+// The formats for people. Whatever came from the process passes through printable().
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 
 #include "launcher/failure.h"
+#include "launcher/inspect/judgement.h"
 #include "launcher/inspect/report.h"
 
 namespace coshim::inspect {
 namespace {
-
-std::string duration(double seconds) {
-  const auto whole = static_cast<int64_t>(seconds);
-  if (seconds < 1) return fmt::format("{}ms", static_cast<int>(seconds * 1000));
-  if (seconds < 60) return fmt::format("{}.{}s", whole, static_cast<int>(seconds * 10) % 10);
-  if (seconds < 3600) return fmt::format("{}m{:02}s", whole / 60, whole % 60);
-  if (seconds < 86400) return fmt::format("{}h{:02}m", whole / 3600, whole / 60 % 60);
-  return fmt::format("{}d{:02}h", whole / 86400, whole / 3600 % 24);
-}
 
 std::string describe(const Wait& wait) {
   std::string text = wait.reason;
@@ -55,7 +47,7 @@ std::string describe(const std::vector<Row>& rows) {
   std::map<std::string, size_t> states;
   for (const Row& row : rows)
     ++states[row.state + (row.wait.reason.empty() ? "" : " (" + row.wait.reason + ")")];
-  std::string text = fmt::format("{} coroutine{}", rows.size(), rows.size() == 1 ? "" : "s");
+  std::string text = counted(rows.size(), "coroutine");
   for (const auto& [state, count] : states)
     text += states.size() == 1 ? ", " + state : fmt::format(", {} {}", count, state);
   for (size_t i = 0; i < std::min(rows.size(), kMostNamed); ++i)
@@ -63,34 +55,49 @@ std::string describe(const std::vector<Row>& rows) {
   return printable(text) + (rows.size() > kMostNamed ? ", ..." : "");
 }
 
-std::string label(const std::string& value) {
-  std::string escaped;
-  for (const char c : printable(value))
-    escaped += c == '\\' || c == '"' ? std::string{'\\', c} : std::string{c};
-  return escaped;
+std::string or_dash(const std::optional<double>& seconds) { return seconds ? duration(*seconds) : "-"; }
+
+void print_counters(const Stats& stats) {
+  fmt::print("judgement {}\n", printable(judge(stats)));
+  fmt::print("mode {}\n", printable(stats.heading.mode));
+  if (!stats.heading.reason.empty()) fmt::print("reason {}\n", printable(stats.heading.reason));
+  for (const Counter& counter : stats.counters) fmt::print("{} {}\n", printable(counter.name), counter.value);
+  if (const auto busy = stats.loop_utilisation()) fmt::print("loop_utilisation {:.3f}\n", *busy);
+  if (const auto delay = stats.run_queue_delay()) fmt::print("run_queue_delay_us {:.1f}\n", *delay * 1e6);
+  for (const auto& [what, count] : stats.dedicated)
+    fmt::print("dedicated {} because a thread {}\n", count, printable(what));
 }
 
 }  // namespace
 
-void print_table(const Heading& heading, const std::vector<Row>& rows) {
-  if (heading.mode == "queue") {
-    uint64_t held = 0, buffered = 0;
-    for (const Row& row : rows) row.state == "draining" ? buffered += row.bytes.value_or(0) : ++held;
-    fmt::print("mode queue: {} held client{}, {} buffered bytes\n", held, held == 1 ? "" : "s", buffered);
-  }
-  const bool by_client = heading.mode != "threads";
-  const auto name_of = [&](const Row& row) {
-    const std::string& name = by_client || row.bytes ? row.client : row.name;
-    return name.empty() ? "-" : printable(name);
+Lines table_of(std::span<const Row> rows, Columns columns) {
+  std::vector<Lines> cells;
+  const auto add = [&](Lines line) {
+    if (!columns.cpu_share) line.erase(line.end() - 3);
+    if (!columns.pid) line.erase(line.begin());
+    cells.push_back(std::move(line));
   };
-  size_t width = 6;
-  for (const Row& row : rows) width = std::max(width, name_of(row).size());
-  static constexpr char kLine[] = "{:>9}  {:<{}}  {:<8}  {:>7}  {}\n";
-  fmt::print(kLine, "ID", by_client ? "CLIENT" : "NAME", width, "STATE", "FOR", "WAITS FOR");
+  add({"PID", "       ID", columns.by_client ? "CLIENT" : "NAME", "STATE", "FOR", "CPU", "%CPU", "KTHREAD",
+       "WAITS FOR"});
   for (const Row& row : rows) {
-    fmt::print(kLine, row.id, name_of(row), width, row.state, row.seconds ? duration(*row.seconds) : "-",
-               describe(row.wait) + (row.bytes ? fmt::format(", {} bytes", *row.bytes) : ""));
+    const std::string& name = columns.by_client || row.bytes ? row.client : row.name;
+    std::string details = describe(row.wait);
+    if (row.bytes) details += fmt::format(", {} bytes", *row.bytes);
+    if (!row.dedicated.empty()) details += fmt::format(" (dedicated: it {})", printable(row.dedicated));
+    add({std::to_string(row.pid), std::to_string(row.id), name.empty() ? "-" : printable(name), row.state,
+         or_dash(row.seconds), or_dash(row.cpu_seconds),
+         row.cpu_share ? fmt::format("{:.1f}", 100 * *row.cpu_share) : "-",
+         row.kernel_thread != 0 ? std::to_string(row.kernel_thread) : "-", details});
   }
+  return tabulate(fmt::format("{}><<>>{}><", columns.pid ? ">" : "", columns.cpu_share ? ">" : ""), cells);
+}
+
+void print_queue_totals(const std::vector<Row>& rows) {
+  uint64_t held = 0, buffered = 0;
+  for (const Row& row : rows) {
+    if (row.bytes) row.state == "draining" ? buffered += *row.bytes : ++held;
+  }
+  fmt::print("mode queue: {}, {} buffered bytes\n", counted(held, "held client"), buffered);
 }
 
 void print_stacks(const std::vector<Stack>& stacks) {
@@ -116,35 +123,23 @@ void print_folded(const std::vector<Stack>& stacks) {
   for (const auto& [line, count] : counts) fmt::print("{} {}\n", line, count);
 }
 
-void print_counters(const Heading& heading, const std::vector<Counter>& counters) {
-  fmt::print("mode {}\n", printable(heading.mode));
-  if (!heading.reason.empty()) fmt::print("reason {}\n", printable(heading.reason));
-  for (const Counter& counter : counters) fmt::print("{} {}\n", printable(counter.name), counter.value);
-}
-
-void print_prometheus(const Heading& heading, const std::vector<Counter>& counters) {
-  fmt::print("# TYPE coshim_info gauge\n");
-  fmt::print("coshim_info{{pid=\"{}\",program=\"{}\",version=\"{}\",mode=\"{}\",reason=\"{}\"}} 1\n",
-             heading.pid, label(heading.program), label(heading.version), label(heading.mode),
-             label(heading.reason));
-  for (const Counter& counter : counters) {
-    fmt::print("# TYPE coshim_{0}{1} {2}\ncoshim_{0}{1}{{pid=\"{3}\"}} {4}\n", printable(counter.name),
-               counter.is_level() ? "" : "_total", counter.is_level() ? "gauge" : "counter", heading.pid,
-               counter.value);
+void print_counters(const std::vector<Stats>& all, bool as_list) {
+  if (!as_list) return print_counters(all[0]);
+  fmt::print("judgement {}\n", printable(judge(all)));
+  for (const Stats& stats : all) {
+    fmt::print("\npid {}\nprogram {}\n", stats.heading.pid, printable(stats.heading.program));
+    print_counters(stats);
   }
 }
 
-void print_rates(const Heading& heading, const std::vector<Counter>& before,
-                 const std::vector<Counter>& after, double seconds) {
-  fmt::print("{} (pid {}), mode {}\n", printable(heading.program), heading.pid, printable(heading.mode));
-  if (!heading.reason.empty()) fmt::print("{}\n", printable(heading.reason));
-  fmt::print("{:<24}{:>16}{:>14}\n", "COUNTER", "NOW", "PER SECOND");
-  for (size_t i = 0; i < after.size(); ++i) {
-    const double growth = after[i].value - std::min(before[i].value, after[i].value);
-    const bool has_rate = seconds > 0 && !after[i].is_level();
-    fmt::print("{:<24}{:>16}{:>14}\n", printable(after[i].name), after[i].value,
-               has_rate ? fmt::format("{:.1f}", growth / seconds) : "-");
+void print_processes(const std::vector<Stats>& all) {
+  std::vector<Lines> cells = {{"PID", "PARENT", "PROGRAM", "MODE", "JUDGEMENT"}};
+  for (const Stats& stats : all) {
+    cells.push_back({std::to_string(stats.heading.pid), std::to_string(stats.parent),
+                     printable(stats.heading.program), printable(stats.heading.mode),
+                     printable(judge(stats))});
   }
+  print_lines(tabulate(">><<<", cells));
 }
 
 }  // namespace coshim::inspect

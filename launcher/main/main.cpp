@@ -4,9 +4,10 @@
 
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <climits>
 #include <span>
 
-#include "launcher/check.h"
+#include "launcher/advice/commands.h"
 #include "launcher/failure.h"
 #include "launcher/inspect/commands.h"
 #include "launcher/run.h"
@@ -40,17 +41,19 @@ Arguments parse_with_program(CLI::App& app, Arguments arguments) {
   return arguments.last(rest.size() - (marked ? 1 : 0));
 }
 
-int run_command(CLI::App& app, Arguments arguments) {
+void add_settings(CLI::App& app) {
   for (const Option& option : kOptions) {
     CLI::Option* flag = option.is_switch() ? app.add_flag(fmt::format("--{0},!--no-{0}", option.flag))
                                            : app.add_option(fmt::format("--{}", option.flag));
     flag->take_last()->each([&option](const std::string& value) { export_flag(option, value); });
   }
+}
+
+int run_command(CLI::App& app, Arguments arguments) {
+  add_settings(app);
   const Arguments command = parse_with_program(app, arguments);
   run({command.begin(), command.end()});
 }
-
-int check_command(CLI::App& app, Arguments arguments) { return check(parse_with_program(app, arguments)[0]); }
 
 // Not CLI11's conversion, which would read "010" as octal.
 template <class Number>
@@ -63,32 +66,116 @@ Number parse_number(const std::string& text, const char* name, Number least, Num
       fmt::format("{} must be a number from {} to {}, not '{}'", name, least, most, text));
 }
 
-// Call it when the command's options have been declared.
-pid_t parse_with_pid(CLI::App& app, Arguments arguments) {
-  std::string pid;
-  app.add_option("PID", pid)->required();
-  // CLI11's own complaint about "top -n 1 PID" would list the pid first.
-  app.allow_extras();
-  parse(app, arguments);
-  std::vector<std::string> extras = app.remaining();
-  std::erase(extras, "--");
-  std::ranges::for_each(extras, refuse_option);
-  if (!extras.empty())
-    throw CLI::ParseError("one PID is expected, and there is also " + extras[0], kExitFailed);
-  return parse_number<pid_t>(pid, "PID", 1, std::numeric_limits<pid_t>::max());
+pid_t parse_pid(const std::string& word) { return parse_number<pid_t>(word, "PID", 1, INT_MAX); }
+
+bool is_number(const std::string& word) {
+  return !word.empty() && word.find_first_not_of("0123456789 ") == std::string::npos;
+}
+
+int check_command(CLI::App& app, Arguments arguments) {
+  bool json = false;
+  std::string seconds = "3";
+  app.add_flag("--json", json);
+  app.add_option("--seconds", seconds);
+  const Arguments operands = parse_with_program(app, arguments);
+  if (!is_number(operands[0])) return advice::check_program(operands[0], json);
+  if (operands.size() > 1)
+    throw CLI::ParseError("nothing may follow the PID: options come first", kExitFailed);
+  advice::check_process(parse_pid(operands[0]), parse_number(seconds, "--seconds", 0.1, 3600.0), json);
+  return 0;
+}
+
+int compare_command(CLI::App& app, Arguments arguments) {
+  advice::Trial trial;
+  bool json = false;
+  std::string rounds;
+  add_settings(app);
+  app.add_flag("--json", json);
+  app.add_option("--count", trial.count);
+  app.add_option("--rounds", rounds);
+  app.add_option("--load", trial.load)->required();
+  const Arguments server = parse_with_program(app, arguments);
+  trial.server = {server.begin(), server.end()};
+  if (!rounds.empty()) trial.rounds = parse_number(rounds, "--rounds", 2, 1000);
+  advice::compare(trial, json);
+  return 0;
 }
 
 using inspect::Format;
 
-// A command that prints text or JSON, or else the format `kExtra`.
-template <void (*kPrint)(pid_t, Format), Format kExtra = Format::kText>
-int report_command(CLI::App& app, Arguments arguments) {
-  bool json = false, extra = false;
-  CLI::Option* json_flag = app.add_flag("--json", json);
-  if (kExtra != Format::kText)
-    app.add_flag(kExtra == Format::kFolded ? "--folded" : "--prometheus", extra)->excludes(json_flag);
-  const pid_t pid = parse_with_pid(app, arguments);
-  kPrint(pid, json ? Format::kJson : extra ? kExtra : Format::kText);
+// The options of the inspecting commands, each of which takes some.
+class Inspection {
+ public:
+  Inspection(CLI::App& app, std::initializer_list<std::string_view> wanted) : app_(app) {
+    const auto wants = [&](std::string_view flag) { return std::ranges::count(wanted, flag) != 0; };
+    CLI::Option* first_format = nullptr;
+    for (const auto& [flag, format] :
+         {std::pair{"--json", Format::kJson}, std::pair{"--folded", Format::kFolded},
+          std::pair{"--prometheus", Format::kPrometheus}}) {
+      if (!wants(flag)) continue;
+      CLI::Option* option = app.add_flag_callback(flag, [this, chosen = format] { request.format = chosen; });
+      first_format = first_format ? option->excludes(first_format) : option;
+    }
+    if (wants("--tree")) app.add_flag("--tree", request.is_tree);
+    if (wants("--sort")) app.add_option("--sort")->each([this](const std::string& word) { set_order(word); });
+  }
+
+  // Call it when any other options have been declared.
+  std::string parse_operand(Arguments arguments) {
+    std::string operand;
+    app_.add_option("PID", operand)->required();
+    // CLI11's own complaint about "top -n 1 PID" would list the pid first.
+    app_.allow_extras();
+    parse(app_, arguments);
+    std::vector<std::string> extras = app_.remaining();
+    std::erase(extras, "--");
+    std::ranges::for_each(extras, refuse_option);
+    if (!extras.empty())
+      throw CLI::ParseError("one PID is expected, and there is also " + extras[0], kExitFailed);
+    return operand;
+  }
+
+  const inspect::Request& parse_with_pid(Arguments arguments) {
+    request.pid = parse_pid(parse_operand(arguments));
+    return request;
+  }
+
+  inspect::Request request;
+
+ private:
+  void set_order(const std::string& word) {
+    request.order = CLI::detail::to_lower(CLI::detail::trim_copy(word));
+    if (std::ranges::count(inspect::kOrders, request.order) == 0)
+      throw CLI::ValidationError(
+          fmt::format("'{}' is not one of {}", word, CLI::detail::join(inspect::kOrders, ", ")));
+  }
+
+  CLI::App& app_;
+};
+
+int list_command(CLI::App& app, Arguments arguments) {
+  Inspection inspection(app, {"--json", "--prometheus"});
+  parse(app, arguments);
+  inspect::list(inspection.request.format);
+  return 0;
+}
+
+int ps_command(CLI::App& app, Arguments arguments) {
+  inspect::ps(Inspection(app, {"--json", "--tree", "--sort"}).parse_with_pid(arguments));
+  return 0;
+}
+
+int stacks_command(CLI::App& app, Arguments arguments) {
+  Inspection inspection(app, {"--json", "--folded"});
+  const std::string operand = inspection.parse_operand(arguments);
+  if (is_number(operand)) inspection.request.pid = parse_pid(operand);
+  inspection.request.core_path = operand;
+  inspect::stacks(inspection.request);
+  return 0;
+}
+
+int stats_command(CLI::App& app, Arguments arguments) {
+  inspect::stats(Inspection(app, {"--json", "--prometheus", "--tree"}).parse_with_pid(arguments));
   return 0;
 }
 
@@ -96,9 +183,9 @@ int top_command(CLI::App& app, Arguments arguments) {
   std::string interval = "1", count = "0";
   app.add_option("--interval", interval);
   app.add_option("--count", count);
-  const pid_t pid = parse_with_pid(app, arguments);
-  inspect::top(pid, parse_number(interval, "--interval, in seconds,", 0.01, 86400.0),
-               parse_number(count, "--count", 0, std::numeric_limits<int>::max()));
+  const inspect::Request request = Inspection(app, {"--tree", "--sort"}).parse_with_pid(arguments);
+  inspect::top(request, parse_number(interval, "--interval, in seconds,", 0.01, 86400.0),
+               parse_number(count, "--count", 0, INT_MAX));
   return 0;
 }
 
@@ -113,15 +200,20 @@ struct Command {
 constexpr Command kCommands[] = {
     {"run", "[run] [OPTION]... [--] PROGRAM [ARG]...",
      "Become PROGRAM, with its threads or connections as coroutines", run_command},
-    {"check", "check PROGRAM [ARG]...", "Say what coshim would do with PROGRAM, without running it",
-     check_command},
-    {"ps", "ps [--json] PID", "List a process's coroutines, and what each waits for",
-     report_command<inspect::ps>},
-    {"stacks", "stacks [--json | --folded] PID", "Print their backtraces, with identical ones grouped",
-     report_command<inspect::stacks, Format::kFolded>},
-    {"stats", "stats [--json | --prometheus] PID", "Print its mode and counters",
-     report_command<inspect::stats, Format::kPrometheus>},
-    {"top", "top [--interval=SECONDS] [--count=N] PID", "Show its counters live, as rates", top_command},
+    {"check", "check [--json] [--seconds=N] PID | PROGRAM [ARG]...",
+     "Say what to expect, by watching a native server or by reading a program", check_command},
+    {"compare",
+     "compare [--json] [--count=REGEX] [--rounds=N] --load=COMMAND [OPTION]... [--] PROGRAM [ARG]...",
+     "Run PROGRAM under a load, natively and under coshim, and say which does better", compare_command},
+    {"list", "list [--json | --prometheus]", "List the processes that run under coshim", list_command},
+    {"ps", "ps [--json] [--tree] [--sort=COLUMN] PID", "List a process's coroutines, and what each waits for",
+     ps_command},
+    {"stacks", "stacks [--json | --folded] PID | CORE", "Print their backtraces, with identical ones grouped",
+     stacks_command},
+    {"stats", "stats [--json | --prometheus] [--tree] PID",
+     "Say whether coshim is of use to it, and print its counters", stats_command},
+    {"top", "top [--tree] [--sort=COLUMN] [--interval=SECONDS] [--count=N] PID",
+     "Show its busiest coroutines and its counters live", top_command},
 };
 
 void print_help() {
@@ -129,8 +221,8 @@ void print_help() {
     fmt::print("{:>6} coshim {}\n", &command == kCommands ? "Usage:" : "or:", command.usage);
   }
   fmt::print("\nVirtual threads for unmodified Linux programs.\n\nCommands:\n");
-  for (const Command& command : kCommands) fmt::print("  {:<8}{}\n", command.name, command.summary);
-  fmt::print("\nOptions of run, and the variables that they override:\n");
+  for (const Command& command : kCommands) fmt::print("  {:<9}{}\n", command.name, command.summary);
+  fmt::print("\nOptions of run and compare, and the variables that they override:\n");
   for (const Option& option : kOptions) {
     const std::string flag = option.is_switch() ? fmt::format("--{0}, --no-{0}", option.flag)
                                                 : fmt::format("--{}={}", option.flag, option.value_name);

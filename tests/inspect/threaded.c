@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/sem.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -119,6 +120,30 @@ FRAME static void ticker(void) {
   for (;;) usleep(1000);
 }
 
+FRAME static void robust(void) {
+  pthread_mutex_t* mutex =
+      mmap(NULL, sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+  pthread_mutex_init(mutex, &attributes);
+  pthread_mutex_lock(mutex);
+}
+
+FRAME static void confined(void) { prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); }
+
+// As a just-in-time compiler would, where it has had other code before.
+FRAME static void generated(void) {
+  void* code = mmap(NULL, 2, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  memcpy(code, "\xeb\xfe", 2);  // a jump to itself
+  char path[64];
+  snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+  dprintf(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0600),
+          "%p 10 old\nnonsense\n%p 2 Generated::spin (int)\n", code, code);
+  ((void (*)(void))code)();
+}
+
 static void* do_nothing(void* unused) { return unused; }
 
 FRAME static void breeder(void) {
@@ -136,7 +161,8 @@ static const struct {
   void (*body)(void);
 } roles[] = {ROLE(long_sleeper), ROLE(timed_waiter), ROLE(forwards),    ROLE(backwards), ROLE(spinner),
              ROLE(caller),       ROLE(trapper),      ROLE(file_locker), ROLE(signalled), ROLE(fragile),
-             ROLE(deep),         ROLE(joiner),       ROLE(ticker),      ROLE(breeder)};
+             ROLE(deep),         ROLE(joiner),       ROLE(ticker),      ROLE(breeder),   ROLE(robust),
+             ROLE(confined),     ROLE(generated)};
 
 static void* play(void* name) {
   pthread_setname_np(pthread_self(), name);

@@ -11,8 +11,8 @@ load inspect
   row client ".wait | .reason == \"read\" and .kind == \"tcp\" and .peer == \"$(client_address)\""
   row client '.seconds >= 0 and .seconds < 60 and .wait.seconds_left == null'
   run -0 coshim ps "$pid"
-  shows '^ +ID +NAME +STATE +FOR +WAITS FOR$'
-  shows "^ *$(id_of client) +client +waiting +[0-9.]+m?s +read fd [0-9]+ tcp .* peer $(client_address)$"
+  shows '^ +ID +NAME +STATE +FOR +CPU +KTHREAD +WAITS FOR$'
+  shows "^ *$(id_of client) +client +waiting +[0-9.]+m?s +[0-9]+ms +- +read fd [0-9]+ tcp .* peer $(client_address)$"
 }
 
 @test "ps gives the time left on either clock, a join, and a call that blocks in the kernel" {
@@ -90,17 +90,15 @@ load inspect
   grep -qx 'coroutines_started 4' live
   kill "$pid"
   retry grep -q ^steals final
-  diff <(cut -d' ' -f1 final) <(cut -d' ' -f1 live | grep -vx coroutines)
+  diff <(cut -d' ' -f1 final) <(cut -d' ' -f1 live | grep -vxE 'judgement|coroutines|loop_utilisation|run_queue_delay_us')
 }
 
-@test "top prints plain samples with rates, redraws a terminal, and ends with the process" {
+@test "top prints plain samples with rates, and ends with the process" {
   serve "$THREADED" ticker
   run -0 coshim top --interval 0.2 --count=2 "$pid"
   [ "$(grep -c "^threaded (pid $pid), mode threads$" <<<"$output")" = 2 ]
   shows '^parks +[0-9]+ +[1-9][0-9]*\.[0-9]$'
   lacks $'\e'
-  TERM=xterm run -0 timeout 20 env script -qec "'$BUILD/coshim' top --interval=0.01 --count=2 $pid" /dev/null
-  [ "$(grep -c $'\e\[H' <<<"$output")" = 3 ]
 
   local server=$pid
   background "$BUILD/coshim" top --interval=0.01 "$server"
@@ -110,13 +108,89 @@ load inspect
   wait "$pid"
 }
 
+@test "ps and top find the thread that spins, and show which threads hold a kernel thread" {
+  serve "$THREADED" 3 spinner file_locker
+  retry holds ps 'any(.coroutines[]; .name == "spinner" and .cpu_seconds > 0.2 and .kernel_thread != null) and
+    any(.coroutines[]; .wait.reason == "flock")'
+  row sleeper '.cpu_seconds < 0.1 and .kernel_thread == null'
+  row file_locker '.cpu_seconds < 0.1 and .dedicated == null'
+  [ -d "/proc/$pid/task/$(jq '.coroutines[] | select(.name == "file_locker").kernel_thread' ps.json)" ]
+  run -0 coshim ps --sort ' CPU' "$pid"
+  [[ ${lines[1]} == *" spinner "* ]]
+  coshim top --count=1 --interval=0.5 "$pid" | grep -A1 %CPU | grep -E ' spinner .* [1-9][0-9]*\.[0-9] '
+}
+
+@test "top fits its terminal, follows a resize, sorts on s and quits on q" {
+  serve "$THREADED" 40 spinner
+  terminal() { tmux -S socket -f /dev/null "$@"; }
+  on_screen() { terminal capture-pane -p >screen && grep -qE -- "$1" screen; }
+  terminal new-session -d -x 100 -y 30 \
+    "'$BUILD/coshim' top --interval=0.1 $pid; echo status \$? \$(stty -a | grep -o ' [-]*icanon'); sleep 60" 3>&-
+  started+=("$(terminal display-message -p '#{pid}')")
+  retry on_screen '^COUNTER'
+  terminal resize-window -x 60 -y 12
+  retry on_screen '^[a-zA-Z ]* they wait often$'
+  retry on_screen ' spinner '
+  [[ $(head -n 1 screen) == "42 threads on "* ]]
+  terminal send-keys s
+  retry on_screen 'Sorted by id'
+  terminal send-keys q
+  retry on_screen '^status 0 icanon'
+}
+
+@test "the judgement goes by the threads, and gives the reason for those with their own kernel thread" {
+  serve "$THREADED" 1
+  waiting 2
+  run -0 coshim stats "$pid"
+  [[ ${lines[0]} == "judgement 2 threads on "*": little to gain with so few" ]]
+  serve --loops=2 "$THREADED" 100
+  waiting 101
+  holds stats '.judgement | test("^101 threads on .*: coshim saves memory")'
+
+  local what='locks a robust or priority-inheriting mutex in shared memory'
+  serve "$THREADED" robust robust robust confined
+  retry holds stats '.dedicated == {($what): 3, "changes its privileges or limits by prctl": 1}' --arg what "$what"
+  run -0 coshim stats "$pid"
+  [ "${lines[0]}" = "judgement 4 of 5 threads need their own kernel thread (a thread $what): little to gain" ]
+  holds ps true
+  row robust ".dedicated == \"$what\" and .kernel_thread != null"
+  both_said() { [[ $(grep -c "$what" log) == 1 && $(grep -c 'by prctl' log) == 1 ]]; }
+  retry both_said
+  coshim stats --prometheus "$pid" | promtool check metrics
+}
+
+@test "stacks names generated code from a perf map" {
+  serve "$THREADED" generated
+  retry holds stacks 'any(.stacks[].frames[]; .function == "Generated::spin (int)")'
+  rm "/tmp/perf-$pid.map"
+}
+
+@test "stacks reads a core file, and names what is wrong with another file" {
+  serve "$THREADED" 3 spinner
+  connect
+  waiting 5
+  timeout 60 gdb -nx -batch -p "$pid" -ex 'gcore dump' >gdb.log 2>&1
+  kill -KILL "$pid"
+  run -0 coshim stacks --folded dump
+  shows ';play;sleeper;.* 3$'
+  shows ';play;spinner 1$'
+  shows ';serve;next_request;read 1$'
+  truncate -s 50000 dump
+  run -125 coshim stacks dump
+  says truncated
+  run -125 coshim stacks log
+  says "log: not the core file"
+  run -125 coshim stacks missing
+  says "missing: No such file"
+}
+
 @test "a name stays text in every format" {
   local name=$'a"\e[2J;\\\n\xff'
   cp "$THREADED" "$name"
   serve "./$name" 1
   waiting 2
   holds ps '.coroutines[0].name == "a\"\u001b[2J;\\\n\ufffd" and .program == .coroutines[0].name'
-  for command in ps stacks 'stacks --json' 'stats --prometheus' 'top --count=1 --interval=0.01'; do
+  for command in ps stacks 'stacks --json' stats 'stats --tree' 'stats --prometheus' 'top --count=1 --interval=0.01'; do
     # shellcheck disable=SC2086
     coshim $command "$pid" >printed
     run -1 env LC_ALL=C grep '[^ -~]' printed

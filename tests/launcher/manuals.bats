@@ -43,7 +43,7 @@ completions() {
     completions '' | grep -qx "$command"
     grep -q "^  '$command:" "$COMPLETION/_coshim"
     for flag in $(coshim --help | grep " coshim $command " | flags); do
-      section SYNOPSIS | grep "coshim $command " | grep -q -- "$flag"
+      section SYNOPSIS | paste -sd " " | sed 's/coshim /\n&/g' | grep "coshim $command " | grep -q -- "$flag"
       completions "$command" -- | grep -qx -- "$flag"
       grep -qE -- "$flag=?\[" "$COMPLETION/_coshim"
     done
@@ -62,6 +62,8 @@ completions() {
   [ "$(completions run --overlap n)" = never ]
   completions --loops = 2 --pin printen | grep -qx printenv
   [ "$(completions -- cat some-)" = some-file ]
+  [ "$(completions top --sort = c)" = cpu ]
+  [ "$(completions compare --load true --overlap n)" = never ]
   completions ps '' | grep -qx $$
 }
 

@@ -62,7 +62,7 @@ load launcher
 
 @test "a mistyped or misplaced command gets the list of commands" {
   run -127 coshim stakcs 1
-  says "is one of: run check ps stacks stats top"
+  says "is one of: run check compare list ps stacks stats top"
   run -127 coshim --verbose stacks 1
   says "A command comes first"
   run -127 coshim run stakcs

@@ -100,7 +100,9 @@ has_shape() {
   has_shape "iterative, or an event loop" accept poll
   has_shape "threads and an event loop" accept epoll_wait pthread_create
   has_shape "threads, but no accept" pthread_create
-  has_shape "no server" puts
+  has_shape "no sign of threads or of accept" puts
+  has_shape "unknown: it can load more code" dlopen
+  has_shape "unknown: it can start other programs" execv
 }
 
 @test "check finds a server in a library of the program's" {
@@ -111,12 +113,23 @@ has_shape() {
   compile near 'int serve(); int main() { return serve(); }' -Llib -lserve '-Wl,-rpath,$ORIGIN/lib'
   compile far 'int serve(); int main() { return serve(); }' -Llib -lserve
   run -0 coshim check ./near
-  says "its library libserve.so can accept connections and start threads"
+  says "libserve.so can accept connections"
+  says "libserve.so can start threads"
   LD_LIBRARY_PATH=$PWD/lib run -0 coshim check ./far
-  says "its library libserve.so"
+  says "Shape:      unknown: its libraries may accept connections and start threads"
   echo damaged >lib/libserve.so
   run -0 coshim check ./near
-  says "no server"
+  says "Shape:      unknown: some of its libraries are missing"
+  says "libserve.so cannot be found or read"
+}
+
+@test "check follows libraries of libraries, and does not rule out their threads" {
+  compile libdeep.so 'int pthread_create(); int deep() { return pthread_create(); }' -shared -fPIC
+  compile libpool.so 'int deep(); int pool() { return deep(); }' -shared -fPIC -L. -ldeep "-Wl,-rpath,$PWD"
+  compile events 'int pool(), accept(), epoll_wait(); int main() { return pool() + accept() + epoll_wait(); }' \
+    -L. -lpool "-Wl,-rpath,$PWD"
+  coshim check --json ./events | jq -e '.libraries == ["libdeep.so can start threads"] and .in_the_way == [] and
+    .shape == "an event loop, and perhaps threads that a library starts"'
 }
 
 @test "check takes a whole command line" {

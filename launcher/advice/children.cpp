@@ -1,0 +1,137 @@
+#include "launcher/advice/children.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "launcher/failure.h"
+
+namespace coshim::advice {
+namespace {
+
+constexpr double kGraceSeconds = 10;
+
+double seconds_in(const timeval& time) { return double(time.tv_sec) + double(time.tv_usec) / 1e6; }
+
+[[noreturn]] void fail(const char* what) {
+  throw Failure(kExitFailed, std::string(what) + ": " + strerror(errno));
+}
+
+}  // namespace
+
+std::string Job::output() const {
+  return inspect::read_file("/proc/self/fd/" + std::to_string(fileno(file.get())));
+}
+
+Children::Children() {
+  for (const ProcStat& each : inspect::descendants_of(getpid())) inherited_.insert(each.id);
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  signal(SIGCHLD, SIG_DFL);
+  for (const int each : {SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM}) {
+    struct sigaction action {};
+    sigaction(each, nullptr, &action);
+    if (action.sa_handler != SIG_IGN) sigaddset(&awaited_, each);
+  }
+  sigprocmask(SIG_BLOCK, &awaited_, &usual_mask_);
+}
+
+Children::~Children() {
+  try {
+    stop_all();
+  } catch (const Interrupted&) {  // Whatever is ending us goes on.
+  }
+  sigprocmask(SIG_SETMASK, &usual_mask_, nullptr);
+}
+
+Job Children::start(std::vector<std::string> command, const std::map<std::string, std::string>& variables) {
+  FILE* file = tmpfile();
+  if (!file) fail("cannot make a temporary file");
+  fcntl(fileno(file), F_SETFD, FD_CLOEXEC);
+  Job job = {fork(), {file, fclose}};
+  if (job.pid < 0) fail("cannot start a process");
+  if (job.pid != 0) {
+    statuses_[job.pid].reset();
+    return job;
+  }
+  setsid();
+  prctl(PR_SET_PDEATHSIG, SIGTERM);  // in case we get SIGKILL
+  sigprocmask(SIG_SETMASK, &usual_mask_, nullptr);
+  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  dup2(fileno(file), STDOUT_FILENO);
+  dup2(fileno(file), STDERR_FILENO);
+  for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+  std::vector<char*> argv(command.size() + 1);
+  for (size_t i = 0; i < command.size(); ++i) argv[i] = command[i].data();
+  execvp(argv[0], argv.data());
+  perror(argv[0]);
+  _exit(kExitCannotRun);
+}
+
+int Children::await_signal(double seconds) {
+  const timespec span = inspect::to_timespec(seconds);
+  const int signal = sigtimedwait(&awaited_, nullptr, &span);
+  for (siginfo_t child{}; waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid != 0;) {
+    const pid_t session = getsid(child.si_pid);
+    int status = 0;
+    rusage usage{};
+    wait4(child.si_pid, &status, 0, &usage);
+    if (statuses_.contains(child.si_pid)) statuses_[child.si_pid] = status;
+    if (inherited_.erase(child.si_pid) == 0)
+      reaped_seconds_[session] += seconds_in(usage.ru_utime) + seconds_in(usage.ru_stime);
+  }
+  return signal > 0 && signal != SIGCHLD ? signal : 0;
+}
+
+void Children::wait(double seconds) {
+  if (const int signal = await_signal(seconds)) throw Interrupted{signal};
+}
+
+std::optional<int> Children::status_of(const Job& job) const { return statuses_.at(job.pid); }
+
+std::vector<ProcStat> Children::processes(const Job& other) const {
+  std::vector<ProcStat> ours;
+  std::set<pid_t> foreign = inherited_;
+  for (ProcStat& each : inspect::descendants_of(getpid())) {
+    const bool is_others = other.pid != 0 && (each.id == other.pid || each.session == other.pid);
+    if (is_others || foreign.contains(each.parent)) foreign.insert(each.id);
+    if (!foreign.contains(each.id)) ours.push_back(std::move(each));
+  }
+  return ours;
+}
+
+double Children::cpu_seconds(const Job& other) const {
+  double total = 0;
+  for (const auto& [session, seconds] : reaped_seconds_) total += session != other.pid ? seconds : 0;
+  for (const ProcStat& each : processes(other))
+    total += inspect::cpu_seconds_of(each.id) + each.children_seconds;
+  return total;
+}
+
+void Children::stop_all() {
+  const double deadline = inspect::seconds_on(CLOCK_MONOTONIC) + kGraceSeconds;
+  std::set<pid_t> asked;
+  int interruption = 0;
+  for (std::vector<ProcStat> left; !(left = processes()).empty();) {
+    const bool is_late = interruption != 0 || inspect::seconds_on(CLOCK_MONOTONIC) > deadline;
+    bool can_end_any = false;
+    for (const ProcStat& each : left) {
+      // A master stops its own workers, and would replace those that we did.
+      const bool is_asked_now = each.parent == getpid() && asked.insert(each.id).second;
+      can_end_any |= kill(each.id, is_late ? SIGKILL : is_asked_now ? SIGTERM : 0) == 0;
+    }
+    if (is_late && !can_end_any) {
+      fprintf(stderr, "coshim: not permitted to stop process %d\n", left[0].id);
+      break;
+    }
+    if (const int signal = await_signal(0.1)) interruption = signal;
+  }
+  statuses_.clear();
+  reaped_seconds_.clear();
+  if (interruption != 0) throw Interrupted{interruption};
+}
+
+}  // namespace coshim::advice

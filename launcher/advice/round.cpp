@@ -1,0 +1,207 @@
+#include "launcher/advice/round.h"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+
+#include "launcher/advice/work.h"
+#include "launcher/inspect/descriptors.h"
+#include "launcher/inspect/judgement.h"
+#include "launcher/inspect/stats.h"
+
+namespace coshim::advice {
+namespace {
+
+using inspect::proc_path;
+
+constexpr double kStartSeconds = 120;
+constexpr double kKernelThreadKib = 24;  // its stack and its task_struct
+
+double now() { return inspect::seconds_on(CLOCK_MONOTONIC); }
+
+std::string ending(int status) {
+  return WIFEXITED(status)
+             ? fmt::format("exited with status {}", WEXITSTATUS(status))
+             : fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+}
+
+std::string last_words(const Job& job) {
+  constexpr size_t kMostLines = 12, kMostBytes = 300;
+  const Lines lines = inspect::split(job.output(), '\n');
+  std::string text = lines.empty() ? ". It printed nothing." : ". It printed:";
+  for (size_t i = lines.size() - std::min(lines.size(), kMostLines); i < lines.size(); ++i)
+    text += "\n  " + printable(lines[i].substr(0, kMostBytes));
+  return text;
+}
+
+struct Listeners {
+  std::set<int> tcp_ports;
+  bool has_others = false;
+};
+
+void add_listeners(pid_t pid, Listeners& found) {
+  try {
+    const inspect::Process process(pid);
+    inspect::Descriptors descriptors(process);
+    for (const int fd : inspect::numbered_entries(proc_path(pid, "fd"))) {
+      const inspect::Descriptor socket = descriptors.describe(fd);
+      if (socket.kind == "file" || socket.local.empty() || !socket.peer.empty()) continue;
+      if (socket.kind == "tcp") found.tcp_ports.insert(atoi(&socket.local[socket.local.rfind(':') + 1]));
+      found.has_others |= socket.kind != "tcp";
+    }
+  } catch (const inspect::ProcessGone&) {
+    return;
+  } catch (const Failure&) {
+    found.has_others = true;  // It may not be looked at, so its falling quiet is all that we have.
+  }
+}
+
+class Round {
+ public:
+  Round(Children& children, const Trial& trial, Side side)
+      : children_(children), trial_(trial), side_(side) {}
+
+  Run run() {
+    Lines command = trial_.server;
+    if (side_ != Side::kNative)
+      command.insert(command.begin(), {std::filesystem::read_symlink("/proc/self/exe"), "--"});
+    server_ = children_.start(command);
+    const std::string port = await_listening();
+    const double cpu_before = children_.cpu_seconds();
+    apply_load(port);
+    await_quiet(0.05, 1);  // Closing the connections is part of the cost.
+    require_server("during the load");
+    run_.cpu_seconds = children_.cpu_seconds(load_) - cpu_before;
+    if (const int status = children_.status_of(load_).value_or(0)) fail("the load", ending(status), load_);
+    if (!trial_.count.empty()) run_.work = work_in(trial_.count, load_.output());
+    if (run_.work == 0.0) fail("the load", "printed no number above 0 that --count matches", load_);
+    children_.stop_all();
+    return run_;
+  }
+
+ private:
+  [[noreturn]] void fail(const char* who, const std::string& what, const Job& job) const {
+    throw Failure(kExitFailed,
+                  fmt::format("{}, {} {}{}", side_ != Side::kNative ? "under coshim" : "natively", who, what,
+                              last_words(job)));
+  }
+
+  // A daemon's first process ends, but with status 0.
+  std::vector<ProcStat> require_server(const char* when) {
+    std::vector<ProcStat> all = children_.processes(load_);
+    const std::optional<int> status = children_.status_of(server_);
+    const auto is_serving = [](const ProcStat& each) { return each.name != inspect::kHelperName; };
+    if (status && (*status != 0 || std::ranges::none_of(all, is_serving)))
+      fail("the server", ending(*status) + ' ' + when, server_);
+    return all;
+  }
+
+  // On a busy machine a server that wants a CPU may get none for a while.
+  bool is_runnable() const {
+    for (const ProcStat& process : children_.processes(load_)) {
+      for (const pid_t thread : inspect::numbered_entries(proc_path(process.id, "task"))) {
+        const auto stat = inspect::read_stat(proc_path(process.id, fmt::format("task/{}/stat", thread)));
+        if (stat && (stat->state == 'R' || stat->state == 'D')) return true;
+      }
+    }
+    return false;
+  }
+
+  void await_quiet(double span, double most) {
+    for (const double deadline = now() + most; now() < deadline;) {
+      const double before = children_.cpu_seconds(load_);
+      for (const double end = now() + span; now() < end;) children_.wait(end - now());
+      if (children_.cpu_seconds(load_) - before < span / 20 && !is_runnable()) return;
+    }
+  }
+
+  // Returns its lowest TCP port, if it has one. Many servers listen before they have finished starting.
+  std::string await_listening() {
+    const auto look = [&] {
+      Listeners found;
+      for (const ProcStat& each : require_server("before the load began")) add_listeners(each.id, found);
+      return found;
+    };
+    for (const double began = now(); now() < began + kStartSeconds;
+         children_.wait(0.01 + (now() - began) / 10)) {
+      Listeners found = look();
+      if (found.tcp_ports.empty() && !found.has_others) continue;
+      // Another socket may well be a control socket, with the real one to come.
+      await_quiet(found.tcp_ports.empty() ? 1 : 0.1, 20);
+      found = look();
+      return found.tcp_ports.empty() ? "" : std::to_string(*found.tcp_ports.begin());
+    }
+    fail("the server", fmt::format("did not listen within {} s", kStartSeconds), server_);
+  }
+
+  void apply_load(const std::string& port) {
+    const pid_t first =
+        children_.status_of(server_) ? require_server("before the load began").at(0).id : server_.pid;
+    const double began = now();
+    load_ = children_.start({"/bin/sh", "-c", trial_.load},
+                            {{"SERVER_PID", std::to_string(first)}, {"SERVER_PORT", port}});
+    for (double next = began; !children_.status_of(load_); children_.wait(next - now())) {
+      if (now() < next) continue;
+      const double cpu_before = inspect::seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+      sample();
+      // Often at first, for a short load, and never so as to take more than 2% of a CPU.
+      const double cost = inspect::seconds_on(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
+      next = now() + std::max(std::min(now() - began + 0.02, 0.25), 50 * cost);
+    }
+    run_.seconds = now() - began;
+    sample();
+  }
+
+  void sample() {
+    double threads = 0, kib = 0;
+    const std::vector<ProcStat> all = require_server("during the load");
+    for (const ProcStat& each : all) {
+      const std::string status = inspect::read_file(proc_path(each.id, "status"));
+      for (const char* key : {"RssAnon:", "RssShmem:", "VmPTE:"})
+        kib += double(inspect::number_in_status(status, key));
+      threads += each.threads;
+      run_.loses_children |= all.size() > 1 && ignores_children(status);
+    }
+    kib += threads * kKernelThreadKib;
+    if (side_ == Side::kInspected) judge_server();
+    run_.memory_mib = std::max(run_.memory_mib, kib / 1024);
+    run_.kernel_threads = std::max(run_.kernel_threads, threads);
+  }
+
+  static bool ignores_children(const std::string& status) {
+    const size_t line = status.find("\nSigIgn:");
+    return line != std::string::npos && (strtoull(&status[line + 8], nullptr, 16) >> (SIGCHLD - 1) & 1) != 0;
+  }
+
+  // When it has most coroutines, since they may be gone with the load.
+  void judge_server() {
+    try {
+      const std::vector<inspect::Stats> all = inspect::read_stats(selection_);
+      const uint64_t coroutines = inspect::total(all)["coroutines"];
+      if (coroutines >= most_coroutines_) run_.judgement = inspect::judge(all);
+      most_coroutines_ = std::max(most_coroutines_, coroutines);
+    } catch (const inspect::NotShimmed&) {
+      run_.judgement = "none of the server's processes has loaded the library";
+    } catch (const Failure& failure) {
+      run_.judgement = failure.what();
+    }
+  }
+
+  Children& children_;
+  const Trial& trial_;
+  Side side_;
+  Job server_, load_;
+  Run run_;
+  inspect::Selection selection_{getpid(), true};
+  uint64_t most_coroutines_ = 0;
+};
+
+}  // namespace
+
+Run run_once(Children& children, const Trial& trial, Side side) { return Round(children, trial, side).run(); }
+
+}  // namespace coshim::advice

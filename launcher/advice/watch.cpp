@@ -1,0 +1,162 @@
+#include "launcher/advice/watch.h"
+
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cinttypes>
+
+#include "launcher/inspect/process.h"
+
+namespace coshim::advice {
+namespace {
+
+using inspect::proc_path;
+using inspect::ProcStat;
+using inspect::read_file;
+
+struct Thread {
+  pid_t process = 0;
+  double cpu_seconds = 0;
+  double runs = 0;
+};
+
+struct Snapshot {
+  double time = inspect::seconds_on(CLOCK_MONOTONIC);
+  std::map<pid_t, ProcStat> processes;
+  std::map<pid_t, double> cpu_seconds;
+  std::map<pid_t, Thread> threads;
+
+  explicit Snapshot(pid_t root) {
+    std::vector<ProcStat> all = inspect::descendants_of(root);
+    const auto first = inspect::read_stat(proc_path(root, "stat"));
+    if (!first || first->has_ended())
+      throw inspect::ProcessGone(kExitFailed, "process " + std::to_string(root) + " has exited");
+    all.push_back(*first);
+    for (const ProcStat& process : all) {
+      if (process.id == getpid()) continue;
+      processes[process.id] = process;
+      cpu_seconds[process.id] = inspect::cpu_seconds_of(process.id);
+      for (const pid_t id : inspect::numbered_entries(proc_path(process.id, "task"))) {
+        uint64_t nanoseconds = 0, runs = 0;
+        if (sscanf(entry_of(process.id, id, "schedstat").c_str(), "%" SCNu64 " %*u %" SCNu64, &nanoseconds,
+                   &runs) == 2)
+          threads[id] = {process.id, double(nanoseconds) / 1e9, double(runs)};
+      }
+    }
+  }
+
+  static std::string entry_of(pid_t process, pid_t thread, const char* name) {
+    return read_file(proc_path(process, "task/" + std::to_string(thread) + '/' + name));
+  }
+};
+
+const char* doing(const std::string& call) {
+  if (!isdigit(call[0])) return "running";
+  switch (atol(call.c_str())) {
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+    case SYS_epoll_pwait2:
+    case SYS_io_uring_enter:
+      return kInEventLoop;
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_connect:
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendfile:
+    case SYS_poll:
+    case SYS_ppoll:
+    case SYS_select:
+    case SYS_pselect6:
+      return "waiting for descriptors";
+    case SYS_futex:
+      return "waiting for each other";
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+      return "asleep";
+    default:
+      return "in other calls";
+  }
+}
+
+// Those whose affinity or priority is not their process's.
+size_t count_own_settings(const Snapshot& snapshot) {
+  const auto settings_of = [](pid_t process, pid_t thread) {
+    cpu_set_t cpus{};
+    sched_getaffinity(thread, sizeof cpus, &cpus);
+    const auto stat = inspect::read_stat(proc_path(process, "task/" + std::to_string(thread) + "/stat"));
+    return stat ? std::optional(std::pair(CPU_COUNT(&cpus), stat->nice)) : std::nullopt;
+  };
+  return std::ranges::count_if(snapshot.threads, [&](const auto& each) {
+    const auto own = settings_of(each.second.process, each.first);
+    return own && own != settings_of(each.second.process, each.second.process);
+  });
+}
+
+void add_cpu_time(Activity& activity, Snapshot& first, const Snapshot& last, double of_lasting_threads) {
+  double own = 0, children = 0, user = 0, system = 0;
+  for (const auto& [pid, process] : last.processes) {
+    const ProcStat& before = first.processes[pid];
+    own += last.cpu_seconds.at(pid) - first.cpu_seconds[pid];
+    children += process.children_seconds - before.children_seconds;
+    user += process.user_seconds - before.user_seconds;
+    system += process.system_seconds - before.system_seconds;
+  }
+  // A child's whole life is added when it ends.
+  for (const auto& [pid, seconds] : first.cpu_seconds) children -= last.processes.contains(pid) ? 0 : seconds;
+  children = std::max(children, 0.0);
+  activity.cpu_seconds = own + children;
+  if (user + system > 0) activity.kernel_share = system / (user + system);
+  if (activity.cpu_seconds <= 0) return;
+  activity.ended_threads_share = std::max(own - of_lasting_threads, 0.0) / activity.cpu_seconds;
+  activity.ended_processes_share = children / activity.cpu_seconds;
+}
+
+}  // namespace
+
+Activity watch(pid_t root, double seconds) {
+  constexpr int kLooks = 8;
+  Activity activity;
+  Snapshot first(root), last = first;
+  std::map<pid_t, std::vector<const char*>> doings;
+  while (last.time < first.time + seconds) {
+    inspect::sleep_for(seconds / kLooks);
+    last = Snapshot(root);
+    activity.threads = std::max(activity.threads, last.threads.size());
+    for (const auto& [id, thread] : last.threads) {
+      const std::string call = Snapshot::entry_of(thread.process, id, "syscall");
+      if (!call.empty()) doings[id].push_back(doing(call));
+    }
+  }
+  activity.seconds = last.time - first.time;
+  activity.processes = last.processes.size();
+  activity.threads_with_own_settings = count_own_settings(last);
+
+  double of_lasting_threads = 0, looks = 0;
+  std::map<pid_t, size_t> active;
+  for (const auto& [id, thread] : last.threads) {
+    const Thread& before = first.threads[id];
+    of_lasting_threads += thread.cpu_seconds - before.cpu_seconds;
+    activity.switches += thread.runs - before.runs;
+    // One that only wakes now and then, to look at a clock, does none of the work.
+    const bool is_active = thread.runs - before.runs > 3 * activity.seconds ||
+                           thread.cpu_seconds - before.cpu_seconds > activity.seconds / 1000;
+    if (!is_active) continue;
+    ++activity.active_threads;
+    activity.most_active_together = std::max(activity.most_active_together, ++active[thread.process]);
+    for (const char* what : doings[id]) ++activity.waits[what], ++looks;
+  }
+  for (auto& [what, share] : activity.waits) share /= looks;
+  add_cpu_time(activity, first, last, of_lasting_threads);
+  return activity;
+}
+
+}  // namespace coshim::advice

@@ -1,0 +1,12 @@
+// judgement.h: one line on whether coshim is of use to a process. It goes by counts, and measures no gain.
+#pragma once
+
+#include "launcher/inspect/report.h"
+
+namespace coshim::inspect {
+
+std::string judge(const Stats& stats);
+// Of a service, by those of its processes in which coshim does most.
+std::string judge(const std::vector<Stats>& all);
+
+}  // namespace coshim::inspect

@@ -1,0 +1,46 @@
+#include "launcher/inspect/screen.h"
+
+#include <unistd.h>
+
+#include <cmath>
+
+// Last, as it has macros named like common functions.
+#include <curses.h>
+#include <term.h>
+
+namespace coshim::inspect {
+
+std::unique_ptr<Screen> Screen::open() {
+  int error = 0;
+  const bool is_ours = isatty(STDOUT_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp();
+  if (!is_ours || setupterm(nullptr, STDOUT_FILENO, &error) != OK || !cursor_address) return nullptr;
+  initscr();
+  cbreak();
+  noecho();
+  keypad(stdscr, true);
+  curs_set(0);
+  return std::make_unique<Screen>();
+}
+
+Screen::~Screen() { endwin(); }
+
+size_t Screen::width() const { return COLS; }
+
+size_t Screen::height() const { return LINES; }
+
+void Screen::draw(const Lines& text) {
+  erase();
+  for (size_t row = 0; row < std::min(text.size(), height()); ++row)
+    mvaddnstr(row, 0, text[row].c_str(), COLS);
+  refresh();
+}
+
+char Screen::wait(double seconds) {
+  timeout(static_cast<int>(std::ceil(seconds * 1000)));
+  const int key = getch();
+  // A terminal that has been hung up fails at once.
+  if (key == ERR && !isatty(STDIN_FILENO)) return 'q';
+  return key > 0 && key < KEY_MIN ? static_cast<char>(key) : '\0';
+}
+
+}  // namespace coshim::inspect

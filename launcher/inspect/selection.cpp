@@ -1,0 +1,62 @@
+#include "launcher/inspect/selection.h"
+
+#include <unistd.h>
+
+#include <utility>
+
+namespace coshim::inspect {
+namespace {
+
+// Spares the machine's other processes a look at their memory. Leaves errno as read_file does.
+bool maps_library(pid_t pid) {
+  // The first thread may have ended, and then it has no maps.
+  for (const pid_t thread : numbered_entries(proc_path(pid, "task"))) {
+    const std::string maps = read_file(proc_path(thread, "maps"));
+    if (!maps.empty() || errno != 0) return maps.find("libcoshim") != std::string::npos;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<pid_t> Selection::candidates() {
+  std::vector<pid_t> found;
+  if (root_ != 0) found.push_back(root_);
+  if (is_one_process()) return found;
+  if (root_ != 0) static_cast<void>(Process(root_));  // It need not be shimmed, but must be there.
+  for (const ProcStat& each : root_ != 0 ? descendants_of(root_) : all_processes()) {
+    // A helper's figures are among those of the server that it works for.
+    if (each.name == kHelperName || each.id == getpid()) continue;
+    if (root_ != 0 || maps_library(each.id)) {
+      found.push_back(each.id);
+    } else if (errno == EACCES) {
+      problems_.insert("processes that may not be read, such as other users', are left out");
+    }
+  }
+  return found;
+}
+
+void Selection::visit(const std::function<void(const Runtime&)>& visitor) {
+  std::map<pid_t, Runtime> known = std::exchange(runtimes_, {});
+  for (const pid_t pid : candidates()) {
+    try {
+      const Runtime& runtime = known.try_emplace(pid, pid).first->second;
+      visitor(runtime);
+      runtimes_.insert(known.extract(pid));
+    } catch (const Failure& failure) {
+      if (is_one_process()) throw;
+      if (!dynamic_cast<const ProcessGone*>(&failure) && !dynamic_cast<const NotShimmed*>(&failure))
+        problems_.insert(failure.what());
+    }
+  }
+  if (root_ == 0 || !runtimes_.empty()) return;
+  if (!problems_.empty()) throw Failure(kExitFailed, *problems_.begin());
+  throw NotShimmed(kExitFailed, "process " + std::to_string(root_) +
+                                    " is not running under coshim, nor is any descendant");
+}
+
+void Selection::report_problems() const {
+  for (const std::string& problem : problems_) fprintf(stderr, "coshim: %s\n", problem.c_str());
+}
+
+}  // namespace coshim::inspect

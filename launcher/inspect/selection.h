@@ -1,0 +1,33 @@
+// selection.h: the shimmed processes that a command is about.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "launcher/inspect/runtime.h"
+
+namespace coshim::inspect {
+
+class Selection {
+ public:
+  // Every one on the machine.
+  Selection() = default;
+  Selection(pid_t root, bool is_tree) : root_(root), is_tree_(is_tree) {}
+
+  bool is_one_process() const { return root_ != 0 && !is_tree_; }
+  // Looks for them afresh. Throws Failure if the root cannot be read, or nothing from there down is shimmed.
+  void visit(const std::function<void(const Runtime&)>& visitor);
+  // Those that could not be read are left out, and this says so on stderr.
+  void report_problems() const;
+
+ private:
+  std::vector<pid_t> candidates();
+
+  pid_t root_ = 0;
+  bool is_tree_ = false;
+  std::map<pid_t, Runtime> runtimes_;
+  std::set<std::string> problems_;
+};
+
+}  // namespace coshim::inspect

@@ -1,0 +1,179 @@
+// top: the difference between two samples, on a screen or as plain text.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "launcher/inspect/commands.h"
+#include "launcher/inspect/judgement.h"
+#include "launcher/inspect/rows.h"
+#include "launcher/inspect/screen.h"
+#include "launcher/inspect/stats.h"
+
+namespace coshim::inspect {
+namespace {
+
+constexpr size_t kPlainRows = 10;
+
+struct Sample {
+  double time = seconds_on(CLOCK_MONOTONIC);
+  std::vector<Stats> stats;
+  std::vector<Row> rows;
+
+  explicit Sample(Selection& selection) {
+    stats = read_stats(selection, [&](const Runtime& runtime) {
+      for (const Task& task : runtime.tasks()) rows.push_back(summarise(runtime, task));
+    });
+  }
+};
+
+// At spaces.
+Lines wrap(const Lines& lines, size_t width) {
+  Lines wrapped;
+  for (std::string_view rest : lines) {
+    for (size_t end = 0; rest.size() > width && (end = rest.rfind(' ', width)) != std::string_view::npos;
+         rest.remove_prefix(end + 1))
+      wrapped.emplace_back(rest.substr(0, end));
+    wrapped.emplace_back(rest);
+  }
+  return wrapped;
+}
+
+class View {
+ public:
+  View(const Sample& before, const Sample& after, bool is_tree)
+      : now_(after.stats),
+        added_(total(growth(before.stats, after.stats))),
+        rows_(after.rows),
+        seconds_(after.time - before.time),
+        is_tree_(is_tree) {
+    std::map<std::pair<pid_t, uint64_t>, double> used;
+    for (const Row& row : before.rows) used[{row.pid, row.id}] = row.cpu_seconds.value_or(0);
+    for (Row& row : rows_) {
+      if (!row.cpu_seconds || seconds_ <= 0) continue;
+      row.cpu_share = std::clamp((*row.cpu_seconds - used[{row.pid, row.id}]) / seconds_, 0.0, 1.0);
+    }
+  }
+
+  Lines plain(const std::string& order) { return join(head(), threads(order, kPlainRows), counters(true)); }
+
+  // The threads get at least half of what the head leaves, and the counters that are zero no room at all.
+  Lines fitted(const std::string& order, size_t width, size_t height) {
+    Lines top = head();
+    top.push_back(fmt::format("Sorted by {}. Keys: s sorts, q quits.", order));
+    top = wrap(top, width);
+    top.resize(std::min(top.size(), std::max<size_t>(height / 2, 1)));
+    const Lines bottom = counters(false);
+    const size_t room = height - std::min(height, top.size() + 2);
+    const size_t rows = std::max((room + 1) / 2, room - std::min(room, bottom.size() + 1));
+    return join(top, threads(order, rows), bottom);
+  }
+
+ private:
+  static Lines join(Lines all, const Lines& second, const Lines& third) {
+    for (const Lines* part : {&second, &third}) {
+      if (!part->empty()) all.emplace_back();
+      all.insert(all.end(), part->begin(), part->end());
+    }
+    return all;
+  }
+
+  Lines head() const {
+    const Heading& heading = added_.heading;
+    Lines lines = {judge(now_),
+                   fmt::format("{} (pid {}), mode {}", heading.program, heading.pid, heading.mode)};
+    if (now_.size() > 1) lines[1] += fmt::format(", and {}", counted(now_.size() - 1, "descendant"));
+    if (!heading.reason.empty() && lines[0].find(heading.reason) == std::string::npos &&
+        added_.dedicated.empty())
+      lines.push_back(heading.reason);
+    if (seconds_ > 0) {
+      std::string& load = lines.emplace_back(fmt::format("CPU {:.0f}%", 100 * added_.cpu_seconds / seconds_));
+      if (const auto busy = added_.loop_utilisation())
+        load += fmt::format(", {} {:.0f}% busy", counted(added_["loops"], "loop"), 100 * *busy);
+      if (const auto delay = added_.run_queue_delay())
+        load += fmt::format(", run-queue delay {} us", rounded(*delay * 1e6));
+    }
+    for (const auto& [what, count] : added_.dedicated)
+      lines.push_back(fmt::format("{} dedicated: a thread {}", count, what));
+    for (std::string& line : lines) line = printable(line);
+    return lines;
+  }
+
+  Lines threads(const std::string& order, size_t most) {
+    if (rows_.empty()) return {};
+    sort_rows(rows_, order);
+    return table_of(std::span(rows_).first(std::min(most, rows_.size())),
+                    {.pid = is_tree_, .cpu_share = true});
+  }
+
+  Lines counters(bool with_zeros) const {
+    std::vector<Lines> rows = {{"COUNTER", "             NOW", "PER SECOND"}};
+    for (const Counter& counter : total(now_).counters) {
+      if (counter.value == 0 && !with_zeros) continue;
+      const bool has_rate = seconds_ > 0 && !counter.is_level();
+      rows.push_back({printable(counter.name), std::to_string(counter.value),
+                      has_rate ? fmt::format("{:.1f}", double(added_[counter.name]) / seconds_) : "-"});
+    }
+    return tabulate("<>>", rows);
+  }
+
+  std::vector<Stats> now_;
+  Stats added_;
+  std::vector<Row> rows_;
+  double seconds_;
+  bool is_tree_;
+};
+
+// Keeps the screen drawn until the time has come. False if the user quits.
+bool attend(Screen& screen, View& view, std::string& order, double until) {
+  for (double left = 0; (left = until - seconds_on(CLOCK_MONOTONIC)) > 0;) {
+    screen.draw(view.fitted(order, screen.width(), screen.height()));
+    const int key = tolower(static_cast<unsigned char>(screen.wait(left)));
+    if (key == 'q') return false;
+    if (key == 's') order = kOrders[(std::ranges::find(kOrders, order) - kOrders + 1) % std::size(kOrders)];
+  }
+  return true;
+}
+
+}  // namespace
+
+void top(const Request& request, double interval_seconds, uint64_t count) {
+  setvbuf(stdout, nullptr, _IOFBF, BUFSIZ);
+  Selection selection(request.pid, request.is_tree);
+  Sample last(selection);
+  View view(last, last, request.is_tree);
+  std::string order = request.order.empty() ? "cpu" : request.order;
+  std::string ending;
+  std::unique_ptr<Screen> screen = Screen::open();
+  for (uint64_t shown = 0; (count == 0 || shown < count) && fflush(stdout) == 0; ++shown) {
+    if (!screen) sleep_for(interval_seconds);
+    if (screen && !attend(*screen, view, order, seconds_on(CLOCK_MONOTONIC) + interval_seconds)) break;
+    try {
+      Sample next(selection);
+      view = View(last, next, request.is_tree);
+      last = std::move(next);
+    } catch (const Failure& end) {
+      const bool is_there = read_stat(proc_path(request.pid, "stat")).has_value();
+      ending = is_there ? end.what() : fmt::format("process {} has exited", request.pid);
+      break;
+    }
+    if (screen) continue;
+    if (shown != 0) fmt::print("\n");
+    print_lines(view.plain(order));
+  }
+  if (screen) {
+    // The last view stays in sight, above the prompt.
+    const size_t width = screen->width(), height = screen->height() - 1;
+    screen.reset();
+    Lines lines = view.fitted(order, width, height);
+    lines.resize(std::min(lines.size(), height));
+    for (std::string& line : lines) line.resize(std::min(line.size(), width));
+    print_lines(lines);
+    fflush(stdout);
+  }
+  selection.report_problems();
+  if (!ending.empty()) fmt::print(stderr, "coshim: {}\n", ending);
+  if (ferror(stdout)) throw Failure(kExitFailed, std::string("cannot write the output: ") + strerror(errno));
+}
+
+}  // namespace coshim::inspect

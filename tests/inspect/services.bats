@@ -1,0 +1,55 @@
+#!/usr/bin/env bats
+# list and --tree, on a service of several processes. The helpers set pid.
+# shellcheck disable=SC2154,SC2016
+load inspect
+
+# A master that is idle, with two workers that have threads, and a child that is not shimmed.
+start_service() {
+  background "$BUILD/coshim" bash -c '"$0" 20 & "$0" 10 & env -u LD_PRELOAD sleep 60 & wait' "$THREADED"
+  all_started() {
+    read -ra children <"/proc/$pid/task/$pid/children" || true
+    ((${#children[@]} == 3)) && [[ $(<"/proc/${children[2]}/comm") == sleep ]]
+  }
+  retry all_started
+  started+=("${children[@]}")
+  retry tree_holds stats '[.processes[].counters.coroutines] | sort == [0, 11, 21]'
+}
+
+tree_holds() { coshim "$1" --tree --json "$pid" | jq -e "$2" >/dev/null; }
+
+@test "--tree covers the workers, and the master points to it" {
+  start_service
+  run -0 coshim stats "$pid"
+  shows '^mode idle$'
+  says "at work in 2 descendants of this process: add --tree"
+  run -0 coshim stats --tree "$pid"
+  [[ ${lines[0]} == "judgement in 2 of 3 processes, 32 threads on "* ]]
+  tree_holds ps '[.processes[].coroutines[]] | length == 32'
+  run -0 coshim ps --tree "$pid"
+  shows "^ *${children[1]} +${children[1]} +threaded "
+  run -0 coshim top --tree --count=1 --interval=0.01 "$pid"
+  shows '^coroutines +32 '
+
+  coshim stats --tree --prometheus "$pid" >scraped
+  promtool check metrics <scraped
+  grep -q "^coshim_info{pid=\"${children[0]}\",.*mode=\"threads\"" scraped
+}
+
+@test "the root of a tree need not be shimmed, but something in it must be" {
+  background bash -c '"$0" "$1" 1 & wait' "$BUILD/coshim" "$THREADED"
+  retry tree_holds stats '[.processes[].mode] == ["threads"]'
+  started+=("$(tr -d ' ' <"/proc/$pid/task/$pid/children")")
+  background sleep 60
+  run -125 coshim stats --tree "$pid"
+  says "is not running under coshim, nor is any descendant"
+}
+
+@test "list shows the shimmed processes and no others" {
+  start_service
+  run -0 coshim list
+  shows "^ *$pid +[0-9]+ +bash +idle +no thread has started"
+  shows "^ *${children[0]} +$pid +threaded +threads +21 threads on "
+  lacks "^ *${children[2]} "
+  coshim list --json | jq -e "[.processes[] | select(.parent == $pid).mode] == [\"threads\", \"threads\"]"
+  coshim list --prometheus | promtool check metrics
+}

@@ -1,0 +1,113 @@
+#!/usr/bin/env bats
+# compare and check PID, with small servers. The verdict's arithmetic is in comparison_test.cpp.
+# shellcheck disable=SC2154,SC2016
+load ../inspect/inspect
+
+# A load that notes the server and whether it is shimmed, and makes one request.
+LOAD='echo "$SERVER_PID" >>pids; grep -c libcoshim "/proc/$SERVER_PID/maps" | sed "s/^[1-9].*/1/" >>sides
+  bash -c "exec 3<>/dev/tcp/127.0.0.1/$SERVER_PORT && echo hello >&3 && head -n 1 <&3"'
+
+compare() { timeout 60 "$BUILD/coshim" compare --rounds=2 "$@"; }
+
+nothing_left() {
+  local each
+  [ -s pids ]
+  while read -r each; do [[ ! -e /proc/$each ]] || fail "$each is left" || return; done <pids
+}
+
+@test "compare alternates the sides, measures both, and reads the work done" {
+  compare --json --count 'did ([\d,]+) things' --load "$LOAD; echo did 5 things, did 1,200 things" -- \
+    "$THREADED" 200 >result 2>progress
+  [ "$(paste -sd '' sides)" = 010110 ]
+  grep -q '^round 2 *native .* for 1200 units$' progress
+  jq -e '(.rounds | length) == 2 and all(.rounds[]; .native.units == 1200 and .native.kernel_threads > 200) and
+    .measures.kernel_threads.coshim.high < 50 and .measures.memory_mib.gain.mean > 1 and
+    (.judgement | test("^20. threads on")) and .measures.cpu_us_per_unit != null' result
+  nothing_left
+}
+
+@test "compare follows a daemon, counts the CPU time of its ended children, and stops all of it" {
+  mkfifo ask answer
+  script daemon '#!/bin/bash' 'setsid "$THREADED" & echo $! >>pids' \
+    '(echo $BASHPID >>pids; read -r <ask; ./burn; echo >answer; sleep 60) &'
+  compile burn '#include <time.h>
+    int main() { while (clock() < CLOCKS_PER_SEC / 10) {} }'
+  run -0 compare --load 'echo >ask; read -r line <answer' -- ./daemon
+  shows '^CPU \(s\) +0\.(09|1)[0-9]* .* 0\.(09|1)[0-9]* '
+  [[ ${lines[-1]} == "verdict: "* ]]
+  nothing_left
+}
+
+@test "a failing server or load is named, with its last words" {
+  run -125 compare --load true -- sh -c 'echo no such port; exit 3'
+  says $'natively, the server exited with status 3 before the load began. It printed:\n  no such port'
+  run -125 compare --load "$LOAD; echo refused >&2; exit 4" -- "$THREADED"
+  says "natively, the load exited with status 4"
+  says "  refused"
+  run -125 compare --load "$LOAD"'; if grep -q 1 sides; then kill -KILL $SERVER_PID; fi' -- "$THREADED"
+  says "under coshim, the server was killed by signal 9"
+  run -125 compare --count '(\d+) requests' --load "$LOAD" -- "$THREADED"
+  says "the load printed no number above 0 that --count matches"
+  nothing_left
+}
+
+@test "an interrupted comparison leaves nothing running" {
+  background "$BUILD/coshim" compare --load "$LOAD"'; echo $$ >>pids; sleep 60 & echo $! >>pids; touch busy; wait' \
+    -- "$THREADED"
+  retry test -e busy
+  kill "$pid"
+  wait "$pid" || [ $? = 143 ]
+  nothing_left
+}
+
+@test "compare refuses bad arguments before it starts anything" {
+  run -125 coshim compare -- touch ran
+  says "--load is required"
+  run -125 compare --count '\d+' --load true -- touch ran
+  says "needs a group"
+  run -125 compare --count '(' --load true -- touch ran
+  says "not a regular expression"
+  run -125 coshim compare --rounds=1 --load true -- touch ran
+  says "--rounds must be a number from 2"
+  run -127 compare --load true -- ./missing
+  [ ! -e ran ]
+}
+
+@test "check PID describes a native server, and forecasts nothing for an idle one" {
+  background "$THREADED" 30 long_sleeper
+  all_there() { [[ $(awk '$1 == "Threads:" { print $2 }' "/proc/$pid/status") == 32 ]] && in_state S; }
+  retry all_there
+  run -0 coshim check --seconds=0.2 "$pid"
+  shows '^Threads: +32 in 1 process, 0 active$'
+  shows '^Expect: +unknown$'
+  background "$THREADED" ticker ticker robust
+  retry find_port
+  sees_tickers() {
+    coshim check --json --seconds=0.3 "$pid" | jq -e '.figures.active_threads == 2 and .figures.switches > 0 and
+      (.waits | test("asleep")) and (.in_the_way[0] | test("robust mutex"))'
+  }
+  retry sees_tickers
+}
+
+@test "check PID names a seccomp filter, a shimmed process and one that is gone" {
+  compile filtered '#include <linux/filter.h>
+    #include <linux/seccomp.h>
+    #include <sys/prctl.h>
+    int main() {
+      struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+      prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+      prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow});
+      pause();
+    }' -std=gnu89
+  background ./filtered
+  retry grep -q '^Seccomp:.2' "/proc/$pid/status"
+  run -0 coshim check --seconds=0.1 "$pid"
+  says "In the way: it has a seccomp filter"
+  serve "$THREADED"
+  run -125 coshim check "$pid"
+  says "runs under coshim already"
+  kill "$pid"
+  wait "$pid" || true
+  run -125 coshim check "$pid"
+  says "there is no process $pid"
+}

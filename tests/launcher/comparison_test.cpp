@@ -1,0 +1,81 @@
+// The verdict of compare, on seeded runs whose true gain is known.
+#include "launcher/advice/comparison.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+namespace coshim::advice {
+namespace {
+
+struct Truth {
+  double cpu_gain = 1, time_gain = 1;
+  double noise = 0.1;  // of one run
+};
+
+// Stops as compare does. The machine's speed drifts widely from one round to the next.
+std::string verdict_on(const Truth& truth, std::mt19937& random) {
+  std::lognormal_distribution<> noise(0, truth.noise), drift(0, 0.5);
+  std::vector<Pair> rounds;
+  for (;;) {
+    const double speed = drift(random);
+    const auto run = [&](double cpu_gain, double time_gain) {
+      advice::Run result;
+      result.cpu_seconds = speed * noise(random) / cpu_gain;
+      result.seconds = speed * noise(random) / time_gain;
+      return result;
+    };
+    rounds.push_back({run(1, 1), run(truth.cpu_gain, truth.time_gain)});
+    if (is_enough(rounds)) return compare_rounds(rounds).verdict;
+  }
+}
+
+double share_called(const char* verdict, const Truth& truth) {
+  constexpr int kTrials = 1000;
+  std::mt19937 random(1);
+  int count = 0;
+  for (int i = 0; i < kTrials; ++i) count += verdict_on(truth, random) == verdict;
+  return double(count) / kTrials;
+}
+
+TEST(Verdict, NoiseIsHardlyEverCalledADifference) {
+  for (const double noise : {0.01, 0.05, 0.1, 0.3})
+    EXPECT_GT(share_called("no clear difference", {1, 1, noise}), 0.96);
+}
+
+TEST(Verdict, ATinyDifferenceIsNoneHoweverSure) {
+  EXPECT_EQ(share_called("no clear difference", {0.98, 1.02, 0.001}), 1);
+}
+
+TEST(Verdict, ARealDifferenceShowsThroughNoiseAndDrift) {
+  EXPECT_GT(share_called("better", {2, 1, 0.1}), 0.98);
+  EXPECT_GT(share_called("better", {1, 1.2, 0.03}), 0.98);
+  EXPECT_GT(share_called("worse", {0.8, 1, 0.03}), 0.98);
+}
+
+TEST(Verdict, CheaperButSlowerIsNeither) {
+  EXPECT_GT(share_called("no clear difference", {1.5, 0.7, 0.05}), 0.98);
+}
+
+TEST(Verdict, AFixedTimeIsJudgedByTheWorkDone) {
+  Pair pair;
+  pair.native.seconds = pair.shimmed.seconds = 2;
+  pair.native.cpu_seconds = 1;
+  pair.shimmed.cpu_seconds = 1.5;
+  EXPECT_NE(compare_rounds({pair, pair}).notes.at(0).find("--count"), std::string::npos);
+  pair.native.work = 100;
+  pair.shimmed.work = 300;
+  const Comparison result = compare_rounds({pair, pair});
+  EXPECT_EQ(result.verdict, "better");
+  EXPECT_EQ(result.explanation, "2.00x less CPU for each unit, 3.00x less time for each unit");
+}
+
+TEST(Verdict, ALoadTooLightToMeasureGivesNone) {
+  Pair pair;
+  pair.native.seconds = pair.native.cpu_seconds = 0.001;
+  pair.shimmed.seconds = pair.shimmed.cpu_seconds = 0.005;
+  EXPECT_EQ(compare_rounds({pair, pair}).verdict, "no clear difference");
+}
+
+}  // namespace
+}  // namespace coshim::advice
