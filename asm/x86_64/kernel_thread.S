@@ -83,6 +83,34 @@ FUNCTION coshim_syscall32
   ret
 END coshim_syscall32
 
+// The general registers are in the order of glibc's gregset_t.
+#define EACH_REGISTER r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip, flags
+
+FUNCTION coshim_resume
+  .cfi_undefined %rip
+  .set .Loffset, 0
+  .irp register, EACH_REGISTER
+    .set .L\register, .Loffset
+    .set .Loffset, .Loffset + 8
+  .endr
+  pushq $0  // iretq faults if the nested-task flag is set.
+  popfq
+  mov %ss, %eax
+  push %rax
+  pushq .Lrsp(%rdi)
+  pushq .Lflags(%rdi)
+  mov %cs, %eax
+  push %rax
+  pushq .Lrip(%rdi)
+  mov %edx, %eax
+  shr $32, %rdx
+  xrstor64 (%rsi)
+  .irp register, r8, r9, r10, r11, r12, r13, r14, r15, rsi, rbp, rbx, rdx, rax, rcx, rdi
+    mov .L\register(%rdi), %\register
+  .endr
+  iretq
+END coshim_resume
+
 FUNCTION coshim_load_context
   .cfi_undefined %rip
   mov %rdi, %rsp

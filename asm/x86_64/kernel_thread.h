@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 
 #pragma GCC visibility push(hidden)
 extern "C" {
@@ -21,6 +22,8 @@ extern const char coshim_stoppable_syscall[], coshim_stoppable_return[];
 long coshim_syscall32(const void* call);
 
 [[noreturn]] void coshim_run_on_stack(void* top, void (*entry)(void*), void* argument);
+// Loads a gregset_t, and these parts of an XSAVE image.
+[[noreturn]] void coshim_resume(const void* registers, const void* image, uint64_t parts);
 // rt_sigreturn: with the frame that the kernel left, and with one at this ucontext.
 void coshim_signal_restorer();
 [[noreturn]] void coshim_load_context(const void* context);

@@ -12,7 +12,7 @@ GateAnswer serve_gate(void* caller, GateFrame* frame) {
   const Call& call = arch::call_in(*frame);
   // A signal that came while the thread was on its way in is delivered first.
   if (self.interrupted.load(std::memory_order_relaxed)) [[unlikely]] {
-    if (self.has_result) return {call.number, 1};
+    if (self.has_result) return leave_gate_as_trap(self, call.number);
     if (self.is_signalled(WaitReason::kNone)) return leave_gate(self, -kRestartAlways, call.number);
   }
   return leave_gate(self, dispatch(self, call), call.number);

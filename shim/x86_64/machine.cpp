@@ -20,8 +20,6 @@ extern "C" const char __ehdr_start[], __etext[], coshim_syscall_return[], coshim
 namespace coshim::arch {
 namespace {
 
-constexpr long kTileData = 18;  // its number among the parts of XSAVE
-
 constinit code::Range libc_code;
 constinit code::Range syscall_code;
 long (*syscall_function)(long, ...) = nullptr;

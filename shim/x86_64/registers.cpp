@@ -6,7 +6,6 @@
 #include <atomic>
 #include <cstring>
 
-#include "asm/x86_64/gate.h"
 #include "asm/x86_64/kernel_thread.h"
 #include "core/memory.h"
 #include "shim/x86_64/patch/patch.h"
@@ -34,6 +33,22 @@ size_t key_rights_offset() {
   return offset;
 }
 
+// What the kernel puts in every signal frame on this machine.
+constinit struct {
+  std::atomic<bool> is_known;
+  unsigned long context_flags;
+  greg_t segments;
+  _fpx_sw_bytes description;
+  uint32_t default_key_rights;
+} format = {};
+
+constexpr greg_t kOverflowFlag = 0x800;
+constexpr greg_t kFlagsOfLahf = 0xd5;
+
+[[gnu::target("xsave")]] void save_vectors(void* image, uint64_t parts) {
+  __builtin_ia32_xsave64(image, static_cast<long long>(parts));
+}
+
 }  // namespace
 
 Registers* Registers::allocate() {
@@ -59,6 +74,71 @@ void Registers::save(const ucontext_t& context, const siginfo_t& cause) {
   context_.machine.gregs[REG_RIP] = static_cast<greg_t>(patch::original_address(instruction_pointer()));
   if (has_key_rights()) default_key_rights_ = x86_64::key_rights();
   load_key_rights();
+  if (!format.is_known.load(std::memory_order_relaxed)) learn_format();
+}
+
+void Registers::learn_format() const {
+  static constinit std::atomic<bool> is_claimed = false;
+  _fpx_sw_bytes description;
+  std::memcpy(&description, vector_state_ + kDescriptionOffset, sizeof description);
+  if (description.magic1 != FP_XSTATE_MAGIC1 || description.extended_size != vector_bytes_ ||
+      (description.xstate_bv >> arch::kTileData & 1) || is_claimed.exchange(true))
+    return;
+  format.context_flags = context_.flags;
+  format.segments = context_.machine.gregs[REG_CSGSFS];
+  format.description = description;
+  format.default_key_rights = default_key_rights_;
+  format.is_known = true;
+}
+
+bool Registers::save(const GateFrame& frame) {
+  if (!format.is_known) return false;
+  constexpr uint64_t kSse = 2;
+  constexpr uint32_t kEndMark = FP_XSTATE_MAGIC2;
+  auto& image = *reinterpret_cast<_xstate*>(vector_state_);
+  image.xstate_hdr = {};
+  save_vectors(vector_state_, format.description.xstate_bv);
+  std::memcpy(image.fpstate._xmm, frame.vectors, sizeof frame.vectors);
+  image.xstate_hdr.xstate_bv |= kSse;
+  std::memcpy(vector_state_ + kDescriptionOffset, &format.description, sizeof format.description);
+  std::memcpy(vector_state_ + format.description.xstate_size, &kEndMark, sizeof kEndMark);
+  vector_bytes_ = format.description.extended_size;
+  default_key_rights_ = format.default_key_rights;
+
+  context_ = {};
+  context_.flags = format.context_flags;
+  greg_t* r = context_.machine.gregs;
+  const long* from = frame.call;
+  for (const int each : {REG_RAX, REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9}) r[each] = *from++;
+  from = frame.saved;
+  for (const int each : {REG_RBX, REG_RBP, REG_R12, REG_R13, REG_R14, REG_R15}) r[each] = *from++;
+  r[REG_RSP] = reinterpret_cast<greg_t>(&frame + 1) + COSHIM_RED_ZONE;
+  r[REG_RIP] = r[REG_RCX] = static_cast<greg_t>(frame.site);
+  r[REG_EFL] = r[REG_R11] = (static_cast<greg_t>(x86_64::flags()) & ~(kFlagsOfLahf | kOverflowFlag)) |
+                            (frame.flags >> 8 & kFlagsOfLahf) | (frame.flags & 1 ? kOverflowFlag : 0);
+  r[REG_CSGSFS] = format.segments;
+  return true;
+}
+
+// A handler may have left anything in its frame.
+bool Registers::has_usual_format() const {
+  constexpr greg_t kUsualFlags = kFlagsOfLahf | kOverflowFlag | 0x10602;  // and resume, direction, interrupt
+  const auto& image = *reinterpret_cast<const _xstate*>(vector_state_);
+  const _xsave_hdr header = {image.xstate_hdr.xstate_bv & format.description.xstate_bv, {}, {}};
+  const greg_t* r = context_.machine.gregs;
+  uint32_t end_mark = 0;
+  std::memcpy(&end_mark, vector_state_ + format.description.xstate_size, sizeof end_mark);
+  return std::memcmp(vector_state_ + kDescriptionOffset, &format.description, sizeof format.description) ==
+             0 &&
+         end_mark == FP_XSTATE_MAGIC2 && std::memcmp(&image.xstate_hdr, &header, sizeof header) == 0 &&
+         image.fpstate.mxcsr >> 16 == 0 && r[REG_CSGSFS] == format.segments && !(r[REG_EFL] & ~kUsualFlags) &&
+         instruction_pointer() >> 47 == 0;
+}
+
+void Registers::try_to_resume() {
+  if (!format.is_known || !has_usual_format()) return;
+  context_.machine.gregs[REG_RIP] = static_cast<greg_t>(patch::resume_address(instruction_pointer()));
+  coshim_resume(context_.machine.gregs, vector_state_, format.description.xstate_bv);
 }
 
 bool Registers::has_key_rights() const {

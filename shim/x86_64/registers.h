@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdint>
 
+#include "asm/x86_64/gate.h"
 #include "shim/syscalls/call.h"
 
 namespace coshim {
@@ -26,7 +27,12 @@ class Registers {
   void save(const ucontext_t& context, const siginfo_t& cause);
   // Continues the thread, giving the kernel this mask and this alternate stack.
   [[noreturn]] void load(uint64_t mask, const stack_t& signal_stack);
-  // The same without going back into a stub, for a thread that dies on arrival: debuggers cannot unwind one.
+  // These two spare a trip through the kernel, for a thread with no state but what thread_state.h switches.
+  // As a trap at the end of the call would have. False until there has been a real one to learn from.
+  bool save(const GateFrame& frame);
+  // Leaves the kernel's mask and alternate stack as they are. Returns if the kernel must check the registers.
+  void try_to_resume();
+  // As load, without going back into a stub, for a thread that dies on arrival: debuggers cannot unwind one.
   [[noreturn]] void load_as_saved(uint64_t mask, const stack_t& signal_stack);
 
   // The kernel gives a signal handler default rights to protection keys, but a call is served with the
@@ -77,6 +83,8 @@ class Registers {
     siginfo_t info;
   };
 
+  void learn_format() const;
+  bool has_usual_format() const;
   void reset_vector_state();
   bool has_key_rights() const;
   void set_key_rights(uint32_t rights);

@@ -15,6 +15,7 @@
 namespace coshim::arch {
 
 inline constexpr uint32_t kAlignmentCheck = 1 << 18;
+inline constexpr long kTileData = 18;  // its number among the parts of XSAVE
 inline constinit bool has_protection_keys = false;
 
 // Each register is slower to write than to read, and few threads use them. Between turns, a worker has a GS

@@ -42,3 +42,5 @@ load oracle
 @test "signals/profiling_timer" { like_linux; }
 @test "signals/stop_self" { like_linux; }
 @test "signals/timer_overrun" { like_linux; }
+@test "signals/only_taker_changes" { like_linux; }
+@test "signals/registers_around_call" { like_linux; }

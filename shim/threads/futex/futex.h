@@ -28,7 +28,8 @@ class VforkScope {
 bool is_inheritance_command(int command);
 long serve_inheritance(Thread& self, const Call& call, int command, clockid_t clock, bool is_shared);
 
-// For a thread that has left the table: passes on each lock of its that another is waiting for.
+// For a thread that has left the table: passes on each lock of its that another is waiting for. Needs the
+// table's lock.
 void abandon_awaited_locks(pid_t owner, Loop& from);
 // Gives the lock to its first waiter, or frees it. `marks` is 0 or FUTEX_OWNER_DIED.
 void pass_lock_on(FutexKey key, uint32_t marks, Loop& from);

@@ -17,8 +17,13 @@ namespace {
 constexpr Nanoseconds kLookAgainAfter = kMillisecond;
 constexpr uint32_t kAnyBits = FUTEX_BITSET_MATCH_ANY;
 
-// While there are any, a thread that ends must look for the locks that it holds.
-COSHIM_PER_PROCESS std::atomic<uint32_t> lock_waiters = 0;
+struct AwaitedLock {
+  Link<AwaitedLock> link;
+  FutexKey key;
+};
+
+// A thread that ends looks here for the locks that it holds. Under the table's lock.
+COSHIM_PER_PROCESS List<AwaitedLock> awaited_locks;
 
 pid_t owner_in(uint32_t value) { return static_cast<pid_t>(value & FUTEX_TID_MASK); }
 pid_t id_of(const FutexWaiter& waiter) { return static_cast<Thread*>(waiter.coroutine)->id; }
@@ -44,6 +49,7 @@ long lock(Thread& self, FutexKey key, bool may_wait, Deadline deadline, bool is_
   FutexWord& word = *key.word();
   if (owner_in(word) == self.id) return -EDEADLK;
   FutexWaiter waiter;
+  AwaitedLock awaited = {{}, key};
   for (waiter.lock = key;;) {
     {
       // An owner that is in the table now will find this waiter if it ends.
@@ -53,11 +59,14 @@ long lock(Thread& self, FutexKey key, bool may_wait, Deadline deadline, bool is_
       if (!is_shared && !process.has_foreign_threads && !table.find(owner_in(word))) return -ESRCH;
       if (!may_wait) return -EAGAIN;
       waiter.join(bucket, self, key, kAnyBits);
-      ++lock_waiters;
+      awaited_locks.push_back(awaited);
     }
     const bool looks_again = is_shared && deadline.remaining() > kLookAgainAfter;
     const Wake cause = waiter.wait(looks_again ? Deadline::after(kLookAgainAfter) : deadline);
-    --lock_waiters;
+    {
+      const Guard table_guard(table.lock);
+      awaited_locks.remove(awaited);
+    }
     if (owner_in(word) == self.id) return 0;
     if (cause == Wake::kTimeout && !looks_again) return -ETIMEDOUT;
     if (cause == Wake::kInterrupt && self.is_signalled(WaitReason::kFutex)) return -kRestartAlways;
@@ -166,23 +175,12 @@ long serve_inheritance(Thread& self, const Call& call, int command, clockid_t cl
 }
 
 void abandon_awaited_locks(pid_t owner, Loop& from) {
-  if (lock_waiters == 0) return;
-  const auto find_lock = [owner](WaitQueue& bucket) {
-    FutexKey found;
-    const Guard guard(bucket.lock);
-    bucket.waiters.visit([&](Waiter& each) {
-      const auto& waiter = static_cast<FutexWaiter&>(each);
-      uint32_t value = 0;
-      if (waiter.key == waiter.lock && copy_in(value, waiter.key.word()) && owner_in(value) == owner)
-        found = waiter.key;
-      return !found.word();
-    });
-    return found;
-  };
-  for (WaitQueue& bucket : all_buckets()) {
-    for (FutexKey key; !bucket.waiters.empty() && (key = find_lock(bucket)).word();)
-      pass_lock_on(key, FUTEX_OWNER_DIED, from);
-  }
+  awaited_locks.visit([&](const AwaitedLock& awaited) {
+    uint32_t value = 0;
+    if (copy_in(value, awaited.key.word()) && owner_in(value) == owner)
+      pass_lock_on(awaited.key, FUTEX_OWNER_DIED, from);
+    return true;
+  });
 }
 
 void pass_lock_on(FutexKey key, uint32_t marks, Loop& from) {

@@ -42,6 +42,7 @@ bool bind(pid_t id, Worker& worker, bool is_lent) {
   if (!thread || thread->bound_to) return false;
   worker.is_lent = is_lent;
   thread->bound_to = &worker;
+  table.mark(ThreadTable::kIsDedicated, *thread, 1);
   return true;
 }
 

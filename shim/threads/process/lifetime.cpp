@@ -64,8 +64,10 @@ bool inherit_kernel_thread(const Thread& parent, Thread& child) {
   return true;
 }
 
-bool admit(Thread& child) {
+// glibc starts it with every signal blocked, and it then takes the mask that its parent had.
+bool admit(const Thread& parent, Thread& child) {
   const Guard guard(table.lock);
+  child.signals.offered.store(parent.signals.offered | ~child.signals.mask, std::memory_order_relaxed);
   return table.add(child);
 }
 
@@ -92,7 +94,7 @@ long start_thread(Thread& self, const clone_args& request) {
   child->credentials_version = self.credentials_version;
   std::memcpy(child->name, self.name, sizeof self.name);
   if (!prepare_first_return(self, *child, reinterpret_cast<char*>(child)) ||
-      !inherit_kernel_thread(self, *child) || !admit(*child)) {
+      !inherit_kernel_thread(self, *child) || !admit(self, *child)) {
     if (Worker* worker = child->dedicated_worker()) pool::dismiss(*worker);
     destroy_thread(*child);
     return -EAGAIN;
@@ -115,6 +117,7 @@ long sys_exit(Thread& self, const Call& call) {
     const Guard guard(table.lock);
     table.remove(self);
     discard_signals(self, kAllSignals);
+    abandon_awaited_locks(self.id, self.worker());
     is_last = table.size() == 0;
   }
   if (is_last && !process.has_foreign_threads) {
@@ -132,7 +135,6 @@ long sys_exit_group(Thread&, const Call& call) {
 }
 
 void reap_thread(Thread& thread, Worker& worker) {
-  abandon_awaited_locks(thread.id, worker);
   int* id_to_clear = thread.id_to_clear;
   destroy_thread(thread);
   ++status.coroutines_finished;

@@ -1,6 +1,7 @@
 #include "shim/threads/scheduler/table.h"
 
-#include <sys/mman.h>
+#include <algorithm>
+#include <cstring>
 
 #include "core/memory.h"
 
@@ -8,6 +9,7 @@ namespace coshim::threads {
 namespace {
 
 constexpr size_t kMostThreads = 1 << 19;
+static_assert(kMostThreads <= ThreadIndex::kSlots);
 // An id rests this long, so that a late signal for a thread that has ended finds nobody.
 constexpr size_t kRestingIds = 2048;
 
@@ -16,9 +18,28 @@ constexpr size_t kRestingIds = 2048;
 COSHIM_PER_PROCESS Process process;
 COSHIM_PER_PROCESS ThreadTable table;
 
+// Even untouched address space counts towards the program's limits, so it is taken as it is needed.
+bool ThreadTable::grow() {
+  const size_t capacity = capacity_ == 0 ? 2 * kRestingIds : 2 * capacity_;
+  const auto bytes_for = [](size_t slots) {
+    return slots * sizeof *slots_ + kIndexes * ThreadIndex::bytes_for(slots);
+  };
+  auto* slots = static_cast<uintptr_t*>(capacity <= kMostThreads ? map_pages(bytes_for(capacity)) : nullptr);
+  if (!slots) return false;
+  auto* place = reinterpret_cast<char*>(slots + capacity);
+  for (ThreadIndex*& index : indexes_) {
+    if (index) std::memcpy(place, index, ThreadIndex::bytes_for(capacity_));
+    index = reinterpret_cast<ThreadIndex*>(place);
+    place += ThreadIndex::bytes_for(capacity);
+  }
+  std::copy_n(slots_, used_, slots);
+  if (uintptr_t* old = std::exchange(slots_, slots)) unmap_pages(old, bytes_for(capacity_));
+  capacity_ = capacity;
+  return true;
+}
+
 bool ThreadTable::start() {
-  slots_ = static_cast<uintptr_t*>(map_pages(kMostThreads * sizeof *slots_, MAP_NORESERVE));
-  if (!slots_) return false;
+  if (!grow()) return false;
   process_id_ = static_cast<pid_t>(raw::call(SYS_getpid));
   // Multiples of the golden ratio spread neighbouring pids as far apart as can be.
   const uint64_t fraction = static_cast<uint32_t>(process_id_) * 0x9e3779b9U;
@@ -30,6 +51,7 @@ void ThreadTable::add_main(Thread& main) {
   main.id = process_id_;
   slots_[0] = reinterpret_cast<uintptr_t>(&main);
   used_ = size_ = 1;
+  mark(kWillTake, main, main.signals.offered = kAllSignals);
 }
 
 bool ThreadTable::add(Thread& thread) {
@@ -38,7 +60,7 @@ bool ThreadTable::add(Thread& thread) {
     index = first_free_;
     first_free_ = slots_[index] / 2;
     --free_count_;
-  } else if (used_ == kMostThreads) {
+  } else if (used_ == capacity_ && !grow()) {
     return false;
   } else {
     ++used_;
@@ -46,11 +68,13 @@ bool ThreadTable::add(Thread& thread) {
   slots_[index] = reinterpret_cast<uintptr_t>(&thread);
   thread.id = base_ + index;
   ++size_;
+  mark(kWillTake, thread, thread.signals.offered);
+  if (thread.bound_to) mark(kIsDedicated, thread, 1);
   return true;
 }
 
 void ThreadTable::remove(Thread& thread) {
-  const size_t index = thread.id == process_id_ ? 0 : thread.id - base_;
+  const size_t index = slot_of(thread);
   slots_[index] = 1;
   --size_;
   if (index == 0) return;

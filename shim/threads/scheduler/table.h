@@ -13,6 +13,7 @@
 
 #include "core/lock.h"
 #include "shim/threads/scheduler/thread.h"
+#include "shim/threads/scheduler/thread_index.h"
 
 namespace coshim::threads {
 
@@ -42,12 +43,31 @@ class ThreadTable {
     return nullptr;
   }
 
+  // What threads can be found by, at a cost that does not grow with their number. See ThreadIndex.
+  enum Index : uint8_t { kWillTake, kHasPending, kIsDedicated, kIndexes };
+  void mark(Index index, const Thread& thread, uint64_t marks) {
+    indexes_[index]->mark(slot_of(thread), marks);
+  }
+  template <class Marks, class Predicate>
+  Thread* find_marked(Index index, uint64_t marks, Marks marks_of, Predicate predicate) {
+    Thread* thread = nullptr;
+    const auto look = [&](size_t slot) -> uint64_t {
+      thread = held_in(slots_[slot]);
+      return thread ? marks_of(*thread) : 0;
+    };
+    return indexes_[index]->find(marks, look, [&](size_t) { return predicate(*thread); }) ? thread : nullptr;
+  }
+
   Lock lock;
 
  private:
+  bool grow();
+  size_t slot_of(const Thread& thread) const { return thread.id == process_id_ ? 0 : thread.id - base_; }
   static Thread* held_in(uintptr_t slot) { return slot % 2 == 0 ? reinterpret_cast<Thread*>(slot) : nullptr; }
 
   uintptr_t* slots_ = nullptr;  // a Thread's address, or twice the next free slot's index plus one
+  ThreadIndex* indexes_[kIndexes] = {};
+  size_t capacity_ = 0;
   size_t used_ = 0;
   size_t size_ = 0;
   size_t first_free_ = 0;

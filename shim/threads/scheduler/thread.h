@@ -38,7 +38,8 @@ struct QueuedSignal {
 
 struct ThreadSignals {
   std::atomic<SignalSet> mask = 0;
-  // These four change under the table's lock.
+  // These five change under the table's lock.
+  std::atomic<SignalSet> offered = 0;  // those for which routing would find it
   std::atomic<SignalSet> pending = 0;
   std::atomic<SignalSet> routed = 0;  // those of `pending` that were sent to the process
   SignalSet awaited = 0;              // by sigtimedwait

@@ -24,16 +24,15 @@ void set_action(int signal, Action action) {
 // kernel keeps even one that is ignored, since kernel threads block it.
 // False if the caller has one to handle first.
 bool finish_deliveries(Thread& self, int signal) {
-  const auto is_on_its_way = [&] {
+  const auto is_undelivered = [&] {
     const Guard guard(table.lock);
-    return is_pending_anywhere(signal) &&
-           table.find_if([&](const Thread& thread) { return thread.signals.deliverable() & bit_of(signal); });
+    return is_on_its_way(signal);
   };
   route_signals(self.loop);
   if (!actions[signal].has_handler()) return true;
   // Bounded, since a thread may be in a call that no signal interrupts.
   for (const Deadline deadline = Deadline::after(100 * kMillisecond);
-       is_on_its_way() && deadline.remaining() != 0;) {
+       is_undelivered() && deadline.remaining() != 0;) {
     if (self.signals.deliverable() != 0) return false;
     self.give_way();
   }

@@ -33,10 +33,12 @@ siginfo_t sent_by_us(int signal, int code) {
 // A thread may go by its kernel thread's id: see shared_mutex.h.
 Thread* find_by_either_id(pid_t id) {
   Thread* found = table.find(id);
-  if (found || ThreadTable::is_invented(id) || status.dedicated_threads == 0) return found;
-  return table.find_if([id](const Thread& thread) {
-    return thread.dedicated_worker() && thread.dedicated_worker()->id() == id;
-  });
+  if (found || ThreadTable::is_invented(id)) return found;
+  const Worker* worker = nullptr;
+  return table.find_marked(
+      ThreadTable::kIsDedicated, 1,
+      [&](const Thread& thread) { return (worker = thread.dedicated_worker()) != nullptr; },
+      [&](const Thread&) { return worker->id() == id; });
 }
 
 // The thread that a call to pidfd_send_signal is for, or 0 if it is for a process. The flags are Linux 6.9's.
@@ -80,6 +82,7 @@ bool take_awaited(Thread& self, SignalSet signals, siginfo_t& info, bool will_wa
   const Guard guard(table.lock);
   const bool taken = take_signal(self, signals, info) || take_process_signal(signals, info);
   self.signals.awaited = will_wait && !taken ? signals : 0;
+  offer_to_take(self);
   return taken;
 }
 
@@ -227,7 +230,12 @@ long sys_kill_process(Thread& self, const Call& call) {
   const bool to_us = call.number != SYS_pidfd_send_signal && table.process_id() == call.get<pid_t>(0);
   if (to_us && is_signal(signal)) {
     const Guard guard(table.lock);
-    discard_opposites(signal);
+    const bool has_opposites = discard_opposites(signal) != 0;
+    const bool needs_no_kernel = call.number == SYS_kill && !has_opposites && !may_be_filtered(self);
+    if (Thread* taker = needs_no_kernel ? find_direct_taker(signal) : nullptr) {
+      route_to(*taker, sent_by_us(signal, SI_USER), self.loop);
+      return 0;
+    }
   }
   long result = 0;
   if (to_us && is_signal(signal) && (kFaultSignals & bit_of(signal))) {
@@ -245,7 +253,7 @@ long sys_kill_process(Thread& self, const Call& call) {
     };
     result = self.kernel_call(names_thread && exists() ? call.with(0, table.process_id()) : call);
   }
-  route_signals(self.loop);
+  if (is_signal(signal) && is_watched(signal)) route_signals(self.loop);
   return then_stop_if_due(signal, result);
 }
 

@@ -13,8 +13,13 @@ namespace coshim::threads {
 namespace {
 
 COSHIM_PER_PROCESS uint64_t queued_count = 0;
-// How many threads have each signal pending, to spare discard_everywhere its search.
-COSHIM_PER_PROCESS uint32_t holders[kLastSignal + 1] = {};
+
+template <class Predicate>
+Thread* find_holder(int signal, Predicate predicate) {
+  return table.find_marked(
+      ThreadTable::kHasPending, bit_of(signal),
+      [](const Thread& thread) { return thread.signals.pending.load(); }, predicate);
+}
 
 template <class Predicate>
 QueuedSignal* find_queued(Thread& thread, Predicate predicate) {
@@ -65,7 +70,7 @@ long post_signal(Thread& target, const siginfo_t& info, bool is_routed, Loop* fr
     if (is_routed) signals.routed |= bit;
   }
   if (signals.pending.fetch_or(bit) & bit) return 0;
-  ++holders[signal];
+  table.mark(ThreadTable::kHasPending, target, bit);
   if (bit & (~signals.mask | signals.awaited | (target.may_read_signalfd ? signalfd_signals.load() : 0)))
     interrupt(target, from);
   return 0;
@@ -82,15 +87,15 @@ bool take_signal(Thread& thread, SignalSet signals, siginfo_t& info, bool only_r
           find_queued(thread, [&](auto& each) { return is_it(each) && (each.is_routed || !only_routed); })) {
     info = queued->info;
     if (info.si_code == SI_TIMER) note_timer_signal_taken(info);
-    if (queued->is_routed) thread.signals.routed &= ~bit_of(signal);
+    if (queued->is_routed) {
+      thread.signals.routed &= ~bit_of(signal);
+      offer_to_take(thread);
+    }
     thread.signals.queue.remove(*queued);
     destroy(queued);
     --queued_count;
   }
-  if (!find_queued(thread, is_it)) {
-    thread.signals.pending &= ~bit_of(signal);
-    --holders[signal];
-  }
+  if (!find_queued(thread, is_it)) thread.signals.pending &= ~bit_of(signal);
   return true;
 }
 
@@ -100,13 +105,16 @@ void discard_signals(Thread& thread, SignalSet signals) {
 }
 
 void discard_everywhere(int signal) {
-  table.find_if([&](Thread& thread) {
+  find_holder(signal, [&](Thread& thread) {
     discard_signals(thread, bit_of(signal));
-    return holders[signal] == 0;
+    return false;
   });
 }
 
-bool is_pending_anywhere(int signal) { return holders[signal] != 0; }
+bool is_on_its_way(int signal) {
+  return find_holder(signal,
+                     [&](const Thread& thread) { return thread.signals.deliverable() & bit_of(signal); });
+}
 
 void collect_from_kernel(Thread& self, SignalSet signals) {
   for (siginfo_t info; take_from_kernel(signals, info);) {

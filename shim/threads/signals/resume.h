@@ -21,8 +21,10 @@ inline bool try_to_leave_runtime(Thread& self) {
 }
 
 GateAnswer leave_gate_slowly(Thread& self, long result, long number);
+// For a thread that has a result put by. If a trap is needed after all, the call is declined.
+GateAnswer leave_gate_as_trap(Thread& self, long number);
 
-// A call that needs every register, to fork or to run a handler, is declined, and so comes again as a trap.
+// A call that needs every register, as fork does, is declined, and so comes again as a trap.
 inline GateAnswer leave_gate(Thread& self, long result, long number) {
   if (result > -kRestartIfAllowed && try_to_leave_runtime(self)) [[likely]]
     return {result, 0};

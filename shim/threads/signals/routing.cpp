@@ -26,12 +26,20 @@ SignalSet pending_in_kernel() {
   return pending & kRoutedSignals;
 }
 
+SignalSet takeable_by(const Thread& thread) {
+  const ThreadSignals& signals = thread.signals;
+  return (~signals.mask | signals.awaited) & ~signals.routed & kAllSignals;
+}
+
+// Cleared before the mask is read: a thread that unblocks a signal meanwhile either shows here or sees that.
+SignalSet renew_offer(Thread& thread) {
+  const SignalSet before = thread.signals.offered.exchange(0);
+  return thread.signals.offered = before & takeable_by(thread);
+}
+
 // Like the kernel, it prefers the main thread, or for a CPU timer one that is using the CPU.
 Thread* find_taker(SignalSet bit) {
-  const auto takes = [bit](const Thread& thread) {
-    const ThreadSignals& signals = thread.signals;
-    return (~signals.mask | signals.awaited) & ~signals.routed & bit;
-  };
+  const auto takes = [bit](const Thread& thread) { return takeable_by(thread) & bit; };
   if (bit & (bit_of(SIGPROF) | bit_of(SIGVTALRM))) {
     // Not the same one twice, if there is a choice.
     Thread* busy = nullptr;
@@ -48,7 +56,8 @@ Thread* find_taker(SignalSet bit) {
   for (Thread* thread : {table.main(), table.find(last_taker)}) {
     if (thread && takes(*thread)) return thread;
   }
-  Thread* thread = table.find_if(takes);
+  Thread* thread =
+      table.find_marked(ThreadTable::kWillTake, bit, renew_offer, [](const Thread&) { return true; });
   if (thread) last_taker = thread->id;
   return thread;
 }
@@ -75,8 +84,7 @@ bool route_one(int signal, Loop* from) {
     let_kernel_act(signal);
     return true;
   }
-  post_signal(*taker, info, true, from);
-  if (taker->signals.awaited & bit) taker->signals.awaited = 0;
+  route_to(*taker, info, from);
   return (held | pending_in_kernel()) & bit;
 }
 
@@ -111,6 +119,29 @@ void route_signals(Loop* from) {
   route_locked(0, from);
 }
 
+bool is_watched(int signal) { return !(unwatched & bit_of(signal)); }
+
+// Real-time signals have an order to keep, and default actions are the kernel's.
+Thread* find_direct_taker(int signal) {
+  const SignalSet bit = bit_of(signal);
+  Thread* taker = signal < kFirstRealTimeSignal && (bit & kRoutedSignals) ? find_taker(bit) : nullptr;
+  return taker && (action_of(signal).has_handler() || (taker->signals.awaited & taker->signals.mask & bit))
+             ? taker
+             : nullptr;
+}
+
+void route_to(Thread& taker, const siginfo_t& info, Loop* from) {
+  post_signal(taker, info, true, from);
+  if (taker.signals.awaited & bit_of(info.si_signo)) taker.signals.awaited = 0;
+}
+
+void offer_to_take(Thread& thread) {
+  if (const SignalSet more = takeable_by(thread) & ~thread.signals.offered) {
+    thread.signals.offered |= more;
+    table.mark(ThreadTable::kWillTake, thread, more);
+  }
+}
+
 bool take_process_signal(SignalSet signals, siginfo_t& info) {
   signals &= ~bit_of(kCarrierSignal);
   if (!(signals & held))
@@ -134,6 +165,10 @@ void set_mask(Thread& self, SignalSet mask) {
   ThreadSignals& signals = self.signals;
   signals.mask = mask &= kAllSignals;
   if (signals.routed & mask) give_back(self, mask);
+  if (kAllSignals & ~mask & ~signals.offered) {
+    const Guard guard(table.lock);
+    offer_to_take(self);
+  }
   look_for_signals(self, ~mask);
   if (signals.deliverable() != 0) self.interrupted = true;
 }

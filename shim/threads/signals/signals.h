@@ -47,7 +47,8 @@ long post_signal(Thread& target, const siginfo_t& info, bool is_routed, Loop* fr
 bool take_signal(Thread& thread, SignalSet signals, siginfo_t& info, bool only_routed = false);
 void discard_signals(Thread& thread, SignalSet signals);
 void discard_everywhere(int signal);
-bool is_pending_anywhere(int signal);
+// Whether some thread has it pending and unblocked.
+bool is_on_its_way(int signal);
 
 // These take it themselves.
 
@@ -69,8 +70,19 @@ inline bool has_signal_for_signalfd(const Thread& thread) {
 // routing.cpp
 
 void route_signals(Loop* from);
-// Takes a signal for sigtimedwait straight from the process's queue. Needs the table's lock.
+// False while no thread would take it.
+bool is_watched(int signal);
+
+// These four need the table's lock.
+
+// Takes a signal for sigtimedwait straight from the process's queue.
 bool take_process_signal(SignalSet signals, siginfo_t& info);
+// The thread that may be given this signal without its going through the kernel's queue, if any.
+Thread* find_direct_taker(int signal);
+void route_to(Thread& taker, const siginfo_t& info, Loop* from);
+// For a thread that may have become able to take more signals.
+void offer_to_take(Thread& thread);
+
 // For a thread that has become willing to take these.
 void look_for_signals(Thread& self, SignalSet signals);
 SignalSet pending_for_process();
