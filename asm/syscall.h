@@ -44,6 +44,15 @@ long call_in_line(long number, Arguments... arguments) {
 #endif
 }
 
+// For each round of a spin, so that it takes less from the core's other hardware thread.
+inline void pause() {
+#ifdef __aarch64__
+  asm volatile("yield");
+#else
+  __builtin_ia32_pause();
+#endif
+}
+
 // For calls whose good results may look negative, such as addresses.
 inline bool failed(long result) { return static_cast<unsigned long>(result) > -4096UL; }
 

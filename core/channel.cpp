@@ -6,7 +6,7 @@ namespace coshim {
 
 void Channel::join(Coroutine& self, Waiter& waiter, uint32_t events, uint32_t seen) {
   const Guard guard(queue_.lock);
-  queue_.join(waiter, self, events);
+  enqueue(waiter, self, events);
   if (edges() != seen) queue_.wake(waiter, self.loop);
 }
 
@@ -14,24 +14,28 @@ void Channel::notify(uint32_t events, Loop* from, Nanoseconds polled_after) {
   if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) mark_irregular();
   const bool for_everyone = events & (EPOLLHUP | EPOLLERR);
   const Guard guard(queue_.lock);
-  readable_after_.store(events & EPOLLIN ? polled_after : 0, std::memory_order_relaxed);
-  edges_.store(edges() + 1, std::memory_order_release);
-  uint32_t passed_over = 0;
+  count_edge(events & EPOLLIN ? polled_after : 0);
   queue_.waiters.visit([&](Waiter& waiter) {
-    if (for_everyone || ((waiter.mask & events) && !(waiter.mask & passed_over))) {
-      // One in another thread's environment may not run for a long time, so it stands in for nobody.
-      if ((waiter.mask & kOneAtATime) && (!from || &from->environment() == &waiter.coroutine->environment()))
-        passed_over = kOneAtATime;
-      queue_.wake(waiter, from);
-    }
-    return true;
+    const bool is_wanted = for_everyone || (waiter.mask & events);
+    // One in another thread's environment may not run for a long time, so it stands in for nobody.
+    const bool is_last = !for_everyone && (waiter.mask & kOneAtATime) &&
+                         (!from || &from->environment() == &waiter.coroutine->environment());
+    if (is_wanted) queue_.wake(waiter, from);
+    return !is_last;
   });
+}
+
+bool Channel::has_queue_of_readers() {
+  const Guard guard(queue_.lock);
+  return !queue_.waiters.empty() && (queue_.waiters.back()->mask & kOneAtATime);
 }
 
 void Channel::reset() {
   generation_.store(generation_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   irregular_.store(false, std::memory_order_relaxed);
-  registration_.store(0, std::memory_order_relaxed);
+  poller_.store(0, std::memory_order_relaxed);
+  events_.store(0, std::memory_order_relaxed);
+  for (auto* small : {&strays_, &set_, &wanted_set_}) small->store(0, std::memory_order_relaxed);
 }
 
 }  // namespace coshim

@@ -18,7 +18,7 @@ class Channel {
  public:
   static constexpr uint32_t kReadable = EPOLLIN | EPOLLPRI | EPOLLRDHUP;
   static constexpr uint32_t kWritable = EPOLLOUT;
-  // An edge wakes only the first waiter that has this bit. That one calls pass_on when it is done.
+  // For readers: an edge wakes only the first that has this bit. That one calls pass_on when it is done.
   static constexpr uint32_t kOneAtATime = EPOLLEXCLUSIVE;
 
   uint32_t edges() const { return edges_.load(std::memory_order_acquire); }
@@ -38,7 +38,7 @@ class Channel {
       const Guard guard(queue_.lock);
       if (edges() != seen) return Wake::kEvent;
       self.arm();
-      queue_.join(waiter, self, events);
+      enqueue(waiter, self, events);
     }
     return queue_.wait(waiter, reason, fd, deadline);
   }
@@ -50,21 +50,42 @@ class Channel {
   // `polled_after` is a time before the kernel was asked, or 0 if these events are not its word on this file.
   void notify(uint32_t events, Loop* from, Nanoseconds polled_after = 0);
   void pass_on(Loop* from) { notify(EPOLLIN, from); }
+  bool has_queue_of_readers();
+  unsigned set() const { return set_.load(std::memory_order_relaxed); }
 
   // Has the next wait register the descriptor again, since its number may name another file by now.
-  void invalidate_registration() { registration_ &= UINT32_MAX; }
+  void invalidate_registration() { poller_ = 0; }
   // Makes it ready for another descriptor.
   void reset();
 
  private:
   friend class Poller;
 
+  // These two need the queue's lock. Those that are woken one at a time come last, as in Linux.
+  void enqueue(Waiter& waiter, Coroutine& self, uint32_t events) {
+    const Waiter* last = queue_.waiters.back();
+    queue_.join(waiter, self, events);
+    if (last && (last->mask & ~events & kOneAtATime)) [[unlikely]] {
+      queue_.waiters.remove(waiter);
+      queue_.waiters.push_front(waiter);
+    }
+  }
+  void count_edge(Nanoseconds readable_after) {
+    readable_after_.store(readable_after, std::memory_order_relaxed);
+    edges_.store(edges() + 1, std::memory_order_release);
+  }
+
   WaitQueue queue_;
   std::atomic<uint32_t> edges_ = 0;
   std::atomic<bool> irregular_ = false;
+  std::atomic<uint8_t> strays_ = 0;       // grows with waits on other loops, and falls with those on its own
   std::atomic<uint16_t> generation_ = 0;  // tells its descriptor's events from those of earlier ones
   std::atomic<Nanoseconds> readable_after_ = 0;
-  std::atomic<uint64_t> registration_ = 0;  // the poller's id, above the events that it watches
+  // Its registration, which changes under the queue's lock.
+  std::atomic<uint32_t> poller_ = 0;
+  std::atomic<uint16_t> events_ = 0;
+  std::atomic<uint8_t> set_ = 0;
+  std::atomic<uint8_t> wanted_set_ = 0;
 };
 
 }  // namespace coshim

@@ -15,14 +15,29 @@ void Coroutine::give_way() {
   suspend();
 }
 
+void Coroutine::preempt() { credit_ > now() - loop->turn_began() ? yield() : give_way(); }
+
 void Coroutine::begin_parking(Deadline deadline) {
   loop->counts.parks.add(1);
   if (interrupted.load()) [[unlikely]]
     wake(Wake::kInterrupt, loop);
-  if (deadline.is_set()) environment_->timers(deadline.clock).add(*this, deadline.time);
+  alarm_.time = deadline.time;  // Also when there is none, for the inspector.
+  if (!deadline.is_set()) return;
+  alarm_set_ = loop->own_set();
+  is_alarm_real_time_ = deadline.clock == CLOCK_REALTIME;
+  timers().add(*this);
 }
 
-void Coroutine::cancel_alarm(clockid_t clock) { environment_->timers(clock).cancel(*this); }
+#pragma GCC diagnostic ignored "-Winvalid-offsetof"  // It has no virtual base.
+Coroutine& Coroutine::owner_of(Timer& alarm) {
+  return *reinterpret_cast<Coroutine*>(reinterpret_cast<char*>(&alarm) - offsetof(Coroutine, alarm_));
+}
+
+TimerQueue& Coroutine::timers() const {
+  return environment_->poller().sets()[alarm_set_].timers[is_alarm_real_time_];
+}
+
+void Coroutine::cancel_alarm() { timers().cancel(*this); }
 
 bool Coroutine::wake(Wake cause, Loop* from) {
   Wake expected = Wake::kWaiting;

@@ -23,6 +23,7 @@ namespace coshim {
 
 class Environment;
 class Loop;
+class TimerQueue;
 
 enum class Wake : uint8_t { kWaiting, kEvent, kTimeout, kInterrupt };
 
@@ -47,6 +48,8 @@ class Coroutine {
   void yield();
   // Goes behind everything that is ready or becomes so, as one that has had more than its share.
   void give_way();
+  // Does the one or the other, by whether it is still light.
+  void preempt();
 
   void arm() { wake_.store(Wake::kWaiting); }
   // `object` is what it waits for, for inspection: a descriptor or an address.
@@ -57,7 +60,7 @@ class Coroutine {
     begin_parking(deadline);
     suspend();
     const Wake cause = wake_.load(std::memory_order_relaxed);
-    if (deadline.is_set() && cause != Wake::kTimeout) cancel_alarm(deadline.clock);
+    if (deadline.is_set() && cause != Wake::kTimeout) cancel_alarm();
     wait_reason_ = WaitReason::kNone;
     return cause;
   }
@@ -82,27 +85,39 @@ class Coroutine {
   std::atomic<bool> interrupted = false;
 
  private:
+  friend class Environment;
   friend class Loop;
   friend class RunQueue;
   friend class TimerQueue;
 
-  struct Alarm : Timer {
-    Coroutine* owner = nullptr;
-  };
+  Nanoseconds usual_turn() const { return usual_turn_.load(std::memory_order_relaxed); }
+  static constexpr int kWokenShift = 8;
 
+  void note_woken(Nanoseconds time) { woken_at_ = time >> kWokenShift; }
+  Nanoseconds time_queued(Nanoseconds time) const {
+    const auto ticks = static_cast<int32_t>(static_cast<uint32_t>(time >> kWokenShift) - woken_at_);
+    return ticks > 0 ? Nanoseconds{ticks} << kWokenShift : 0;
+  }
+  static Coroutine& owner_of(Timer& alarm);
+  TimerQueue& timers() const;
   void begin_parking(Deadline deadline);
-  void cancel_alarm(clockid_t clock);
+  void cancel_alarm();
 
   std::atomic<Wake> wake_ = Wake::kEvent;
   std::atomic<bool> on_cpu_ = false;
   WaitReason wait_reason_ = WaitReason::kNone;
+  uint8_t alarm_set_ = 0;  // whose timers hold its alarm
+  bool is_alarm_real_time_ = false;
+  uint16_t waking_turn_us_ = 0;           // the length of its longer turns in which it wakes another
   std::atomic<uint32_t> usual_turn_ = 0;  // nanoseconds that it tends to run for
   uint32_t queued_work_ = 0;              // what that was when it joined its run queue
+  int32_t credit_ = 0;                    // positive while it is light
+  uint32_t woken_at_ = 0;                 // the time without its lowest and highest bits
   Context* resumer_ = nullptr;
   Environment* environment_;
   uintptr_t wait_object_ = 0;
   Nanoseconds last_ran_ = 0;
-  Alarm alarm_;
+  Timer alarm_;
 };
 
 }  // namespace coshim

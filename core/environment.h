@@ -1,7 +1,8 @@
 // A set of coroutines, with the poller and the timers that wake them and the loops that run them.
 //
-// It has a fixed number of slots, as Go has Ps. A loop in a slot polls, keeps a run queue and takes work from
-// the others. A loop without one only finishes the turn in hand, or runs the coroutine bound to it.
+// A loop in a slot polls, keeps a run queue and takes work from the others. A loop without one only finishes
+// the turn in hand, or runs the coroutine bound to it. Nothing here is written on the way from an event to a
+// turn, unless work passes from one loop to another.
 #pragma once
 
 #include <atomic>
@@ -9,15 +10,12 @@
 
 #include "core/coroutine.h"
 #include "core/poller.h"
-#include "core/run_queue.h"
-#include "core/timer_queue.h"
+#include "core/slot.h"
 
 namespace coshim {
 
 class Environment {
  public:
-  using Slot = std::atomic<Loop*>;
-
   // What an environment of several loops needs from whoever owns the kernel threads.
   struct Host {
     // There is work for a free slot. Called with locks held, so it must not wake a coroutine.
@@ -30,11 +28,13 @@ class Environment {
     void (*prefetch)(const Coroutine& coroutine) = nullptr;
   };
 
-  Environment() = default;  // one slot
-  Environment(std::span<Slot> slots, Host host) : slots_(slots), host_(host) {}
+  Environment() = default;  // one slot, whose coroutines run in the order that they became ready
+  // It starts with a limit of all the slots. Those that have no set of their own use the first.
+  Environment(std::span<Slot> slots, std::span<Poller::Set> sets, Host host)
+      : slots_(slots), host_(host), poller_(sets), limit_(slots.size()) {}
 
   // Opens its descriptors, also after a failure or in a forked child. Returns 0 or -errno.
-  long open();
+  long open() { return poller_.open(); }
   // Before it is destroyed: a coroutine can finish while the thread that woke it is still in schedule.
   void wait_for_wakers() const;
 
@@ -42,47 +42,65 @@ class Environment {
   void schedule(Coroutine& coroutine, Loop* from);
   // Queues one behind all others.
   void defer(Coroutine& coroutine);
-  // Gets another loop to look for work, if one is idle or a slot is free.
-  void wake_another_loop();
+  // Gets another loop to look for work. False if none is idle and no slot is free.
+  bool wake_another_loop();
+
+  // How many loops there may be. Those beyond it leave their slots before their next turn.
+  void set_limit(unsigned loops);
+  unsigned limit() const { return limit_.load(std::memory_order_relaxed); }
+  // Has all loops wait on the first set for a while, so that an idle one serves a busy one's events.
+  void share_events(Nanoseconds time);
+  // Whether a free slot has coroutines or events that no other loop will see to.
+  bool has_abandoned_slot() const { return find_abandoned_slot() != nullptr; }
+  // Leaves those to the other loops, for when no new one can be had.
+  void share_abandoned_slots();
 
   Poller& poller() { return poller_; }
-  TimerQueue& timers(clockid_t clock) { return timers_[clock == CLOCK_REALTIME]; }
-  std::span<Slot> slots() const { return slots_; }
-  bool has_free_slot() const { return active_.load() < slots_.size(); }
+  // Those that have ever had a loop.
+  std::span<Slot> slots() const { return slots_.first(slots_used_.load()); }
+  bool has_free_slot() const { return active_.load() < limit() || has_abandoned_slot(); }
   unsigned active_loops() const { return active_.load(); }
-  unsigned idle_loops() const { return idle_.load(); }
+  bool has_idle_loop() const { return find_idle_slot() != nullptr; }
+  bool are_all_loops_idle() const;
   // Whether a coroutine is ready and not yet running.
   bool has_queued_work() const;
-  // Whether every event from before `time` has reached its channel, and none since has overtaken another.
-  // Loops take the trouble only while somebody is asking: small batches stay in the cache.
-  bool has_reported_all_until(Nanoseconds time) {
-    if (time - asked_at_.load(std::memory_order_relaxed) > kAskingLasts / 2)
-      asked_at_.store(time, std::memory_order_relaxed);
-    return polling_.load() == 0 && caught_up_after_.load(std::memory_order_relaxed) > time;
-  }
 
  private:
   friend class Loop;
-  static constexpr uint64_t kFirstTimerTag = Poller::kWakeUpTag + 1;
 
-  static constexpr Nanoseconds kAskingLasts = kSecond;
+  struct alignas(kCacheLine) SharedQueue : RunQueue {
+    Lock lock;
+  };
 
+  unsigned index_of(const Slot& slot) const { return &slot - slots_.data(); }
+  // The one that holds a slot's timers.
+  unsigned own_set(const Slot& slot) const {
+    return index_of(slot) < poller_.sets().size() ? index_of(slot) : 0;
+  }
+  // The one that its loop waits on.
+  unsigned polled_set(const Slot& slot) const {
+    return poller_.sets()[own_set(slot)].is_split.load() ? own_set(slot) : 0;
+  }
+  Slot* find_idle_slot() const;
+  Slot* find_abandoned_slot() const;
+  Slot* take_slot(Loop& loop);
+  // Passes its coroutines and events to the other loops. Needs its lock.
+  bool give_away(Slot& slot);
+  void wake_loop_in(const Slot& slot);
   void post(Coroutine& coroutine);
 
-  Slot only_slot_ = nullptr;
+  Slot only_slot_;
+  Poller::Set only_set_;
   std::span<Slot> slots_{&only_slot_, 1};
   Host host_;
-  Poller poller_;
+  Poller poller_{{&only_set_, 1}};
+  std::atomic<unsigned> limit_ = 1;
+  std::atomic<unsigned> slots_used_ = 0;
   std::atomic<unsigned> active_ = 0;
-  std::atomic<unsigned> idle_ = 0;
-  std::atomic<unsigned> polling_ = 0;  // loops that may hold events which they have not passed on
-  std::atomic<Nanoseconds> caught_up_after_ = 0;
-  std::atomic<Nanoseconds> asked_at_ = 0;
-  std::atomic<bool> is_waking_ = false;
+  std::atomic<Nanoseconds> shared_until_ = 0;
+  SharedQueue inbox_;     // from callers without a slot
+  SharedQueue deferred_;  // shared, so that computing coroutines spread over the loops
   std::atomic<unsigned> posting_ = 0;
-  RunQueue inbox_;     // from callers without a slot
-  RunQueue deferred_;  // shared, so that computing coroutines spread over the loops
-  TimerQueue timers_[2];
 };
 
 }  // namespace coshim

@@ -16,8 +16,10 @@ void sleep_while(const std::atomic<uint32_t>& word, uint32_t expected, Nanosecon
 void wake_sleepers(std::atomic<uint32_t>& word) { raw::call(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX); }
 
 void Lock::lock_contended() {
-  constexpr int kSpins = 2000;
+  constexpr int kSpins = 100;
+  if (contention_counter) contention_counter->fetch_add(1, std::memory_order_relaxed);
   for (int i = 0; i < kSpins; ++i) {
+    raw::pause();
     uint32_t state = state_.load(std::memory_order_relaxed);
     if (state == kFree && state_.compare_exchange_strong(state, kHeld)) return;
   }

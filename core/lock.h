@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <mutex>
 
@@ -9,12 +10,15 @@
 
 namespace coshim {
 
+// What different kernel threads write is kept this far apart.
+inline constexpr size_t kCacheLine = 64;
+
 // Puts the kernel thread to sleep while word == expected. May return early.
 void sleep_while(const std::atomic<uint32_t>& word, uint32_t expected, Nanoseconds at_most = kNever);
 void wake_sleepers(std::atomic<uint32_t>& word);
 
 // Held for a few instructions, and never across a context switch. The order, outermost first: a wait
-// queue or a timer queue, a loop's run queue, the inbox. PrivateFd's and the allocator's come last.
+// queue or a timer queue, a slot, the inbox. PrivateFd's and the allocator's come last.
 class Lock {
  public:
   void lock() {
@@ -34,6 +38,9 @@ class Lock {
 
   std::atomic<uint32_t> state_ = kFree;
 };
+
+// If set, it counts the times that a lock is found taken.
+inline constinit std::atomic<uint64_t>* contention_counter = nullptr;
 
 using Guard = std::lock_guard<Lock>;
 

@@ -1,6 +1,7 @@
 #include "core/loop.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "asm/syscall.h"
 #include "core/memory.h"
@@ -10,51 +11,86 @@ namespace {
 
 // How long ready coroutines may keep a loop from looking for events.
 constexpr Nanoseconds kPollInterval = 500 * kMicrosecond;
+// The same while the kernel has a backlog of events, since small batches stay in the cache.
+constexpr Nanoseconds kLongestBatch = 4 * kMillisecond;
 // Waking another loop costs several microseconds, so a shorter wait than this is not worth it.
 constexpr Nanoseconds kWorthHelp = 50 * kMicrosecond;
 // Frames that were used more recently than this are still in the cache.
 constexpr Nanoseconds kCoolsAfter = 2 * kMillisecond;
-
-constexpr int kMostRounds = 32;
+// A queue in which one has waited for this long lets light coroutines past.
+constexpr Nanoseconds kLongWait = kMillisecond;
+constexpr Nanoseconds kWaitsPerCredit = 32;
+constexpr Nanoseconds kMostCredit = 3 * kMillisecond;
+// No turn counts for more in a coroutine's history, since the kernel may have taken the CPU away.
+constexpr Nanoseconds kLongestCounted = 2 * kMillisecond;
 
 }  // namespace
 
 bool Loop::acquire_slot() {
-  const Guard guard(ready_.lock);
-  for (Environment::Slot& slot : environment_.slots_) {
-    Loop* empty = nullptr;
-    if (slot.load() || !slot.compare_exchange_strong(empty, this)) continue;
-    slot_ = static_cast<int>(&slot - environment_.slots_.data());
-    ++environment_.active_;
-    clock_.store(now(), std::memory_order_relaxed);
-    return true;
-  }
-  return false;
+  Slot* slot = environment_.take_slot(*this);
+  if (!slot) return false;
+  ++environment_.active_;
+  clock_.store(now(), std::memory_order_relaxed);
+  own_set_ = environment_.own_set(*slot);
+  slot_ = slot;
+  return true;
 }
 
 bool Loop::release_slot() {
-  const Guard guard(ready_.lock);
-  if (!has_slot()) return false;
-  {
-    const Guard inbox_guard(environment_.inbox_.lock);
-    while (Coroutine* coroutine = ready_.pop()) environment_.inbox_.push(*coroutine);
-  }
-  environment_.slots_[slot_.exchange(-1)] = nullptr;
+  Slot* slot = slot_.load();
+  if (!slot) return false;
+  const Guard guard(slot->lock);
+  if (!slot_.compare_exchange_strong(slot, nullptr)) return false;
+  slot->loop = nullptr;
   --environment_.active_;
   return true;
 }
 
-bool Loop::push(Coroutine& coroutine) {
-  // One that yields does not wait for its own turn to end.
-  Nanoseconds wait = running_ && running_ != &coroutine ? usual_turn_ : 0;
+// Returns false if it must stay, because its set cannot be nested.
+bool Loop::retire(Slot& slot) {
   {
-    const Guard guard(ready_.lock);
-    if (!has_slot()) return false;
-    wait += ready_.work();
-    ready_.push(coroutine);
+    const Guard guard(slot.lock);
+    if (slot_.load() == &slot && !environment_.give_away(slot)) return false;
   }
-  if (wait > kWorthHelp && environment_.slots_.size() > 1) environment_.wake_another_loop();
+  release_slot();
   return true;
+}
+
+// A coroutine is light while it has credit, which it earns by waiting and its turns use up. It owes for its
+// last turn only. A new one has some.
+bool Loop::goes_past_queue(Coroutine& coroutine, const Slot& slot) const {
+  const Nanoseconds waited = std::max<Nanoseconds>(turn_began() - coroutine.last_ran_, 0);
+  if (&coroutine != running_)
+    coroutine.credit_ =
+        coroutine.last_ran_ == 0 ? 1 : std::min(coroutine.credit_ + waited / kWaitsPerCredit, kMostCredit);
+  const Coroutine* oldest = slot.ready.front();
+  // A crowd that one turn wakes would only make a second long queue.
+  return oldest && oldest->time_queued(turn_began()) > kLongWait && coroutine.credit_ > 0 && !has_woken_ &&
+         environment_.host_.fill_slot;
+}
+
+bool Loop::push(Coroutine& coroutine) {
+  Slot* slot = slot_.load();
+  if (!slot) return false;
+  // One that yields does not wait for its own turn to end.
+  const bool is_woken_by_turn = running_ && running_ != &coroutine;
+  Nanoseconds wait = is_woken_by_turn ? running_->waking_turn_us_ * kMicrosecond : 0;
+  {
+    const Guard guard(slot->lock);
+    if (slot_.load(std::memory_order_relaxed) != slot) return false;
+    wait += slot->work();
+    const bool goes_past = goes_past_queue(coroutine, *slot);
+    coroutine.note_woken(turn_began());
+    (goes_past ? slot->light : slot->ready).push(coroutine);
+  }
+  has_woken_ = is_woken_by_turn;
+  if (wait > kWorthHelp) ask_for_help();
+  return true;
+}
+
+// A loop that falls idle later looks for work by itself.
+void Loop::ask_for_help() {
+  if (!found_no_help_) found_no_help_ = environment_.limit() == 1 || !environment_.wake_another_loop();
 }
 
 void Loop::hand(Coroutine& coroutine) {
@@ -79,22 +115,28 @@ void Loop::withdraw(Coroutine& coroutine) {
     const Guard guard(environment_.inbox_.lock);
     if (coroutine.link.is_linked()) break;
   }
-  take_from(environment_.inbox_, SIZE_MAX);
+  Slot& slot = *slot_.load();
+  empty_inbox(slot);
   if (ranking_) ranking_->forget(coroutine);
-  const Guard guard(ready_.lock);
-  ready_.remove(coroutine);
+  const Guard guard(slot.lock);
+  slot.ready.remove(coroutine);
 }
 
-Coroutine* Loop::pop() {
-  if (ready_.empty()) return nullptr;
+// Light coroutines get at most as much of a busy loop's time as the others.
+Coroutine* Loop::pop(Slot& slot) {
+  if (slot.queued() == 0) return nullptr;
   if (ranking_) [[unlikely]] {
-    Coroutine& chosen = ranking_->choose(ready_);
+    Coroutine& chosen = ranking_->choose(slot.ready);
     withdraw(chosen);
     return &chosen;
   }
-  const Guard guard(ready_.lock);
-  Coroutine* coroutine = ready_.pop();
-  if (const Coroutine* following = ready_.front();
+  const Guard guard(slot.lock);
+  if (!slot.light.empty() && (light_balance_ >= 0 || slot.ready.empty())) [[unlikely]] {
+    source_ = Source::kLight;
+    return slot.light.pop();
+  }
+  Coroutine* coroutine = slot.ready.pop();
+  if (const Coroutine* following = slot.ready.front();
       following && turn_began() - following->last_ran() > kCoolsAfter)
     prefetch(*following);
   return coroutine;
@@ -109,105 +151,87 @@ void Loop::prefetch(const Coroutine& coroutine) const {
 }
 
 Coroutine* Loop::pop_deferred() {
-  RunQueue& deferred = environment_.deferred_;
+  auto& deferred = environment_.deferred_;
   if (deferred.empty()) return nullptr;
   const Guard guard(deferred.lock);
   Coroutine* coroutine = deferred.pop();
-  running_deferred_ = coroutine != nullptr;
+  if (coroutine) source_ = Source::kDeferred;
   return coroutine;
 }
 
-bool Loop::take_from(RunQueue& queue, size_t most) {
-  if (queue.empty()) return false;
-  List<Coroutine> taken;
+void Loop::adopt(Slot& slot, List<Coroutine>& coroutines) {
+  Nanoseconds wait = 0;
   {
-    const Guard guard(queue.lock);
-    for (; most != 0 && !queue.empty(); --most) taken.push_back(*queue.pop());
+    const Guard guard(slot.lock);
+    while (Coroutine* coroutine = slot_.load() == &slot ? coroutines.pop_front() : nullptr) {
+      wait = slot.work();
+      slot.ready.push(*coroutine);
+    }
   }
-  const bool any = !taken.empty();
-  while (Coroutine* coroutine = taken.pop_front()) environment_.schedule(*coroutine, this);
-  return any;
+  while (Coroutine* coroutine = coroutines.pop_front()) environment_.post(*coroutine);
+  if (wait > kWorthHelp) ask_for_help();
 }
 
-bool Loop::steal() {
-  const auto slots = environment_.slots_;
+void Loop::empty_inbox(Slot& slot) {
+  auto& inbox = environment_.inbox_;
+  if (inbox.empty()) return;
+  List<Coroutine> taken;
+  {
+    const Guard guard(inbox.lock);
+    while (Coroutine* coroutine = inbox.pop()) taken.push_back(*coroutine);
+  }
+  adopt(slot, taken);
+}
+
+bool Loop::steal(Slot& slot) {
+  const auto slots = environment_.slots();
   for (size_t i = 1; i < slots.size(); ++i) {
-    Loop* victim = slots[(slot() + i) % slots.size()].load();
-    if (victim && victim != this && take_from(victim->ready_, (victim->queued() + 1) / 2)) {
-      counts.steals.add(1);
-      return true;
+    Slot& victim = slots[(environment_.index_of(slot) + i) % slots.size()];
+    if (victim.queued() == 0) continue;
+    List<Coroutine> taken;
+    {
+      const Guard guard(victim.lock);
+      for (size_t count = (victim.queued() + 1) / 2; count != 0; --count) taken.push_back(*victim.pop());
     }
+    if (taken.empty()) continue;
+    counts.steals.add(1);
+    adopt(slot, taken);
+    // The others may be behind a long turn.
+    if (const Loop* loop = victim.loop.load();
+        victim.queued() != 0 && (!loop || now() - loop->turn_began() > kWorthHelp))
+      ask_for_help();
+    return true;
   }
   return false;
 }
 
-void Loop::poll(int timeout_ms) {
-  Environment& environment = environment_;
-  const Nanoseconds began = now();
-  long count = -1;
-  ++environment.polling_;
-  if (timeout_ms == 0) {
-    count = environment.poller_.wait(events_, 0);
-  } else {
-    const Environment::Host& host = environment.host_;
-    is_idle_.store(true, std::memory_order_relaxed);
-    const bool last = ++environment.idle_ == environment.active_;
-    if (!environment.has_queued_work()) {
-      if (last && host.fell_idle) host.fell_idle(turn_began());
-      counts.sleeps.add(1);
-      count = environment.poller_.wait(events_, timeout_ms);
-    }
-    is_idle_.store(false, std::memory_order_relaxed);
-    --environment.idle_;
-  }
-  counts.polls.add(1);
-  deliver_events(count, began);
-  // A poll on several sockets can be answered from its edges only if none has been left behind.
-  const bool takes_all =
-      began - environment.asked_at_.load(std::memory_order_relaxed) < Environment::kAskingLasts;
-  for (int round = 1; takes_all && count == std::ssize(events_) && round < kMostRounds; ++round)
-    deliver_events(count = environment.poller_.wait(events_, 0), began);
-  if (count >= 0 && count < std::ssize(events_))
-    environment.caught_up_after_.store(began, std::memory_order_relaxed);
-  --environment.polling_;
-  polled_at_ = stopwatch_.read_exactly();
-  clock_.store(polled_at_, std::memory_order_relaxed);
-  turns_before_poll_ = ready_.size();
-  if (environment.host_.polled) environment.host_.polled(polled_at_);
-}
-
-void Loop::deliver_events(long count, Nanoseconds polled_after) {
-  for (long i = 0; i < count; ++i) __builtin_prefetch(Poller::channel_in(events_[i].data.u64));
-  for (long i = 0; i < count; ++i) {
-    const uint64_t data = events_[i].data.u64;
-    if (data >= Poller::kTags) {
-      Poller::channel_in(data)->notify(events_[i].events, this, Poller::is_current(data) ? polled_after : 0);
-    } else if (data == Poller::kWakeUpTag) {
-      environment_.is_waking_ = false;
-    } else {
-      environment_.timers_[data - Environment::kFirstTimerTag].expire(*this);
-    }
-  }
-}
-
 Coroutine* Loop::next(int timeout_ms) {
-  for (bool slept = false; has_slot();) {
-    take_from(environment_.inbox_, SIZE_MAX);
-    if (turns_before_poll_ == 0 && !ready_.empty() && turn_began() - polled_at_ > kPollInterval) poll(0);
+  for (bool slept = false; Slot* in_hand = slot_.load();) {
+    Slot& slot = *in_hand;
+    if (environment_.index_of(slot) >= environment_.limit() && retire(slot)) [[unlikely]]
+      break;
+    empty_inbox(slot);
+    if (turn_began() - polled_at_ > (turns_before_poll_ == 0 ? kPollInterval : kLongestBatch) &&
+        slot.queued() != 0)
+      poll(slot, 0);
     // Deferred coroutines get as much of a busy loop's time as all the others together.
-    Coroutine* coroutine = turn_began() >= deferred_due_ && !ready_.empty() ? pop_deferred() : nullptr;
-    if (!coroutine) coroutine = pop();
+    Coroutine* coroutine = turn_began() >= deferred_due_ && slot.queued() != 0 ? pop_deferred() : nullptr;
+    if (!coroutine) coroutine = pop(slot);
     if (!coroutine && !environment_.deferred_.empty()) {
-      poll(0);
-      coroutine = ready_.empty() ? pop_deferred() : pop();
+      poll(slot, 0);
+      coroutine = slot.queued() == 0 ? pop_deferred() : pop(slot);
     }
     if (coroutine) {
       turns_before_poll_ -= turns_before_poll_ != 0;
       return coroutine;
     }
-    if (steal()) continue;
+    // Its own events come first, so that coroutines stay where their sockets are.
+    if (environment_.slots().size() > 1 && environment_.has_queued_work()) {
+      if (polled_set_ != 0 || environment_.poller_.has_split_sets()) poll(slot, 0);
+      if (slot.queued() != 0 || steal(slot)) continue;
+    }
     if (slept) break;
-    poll(timeout_ms);
+    poll(slot, timeout_ms);
     slept = true;
   }
   return nullptr;
@@ -215,24 +239,35 @@ Coroutine* Loop::next(int timeout_ms) {
 
 void Loop::begin_turn(Coroutine& coroutine) {
   for (int spins = 0; coroutine.on_cpu_.load(std::memory_order_acquire); ++spins) {
-    if (spins > 1000) raw::call(SYS_sched_yield);
+    spins > 100 ? static_cast<void>(raw::call(SYS_sched_yield)) : raw::pause();
   }
   coroutine.on_cpu_.store(true, std::memory_order_relaxed);
   coroutine.loop = this;
-  usual_turn_ = coroutine.usual_turn_.load(std::memory_order_relaxed);
   running_ = &coroutine;
   counts.turns.add(1);
+  if (has_slot())
+    counts.queued_ns.add(std::min(coroutine.time_queued(turn_began()),
+                                  std::max<Nanoseconds>(turn_began() - coroutine.last_ran_, 0)));
 }
 
 Nanoseconds Loop::end_turn(Coroutine& coroutine) {
   const Nanoseconds time = std::max(stopwatch_.read(), turn_began());
   const Nanoseconds length = time - turn_began();
+  const Nanoseconds counted = std::min(length, kLongestCounted);
   clock_.store(time, std::memory_order_relaxed);
-  if (running_deferred_) deferred_due_ = time + length;
-  running_deferred_ = false;
+  if (has_slot()) counts.busy_ns.add(length);
+  const Source source = std::exchange(source_, Source::kReady);
+  if (source == Source::kDeferred) deferred_due_ = time + length;
+  light_balance_ =
+      std::min(light_balance_ + (source == Source::kLight ? -counted : counted), kLongestCounted);
+  light_balance_ = std::max(light_balance_, -kLongestCounted);
   running_ = nullptr;
-  coroutine.usual_turn_.store((usual_turn_ + std::min(length, 4 * kWorthHelp)) / 2,
+  if (std::exchange(has_woken_, false))
+    coroutine.waking_turn_us_ = std::max<Nanoseconds>(std::min(length, 8 * kWorthHelp) / kMicrosecond,
+                                                      coroutine.waking_turn_us_ * 3 / 4);
+  coroutine.usual_turn_.store((coroutine.usual_turn() + std::min(length, 4 * kWorthHelp)) / 2,
                               std::memory_order_relaxed);
+  coroutine.credit_ = std::max(coroutine.credit_, 0) - counted;
   coroutine.last_ran_ = time;
   return length;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <atomic>
+#include <bitset>
 #include <cstdint>
 
 #include "core/context.h"
@@ -11,7 +12,7 @@
 #include "core/environment.h"
 #include "core/lock.h"
 #include "core/ranking.h"
-#include "core/run_queue.h"
+#include "core/slot.h"
 #include "core/stopwatch.h"
 
 namespace coshim {
@@ -26,17 +27,27 @@ class Count {
   std::atomic<uint64_t> value_ = 0;
 };
 
+// docs/inspecting.md says what each counts.
+#define COSHIM_LOOP_COUNTERS(X) \
+  X(turns) X(parks) X(polls) X(sleeps) X(steals) X(wake_ups) X(busy_ns) X(queued_ns)
+
 class Loop {
  public:
   explicit Loop(Environment& environment) : environment_(environment) {}
 
   // False if all are taken.
   bool acquire_slot();
-  // Passes its queue to the other loops. Any thread may call it. False if it had no slot.
+  // Its queue stays with the slot. Any thread may call it. False if it had no slot.
   bool release_slot();
-  bool has_slot() const { return slot_.load() >= 0; }
+  bool has_slot() const { return slot_.load() != nullptr; }
   bool is_idle() const { return is_idle_.load(); }
-  int slot() const { return slot_.load(); }
+  int slot() const {
+    const Slot* slot = slot_.load();
+    return slot ? static_cast<int>(environment_.index_of(*slot)) : -1;
+  }
+  // The poller's sets that it keeps timers in, and that it waits on.
+  unsigned own_set() const { return own_set_; }
+  unsigned polled_set() const { return polled_set_; }
 
   // The next coroutine to run. Null when the loop has no slot, or when it slept, for at most
   // `timeout_ms`, and woke to nothing.
@@ -56,6 +67,8 @@ class Loop {
   void enter(Coroutine& coroutine) { enter(coroutine, root); }
   // Returns how long the turn took.
   Nanoseconds end_turn(Coroutine& coroutine);
+  // For a turn that has used a CPU for long, which events that are waiting for this loop may have noticed.
+  void note_computing(Nanoseconds length);
   // From here on another loop may run it.
   static void release(Coroutine& coroutine) { coroutine.on_cpu_.store(false, std::memory_order_release); }
 
@@ -71,40 +84,67 @@ class Loop {
   }
 
   Environment& environment() const { return environment_; }
-  size_t queued() const { return ready_.size(); }
+  size_t queued() const {
+    const Slot* slot = slot_.load();
+    return slot ? slot->queued() : 0;
+  }
   Nanoseconds turn_began() const { return clock_.load(std::memory_order_relaxed); }
 
   Context root;  // where the loop itself runs
   struct {
-    Count turns, parks, polls, sleeps, steals;
+#define COSHIM_DECLARE(name) Count name;
+    COSHIM_LOOP_COUNTERS(COSHIM_DECLARE)
+#undef COSHIM_DECLARE
   } counts;
+  Count events;  // from descriptors
 
  private:
   friend class Environment;
 
+  using NestedSets = std::bitset<Poller::kMostSets>;
+  enum class Source : uint8_t { kReady, kLight, kDeferred };
+
+  // Queues, in loop.cpp.
+  bool retire(Slot& slot);
+  bool goes_past_queue(Coroutine& coroutine, const Slot& slot) const;
   bool push(Coroutine& coroutine);
+  void ask_for_help();
   void hand(Coroutine& coroutine);
-  Coroutine* pop();
+  Coroutine* pop(Slot& slot);
   void prefetch(const Coroutine& coroutine) const;
   Coroutine* pop_deferred();
-  bool take_from(RunQueue& queue, size_t most);
-  bool steal();
-  void poll(int timeout_ms);
-  void deliver_events(long count, Nanoseconds polled_after);
+  void adopt(Slot& slot, List<Coroutine>& coroutines);
+  void empty_inbox(Slot& slot);
+  bool steal(Slot& slot);
+
+  // Events, in loop_polling.cpp.
+  void choose_set(Slot& slot, Nanoseconds time);
+  long sleep(const Poller::Set& set, int timeout_ms);
+  void poll(Slot& slot, int timeout_ms);
+  // True if the kernel may have more.
+  bool poll_set(unsigned index, int timeout_ms, Nanoseconds began, NestedSets& nested);
+  void deliver_events(Poller::Set& set, long count, Nanoseconds polled_after, NestedSets& nested);
 
   Environment& environment_;
-  RunQueue ready_;
   Ranking* ranking_ = nullptr;
-  std::atomic<int> slot_ = -1;          // changed under ready_.lock
+  std::atomic<Slot*> slot_ = nullptr;   // let go under the slot's lock
   std::atomic<Nanoseconds> clock_ = 0;  // read after each turn and each poll
   Stopwatch stopwatch_;
-  Nanoseconds usual_turn_ = 0;  // of the coroutine that is running
+  const Coroutine* running_ = nullptr;
+  Source source_ = Source::kReady;  // of the coroutine that is running
+  bool has_woken_ = false;          // in this turn
+  bool found_no_help_ = false;      // since the last poll
+  bool has_many_turns_ = false;     // in the last period
+  unsigned own_set_ = 0;
+  unsigned polled_set_ = 0;
   Nanoseconds polled_at_ = 0;
   size_t turns_before_poll_ = 0;
   Nanoseconds deferred_due_ = 0;
-  bool running_deferred_ = false;
-  const Coroutine* running_ = nullptr;
-  std::atomic<bool> is_idle_ = false;
+  Nanoseconds light_balance_ = 0;  // how much less time light coroutines have had than the others
+  Nanoseconds period_began_ = 0;
+  uint64_t turns_before_period_ = 0;
+  Nanoseconds computing_ = 0;  // in this period
+  alignas(kCacheLine) std::atomic<bool> is_idle_ = false;
   std::atomic<Coroutine*> handed_ = nullptr;
   Doorbell doorbell_;
   epoll_event events_[256];

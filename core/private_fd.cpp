@@ -51,9 +51,19 @@ long duplicate_high(int fd) {
 
 constinit std::atomic<int> PrivateFd::lowest_ = INT_MAX;
 
-void PrivateFd::set_number(int fd) {
-  lowest_ = std::min(lowest_.load(), fd);
-  number_ = fd;
+std::atomic<uint32_t>& PrivateFd::count_like(int fd) {
+  static constinit std::atomic<uint32_t> counts[2 * kHighEnough];
+  return counts[fd % std::size(counts)];
+}
+
+int PrivateFd::set_number(int fd) {
+  if (fd >= 0) {
+    lowest_ = std::min(lowest_.load(), fd);
+    ++count_like(fd);
+  }
+  const int old = number_.exchange(fd);
+  if (old >= 0) --count_like(old);
+  return old;
 }
 
 long PrivateFd::adopt(long opened) {
@@ -79,7 +89,7 @@ void PrivateFd::close() {
   {
     const Guard guard(registry_lock);
     registry.remove(*this);
-    fd = number_.exchange(-1);
+    fd = set_number(-1);
   }
   // Outside the lock: the last close of a socket can linger.
   raw::call(SYS_close, fd);
@@ -96,7 +106,7 @@ int PrivateFd::first_from(unsigned from) {
 }
 
 long PrivateFd::step_aside(int fd) {
-  if (fd < lowest_) return 0;
+  if (!is_private(fd)) return 0;
   const Guard guard(registry_lock);
   long result = 0;
   registry.visit([&](PrivateFd& candidate) {
@@ -114,8 +124,7 @@ Lock& PrivateFd::limit_lock() { return registry_lock; }
 void PrivateFd::lock_for_fork() { registry_lock.lock(); }
 
 void PrivateFd::unlock_after_fork(bool in_child) {
-  while (PrivateFd* fd = in_child ? registry.pop_front() : nullptr)
-    raw::call(SYS_close, fd->number_.exchange(-1));
+  while (PrivateFd* fd = in_child ? registry.pop_front() : nullptr) raw::call(SYS_close, fd->set_number(-1));
   registry_lock.unlock();
 }
 

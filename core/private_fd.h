@@ -37,7 +37,7 @@ class PrivateFd {
   // The lowest private descriptor that is at least `from`, or -1.
   static int first_from(unsigned from);
   static bool is_private(int fd) {
-    return fd >= lowest_.load(std::memory_order_relaxed) && first_from(fd) == fd;
+    return fd >= lowest_.load(std::memory_order_relaxed) && count_like(fd) != 0 && first_from(fd) == fd;
   }
   // Moves the private descriptor with this number, if there is one. The number stays open, for the
   // caller's dup2 to replace. Returns 1 if it moved, 0 if there was none, or -errno.
@@ -53,7 +53,10 @@ class PrivateFd {
   Link<PrivateFd> link;
 
  private:
-  void set_number(int fd);
+  // How many private numbers have the same low bits, which spares nearly all others the lock.
+  static std::atomic<uint32_t>& count_like(int fd);
+  // Needs the lock. Returns the old one.
+  int set_number(int fd);
 
   static std::atomic<int> lowest_;
   std::atomic<int> number_ = -1;

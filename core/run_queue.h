@@ -5,11 +5,10 @@
 
 #include "core/coroutine.h"
 #include "core/list.h"
-#include "core/lock.h"
 
 namespace coshim {
 
-// Changing it needs `lock` held. Its size can be read without, as a hint.
+// Changing it needs its owner's lock. Its size can be read without, as a hint.
 class RunQueue {
  public:
   size_t size() const { return size_.load(std::memory_order_relaxed); }
@@ -21,7 +20,7 @@ class RunQueue {
   void push(Coroutine& coroutine) {
     coroutines_.push_back(coroutine);
     size_.store(size() + 1, std::memory_order_relaxed);
-    work_ += coroutine.queued_work_ = coroutine.usual_turn_.load(std::memory_order_relaxed);
+    work_ += coroutine.queued_work_ = coroutine.usual_turn();
   }
 
   void remove(Coroutine& coroutine) {
@@ -35,8 +34,6 @@ class RunQueue {
     if (coroutine) remove(*coroutine);
     return coroutine;
   }
-
-  Lock lock;
 
  private:
   List<Coroutine> coroutines_;

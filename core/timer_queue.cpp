@@ -33,9 +33,8 @@ long TimerQueue::open(clockid_t clock) {
   return error;
 }
 
-void TimerQueue::add(Coroutine& coroutine, Nanoseconds time) {
-  coroutine.alarm_.time = time;
-  coroutine.alarm_.owner = &coroutine;
+void TimerQueue::add(Coroutine& coroutine) {
+  const Nanoseconds time = coroutine.alarm_.time;
   const Guard guard(lock_);
   heap_.insert(coroutine.alarm_);
   if (time >= set_for_) return;
@@ -52,9 +51,9 @@ void TimerQueue::expire(Loop& from) {
   const Guard guard(lock_);
   const Nanoseconds time = now(clock_);
   while (heap_.earliest() && heap_.earliest()->time <= time) {
-    auto& alarm = static_cast<Coroutine::Alarm&>(*heap_.earliest());
+    Timer& alarm = *heap_.earliest();
     heap_.remove(alarm);
-    alarm.owner->wake(Wake::kTimeout, &from);
+    Coroutine::owner_of(alarm).wake(Wake::kTimeout, &from);
   }
   set_for_ = heap_.earliest() ? heap_.earliest()->time : kNever;
   if (set_for_ != kNever) timer_.set(with_slack(set_for_));

@@ -26,15 +26,18 @@ class TimerQueue {
   long open(clockid_t clock);
   const PrivateFd& fd() const { return timer_.fd(); }
 
-  void add(Coroutine& coroutine, Nanoseconds time);
+  // For the time that is in its alarm.
+  void add(Coroutine& coroutine);
   void cancel(Coroutine& coroutine);
+  bool is_due() const { return set_for_ != kNever && set_for_ <= now(clock_); }
   // Wakes those whose time has come.
   void expire(Loop& from);
 
  private:
   Lock lock_;
   TimerHeap heap_;
-  Nanoseconds set_for_ = kNever;  // never later than the earliest deadline; cancelling leaves it alone
+  std::atomic<Nanoseconds> set_for_ =
+      kNever;  // never later than the earliest deadline; cancelling leaves it alone
   clockid_t clock_ = CLOCK_MONOTONIC;
   KernelTimer timer_;
 };

@@ -27,7 +27,8 @@ add_library(coshim_preload SHARED
   threads/identity/identity.cpp threads/identity/proc_files.cpp threads/kernel_state/credentials.cpp
   threads/kernel_state/dedication.cpp threads/kernel_state/seccomp.cpp threads/kernel_state/tracing.cpp
   threads/process/clone.cpp threads/process/exec.cpp threads/process/lifetime.cpp
-  threads/scheduler/call_history.cpp threads/scheduler/cpus.cpp threads/scheduler/fairness.cpp
+  threads/scheduler/call_history.cpp threads/scheduler/capacity.cpp threads/scheduler/cpus.cpp
+  threads/scheduler/fairness.cpp
   threads/scheduler/monitor.cpp threads/scheduler/pool.cpp threads/scheduler/stacks.cpp
   threads/scheduler/table.cpp threads/scheduler/worker.cpp threads/signals/actions.cpp threads/signals/calls.cpp
   threads/signals/cancellation.cpp threads/signals/delivery.cpp threads/signals/ordering.cpp

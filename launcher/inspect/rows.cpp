@@ -25,48 +25,13 @@ Wait wait_of_parked(const std::string& reason, uintptr_t object) {
   return wait;
 }
 
-// Which clock each timer is on. A timer only knows its neighbour on the way to the root of its heap.
-class Timers {
- public:
-  Timers(const Runtime& runtime, const std::vector<Task>& tasks) : layout_(runtime.layout()) {
-    if (tasks.empty()) return;
-    const uintptr_t environment = tasks[0][layout_.task_environment];
-    clocks_[runtime.read(environment, layout_.environment_realtime_timers)] = CLOCK_REALTIME;
-    clocks_[runtime.read(environment, layout_.environment_monotonic_timers)] = CLOCK_MONOTONIC;
-    clocks_.erase(0);
-    for (const Task& task : tasks) {
-      if (task[layout_.task_timer_before] != 0) before_[timer_of(task)] = task[layout_.task_timer_before];
-    }
-    monotonic_now_ = runtime.process().monotonic_now();
-  }
-
-  std::optional<double> seconds_left(const Task& task) {
-    uintptr_t timer = timer_of(task);
-    if (!clocks_.contains(timer) && task[layout_.task_timer_before] == 0) return std::nullopt;
-    std::vector<uintptr_t> passed;
-    while (!clocks_.contains(timer) && before_.contains(timer)) {
-      passed.push_back(timer);
-      timer = before_.extract(timer).mapped();
-    }
-    const auto deadline = static_cast<int64_t>(task[layout_.task_deadline]);
-    const auto known = clocks_.find(timer);
-    // If the heap changed while it was read, the deadline's size has to tell.
-    const bool is_real = known != clocks_.end() ? known->second == CLOCK_REALTIME : deadline > real_now_ / 2;
-    if (known != clocks_.end()) {
-      for (const uintptr_t each : passed) clocks_[each] = is_real ? CLOCK_REALTIME : CLOCK_MONOTONIC;
-    }
-    return seconds_between(is_real ? real_now_ : monotonic_now_, deadline);
-  }
-
- private:
-  uintptr_t timer_of(const Task& task) const { return task.address + layout_.task_timer.offset; }
-
-  const Description& layout_;
-  std::unordered_map<uintptr_t, uintptr_t> before_;
-  std::unordered_map<uintptr_t, clockid_t> clocks_;
-  int64_t monotonic_now_ = 0;
-  int64_t real_now_ = nanoseconds_on(CLOCK_REALTIME);
-};
+std::optional<double> seconds_left(const Runtime& runtime, const Task& task) {
+  const auto deadline = static_cast<int64_t>(task[runtime.layout().task_deadline]);
+  if (deadline == INT64_MAX) return std::nullopt;
+  const bool is_real_time = task[runtime.layout().task_deadline_is_real_time] != 0;
+  return seconds_between(is_real_time ? nanoseconds_on(CLOCK_REALTIME) : runtime.process().monotonic_now(),
+                         deadline);
+}
 
 // Tells a join and a mutex from other futexes, by the thread that each names.
 class Futexes {
@@ -141,11 +106,10 @@ Row summarise(const Runtime& runtime, const Task& task) {
 
 std::vector<Row> list_coroutines(const Runtime& runtime) {
   const std::vector<Task> tasks = runtime.tasks();
-  Timers timers(runtime, tasks);
   std::vector<Row> rows;
   for (const Task& task : tasks) {
     Row& row = rows.emplace_back(summarise(runtime, task));
-    if (row.state == "waiting") row.wait.seconds_left = timers.seconds_left(task);
+    if (row.state == "waiting") row.wait.seconds_left = seconds_left(runtime, task);
   }
   Descriptors descriptors(runtime.process());
   Futexes futexes(runtime, tasks);

@@ -15,7 +15,7 @@ namespace {
 
 using queue::dry_run::time_skipped;
 
-constinit Next next, next_time, next_gettimeofday;
+constinit Next next, next_clock, next_resolution, next_time, next_gettimeofday;
 bool leads_to_libc = false;
 
 bool needs_kernel(clockid_t clock) {
@@ -27,12 +27,18 @@ bool needs_kernel(clockid_t clock) {
 
 void look_up_clock_hook() {
   next.get<void>("clock_gettime");
+  next_clock.get<void>("clock");
+  next_resolution.get<void>("clock_getres");
   next_time.get<void>("time");
   next_gettimeofday.get<void>("gettimeofday");
 }
 
 void find_direct_clock_hook() {
-  leads_to_libc = next.get<void>("clock_gettime") == libc_function("clock_gettime");
+  const auto is_libcs = [](Next& hook, const char* name) {
+    return hook.get<void>(name) == libc_function(name);
+  };
+  leads_to_libc = is_libcs(next, "clock_gettime") && is_libcs(next_clock, "clock") &&
+                  is_libcs(next_resolution, "clock_getres");
 }
 
 COSHIM_EXPORT int clock_gettime(clockid_t clock, timespec* time) noexcept {
@@ -44,6 +50,19 @@ COSHIM_EXPORT int clock_gettime(clockid_t clock, timespec* time) noexcept {
   const int result = read(clock, time);
   if (result == 0) *time = to_timespec(to_nanoseconds(*time) + time_skipped);
   return result;
+}
+
+COSHIM_EXPORT int clock_getres(clockid_t clock, timespec* time) noexcept {
+  if (needs_kernel(clock) && leads_to_libc) return static_cast<int>(syscall(SYS_clock_getres, clock, time));
+  return next_resolution.get<decltype(clock_getres)>("clock_getres")(clock, time);
+}
+
+// libc's does not come by clock_gettime's hook.
+COSHIM_EXPORT clock_t clock() noexcept {
+  if (!leads_to_libc) return next_clock.get<decltype(clock)>("clock")();
+  timespec time{};
+  if (syscall(SYS_clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &time) != 0) return -1;
+  return to_nanoseconds(time) / (kSecond / CLOCKS_PER_SEC);
 }
 
 COSHIM_EXPORT time_t time(time_t* seconds) noexcept {

@@ -30,7 +30,6 @@ constexpr uint32_t kCounterOffsets[] = {COSHIM_COUNTERS(COUNTER_OFFSET)};
 
 static_assert(static_cast<int>(Mode::kNative) == 4 && static_cast<int>(WaitReason::kCondition) == 10);
 static_assert(static_cast<int>(Wake::kWaiting) == 0);
-static_assert(sizeof Loop::counts == 5 * sizeof(uint64_t));
 static_assert(sizeof(Stubs::Point) == sizeof(StubPoint) &&
               offsetof(Stubs::Point, moved) == offsetof(StubPoint, moved) &&
               offsetof(Stubs::Point, resume) == offsetof(StubPoint, resume));
@@ -42,7 +41,7 @@ extern "C" constexpr Description coshim_description = {
     .modes = "idle threads overlap queue native ",
     .wait_reasons = "none accept connect read write poll sleep futex signal child condition ",
     .counters = COSHIM_COUNTERS(COSHIM_WORD),
-    .loop_counters = "turns parks polls sleeps steals ",
+    .loop_counters = COSHIM_LOOP_COUNTERS(COSHIM_WORD),
 
     .context = {arch::kContextBytes, arch::kSavedInContext},
     .gate = {sizeof(GateFrame) + arch::kRedZone, arch::kSavedInGate},
@@ -65,8 +64,6 @@ extern "C" constexpr Description coshim_description = {
     .loop_turn_began = FIELD(CountedLoop, clock_),
     .worker_kernel_id = FIELD(Worker, kernel_id),
     .worker_cpu_charged = FIELD(Worker, cpu_time_charged_),
-    .environment_realtime_timers = FIELD(Environment, timers_[1].heap_.root_),
-    .environment_monotonic_timers = FIELD(Environment, timers_[0].heap_.root_),
     .table_slots = FIELD(ThreadTable, slots_),
     .table_used = FIELD(ThreadTable, used_),
     .table_process_id = FIELD(ThreadTable, process_id_),
@@ -77,10 +74,8 @@ extern "C" constexpr Description coshim_description = {
     .task_wait_object = FIELD(Task, wait_object_),
     .task_last_ran = FIELD(Task, last_ran_),
     .task_loop = FIELD(Task, loop),
-    .task_environment = FIELD(Task, environment_),
-    .task_timer = FIELD(Task, alarm_),
     .task_deadline = FIELD(Task, alarm_.time),
-    .task_timer_before = FIELD(Task, alarm_.previous),
+    .task_deadline_is_real_time = FIELD(Task, is_alarm_real_time_),
     .task_stack_pointer = FIELD(Task, context.stack_pointer_),
     .task_shared_stack = FIELD(Task, context.shared_),
     .task_saved_frames = FIELD(Task, context.saved_),

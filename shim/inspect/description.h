@@ -20,10 +20,9 @@ inline constexpr char kHelperName[] = "coshim-queue";
 #define COSHIM_FIELDS(X)                                                                                   \
   X(status_mode) X(status_reason) X(status_counters) X(status_last_loop) X(status_helpers)                 \
   X(loop_before) X(loop_counts) X(loop_turn_began) X(worker_kernel_id) X(worker_cpu_charged)               \
-  X(environment_realtime_timers) X(environment_monotonic_timers)                                           \
   X(table_slots) X(table_used) X(table_process_id) X(table_base_id)                                        \
   X(task_wake) X(task_on_cpu) X(task_wait_reason) X(task_wait_object) X(task_last_ran) X(task_loop)        \
-  X(task_environment) X(task_timer) X(task_deadline) X(task_timer_before)                                  \
+  X(task_deadline) X(task_deadline_is_real_time)                                                           \
   X(task_stack_pointer) X(task_shared_stack) X(task_saved_frames) X(task_context)                          \
   X(shared_top) X(shared_occupant)                                                                         \
   X(thread_whole) X(thread_id) X(thread_name) X(thread_id_word) X(thread_in_runtime)                       \

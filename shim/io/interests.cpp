@@ -43,7 +43,7 @@ bool Interests::join() {
   if (!is_watchable_) return false;
   for (Interest& interest : all()) {
     const uint32_t events = interest.events & ~Channel::kOneAtATime;
-    if (interest.descriptor->watch(self_.environment().poller(), events | EPOLLIN) != 0) return false;
+    if (watch(self_, *interest.descriptor, events | EPOLLIN) != 0) return false;
   }
   self_.arm();
   for (Interest& each : all()) each.descriptor->channel.join(self_, each.waiter, each.events, each.seen);
@@ -56,8 +56,10 @@ void Interests::leave() {
 
 // poll may report what was true at any moment of the call, and must not miss what was true before it.
 bool Interests::edges_tell_all(Nanoseconds began) {
-  if (count_ > 1 && !self_.environment().has_reported_all_until(began)) return false;
+  const Channel& first = all_[0].descriptor->channel;
+  if (count_ > 1 && !self_.environment().poller().has_reported_all_until(first, began)) return false;
   for (Interest& each : all()) {
+    if (each.descriptor->channel.set() != first.set()) return false;
     each.is_readable = !each.descriptor->is_drained(each.descriptor->channel.edges());
     if (!each.descriptor->is_open() || (each.is_readable && !each.descriptor->became_readable_after(began)))
       return false;

@@ -45,6 +45,10 @@ bool Operation::allow_for_missing_events(Deadline& until) {
            (use([](int fd) { return events_of(fd, POLLRDHUP); }) & POLLRDHUP));
 }
 
+void Operation::pass_on() {
+  if (descriptor && descriptor->channel.has_queue_of_readers()) descriptor->channel.pass_on(self_.loop);
+}
+
 void Operation::renew_timeout() {
   if (deadline_ == kNever) return;
   deadline_ = Deadline::after(descriptor->timeout(direction_)).time;

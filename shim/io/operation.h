@@ -3,16 +3,29 @@
 
 #include <utility>
 
-#include "core/environment.h"
+#include "core/loop.h"
 #include "shim/io/descriptor.h"
 #include "shim/io/task.h"
 
 namespace coshim::io {
 
+// Registers a descriptor with the poller, near the loop that the task runs on. Returns 0 or -errno.
+[[gnu::always_inline]] inline long watch(Task& self, Descriptor& descriptor, uint32_t events) {
+  Poller& poller = self.environment().poller();
+  if (is_socket(descriptor.kind)) poller.follow(descriptor.channel, self.loop->polled_set());
+  return descriptor.watch(poller, events);
+}
+
 class Operation {
  public:
   [[gnu::always_inline]] Operation(Task& self, int fd, Direction direction)
       : descriptor(DescriptorTable::learn(fd)), self_(self), fd_(fd), direction_(direction) {}
+
+  Operation(const Operation&) = delete;
+  [[gnu::always_inline]] ~Operation() {
+    if (must_pass_on_) [[unlikely]]
+      pass_on();
+  }
 
   Kind kind() const { return descriptor ? descriptor->kind : Kind::kOther; }
 
@@ -34,10 +47,14 @@ class Operation {
       return -EAGAIN;
     }
     Deadline until = {deadline_};
-    if (descriptor->kind != Kind::kTcp && !allow_for_missing_events(until)) [[unlikely]]
-      return -kCannotWait;
+    if (descriptor->kind != Kind::kTcp) [[unlikely]] {
+      if (!allow_for_missing_events(until)) return -kCannotWait;
+      // Pools of threads read one pipe or datagram socket. Other modes may drop a task that has been woken.
+      must_pass_on_ = reason == WaitReason::kRead && self_.can_block_alone();
+      if (must_pass_on_) extra_events |= Channel::kOneAtATime;
+    }
     const uint32_t events = direction_ == Direction::kIn ? Channel::kReadable : Channel::kWritable;
-    if (descriptor->watch(self_.environment().poller(), events) != 0) [[unlikely]]
+    if (watch(self_, *descriptor, events) != 0) [[unlikely]]
       return -kCannotWait;
     ended_by_ =
         descriptor->channel.wait(self_, self_.waiter, events | extra_events, seen_, reason, fd_, until);
@@ -77,6 +94,7 @@ class Operation {
     deadline_ = Deadline::after(descriptor->timeout(direction_)).time;
     return has_waited_ = true;
   }
+  void pass_on();
   long outcome_of_last_wait(WaitReason reason);
   // Brings `until` forward if the wait may end unreported. False if it cannot be made at all.
   bool allow_for_missing_events(Deadline& until);
@@ -87,6 +105,7 @@ class Operation {
   Direction direction_;
   bool has_waited_ = false;
   bool is_presuming_ = false;
+  bool must_pass_on_ = false;
   bool wakes_early_ = false;  // the last wait was to end before the deadline
   uint8_t changes_before_ = 0;
   uint8_t retries_ = 0;

@@ -1,8 +1,11 @@
 #include "shim/status/cgroup.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <charconv>
 
+#include "asm/syscall.h"
 #include "core/message.h"
 #include "shim/status/text_file.h"
 
@@ -11,20 +14,29 @@ namespace {
 
 using std::string_view;
 
-// The numbers on the first line of a file. What is missing or not a number, as "max", is 0.
-std::pair<long, long> read_numbers(const Line& folder, const char* name) {
-  TextFile file(Line(folder.c_str(), "/", name).c_str());
-  const string_view line = file.next_line().value_or("");
+// What is missing or not a number, as "max", is 0.
+std::pair<long, long> numbers_in(string_view line) {
   std::pair<long, long> numbers;
   const char* next = std::from_chars(line.begin(), line.end(), numbers.first).ptr;
   if (next != line.end()) std::from_chars(next + 1, line.end(), numbers.second);
   return numbers;
 }
 
-// The least positive result of read(folder, is_unified). A container sees its own group as the root.
-template <class Read>
-uint64_t least_limit(const char* controller, Read read) {
-  uint64_t least = UINT64_MAX;
+long read_number(const Line& folder, const char* name) {
+  return numbers_in(TextFile(Line(folder.c_str(), "/", name).c_str()).next_line().value_or("")).first;
+}
+
+uint64_t cpus_in(long fd, long fixed_period) {
+  char text[64];
+  const long length = std::max(raw::call(SYS_pread64, fd, text, sizeof text, 0, 0), 0L);
+  auto [quota, period] = numbers_in({text, static_cast<size_t>(length)});
+  if (fixed_period != 0) period = fixed_period;
+  return quota > 0 && period > 0 ? (quota + period - 1) / period : UINT64_MAX;
+}
+
+// Calls visit(folder, is_unified), from the process's own group up. A container sees that as the root.
+template <class Visitor>
+void visit_groups(const char* controller, Visitor visit) {
   TextFile groups("/proc/self/cgroup");
   while (const auto line = groups.next_line()) {
     const auto names = [&](const char* end) {
@@ -35,28 +47,44 @@ uint64_t least_limit(const char* controller, Read read) {
     string_view group = *line;
     group.remove_prefix(std::min(group.find('/'), group.size()));
     for (;; group = {group.data(), group.rfind('/')}) {
-      const long limit = read(Line("/sys/fs/cgroup/", is_unified ? "" : controller, group), is_unified);
-      if (limit > 0) least = std::min<uint64_t>(least, limit);
+      visit(Line("/sys/fs/cgroup/", is_unified ? "" : controller, group), is_unified);
       if (group.find('/') == group.npos) break;
     }
   }
-  return least;
 }
 
 }  // namespace
 
-uint64_t cpu_limit() {
-  return least_limit("cpu", [](const Line& folder, bool is_unified) {
-    auto [quota, period] = read_numbers(folder, is_unified ? "cpu.max" : "cpu.cfs_quota_us");
-    if (!is_unified && quota > 0) period = read_numbers(folder, "cpu.cfs_period_us").first;
-    return quota > 0 && period > 0 ? (quota + period - 1) / period : 0;
+uint64_t memory_limit() {
+  uint64_t least = UINT64_MAX;
+  visit_groups("memory", [&](const Line& folder, bool is_unified) {
+    const long limit = read_number(folder, is_unified ? "memory.max" : "memory.limit_in_bytes");
+    if (limit > 0) least = std::min<uint64_t>(least, limit);
+  });
+  return least;
+}
+
+CpuQuota::CpuQuota() {
+  uint64_t least = UINT64_MAX;
+  visit_groups("cpu", [&](const Line& folder, bool is_unified) {
+    const Line path(folder.c_str(), is_unified ? "/cpu.max" : "/cpu.cfs_quota_us");
+    const long fd = raw::call(SYS_openat, AT_FDCWD, path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return;
+    const long period = is_unified ? 0 : read_number(folder, "cpu.cfs_period_us");
+    const uint64_t limit = cpus_in(fd, period);
+    of_others_ = std::min(of_others_, std::max(limit, least));
+    if (limit >= least && file_.number() >= 0) {
+      raw::call(SYS_close, fd);
+    } else if (file_.adopt(fd) == 0) {
+      least = limit;
+      period_ = period;
+    } else {
+      of_others_ = std::min({of_others_, limit, least});
+    }
   });
 }
 
-uint64_t memory_limit() {
-  return least_limit("memory", [](const Line& folder, bool is_unified) {
-    return read_numbers(folder, is_unified ? "memory.max" : "memory.limit_in_bytes").first;
-  });
-}
+// pread moves no offset, so it does no harm if the number has just become the program's.
+uint64_t CpuQuota::cpus() const { return std::min(of_others_, cpus_in(file_.number(), period_)); }
 
 }  // namespace coshim::cgroup

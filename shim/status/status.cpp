@@ -30,11 +30,10 @@ void write_lines(int fd) {
 #define COSHIM_WRITE(name) Line(#name " ", status.name.load()).write_to(fd);
   COSHIM_COUNTERS(COSHIM_WRITE)
 #undef COSHIM_WRITE
-  Line("turns ", sum_over_loops([](auto& counts) -> auto& { return counts.turns; })).write_to(fd);
-  Line("parks ", sum_over_loops([](auto& counts) -> auto& { return counts.parks; })).write_to(fd);
-  Line("polls ", sum_over_loops([](auto& counts) -> auto& { return counts.polls; })).write_to(fd);
-  Line("sleeps ", sum_over_loops([](auto& counts) -> auto& { return counts.sleeps; })).write_to(fd);
-  Line("steals ", sum_over_loops([](auto& counts) -> auto& { return counts.steals; })).write_to(fd);
+#define COSHIM_WRITE(name) \
+  Line(#name " ", sum_over_loops([](auto& counts) -> auto& { return counts.name; })).write_to(fd);
+  COSHIM_LOOP_COUNTERS(COSHIM_WRITE)
+#undef COSHIM_WRITE
 }
 
 void keep_reason(const Line& line) {

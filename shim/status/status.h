@@ -24,9 +24,11 @@ enum class Mode : uint8_t {
   X(coroutines_finished)   \
   X(preemptions)           \
   X(handoffs)              \
+  X(contended_locks) \
   X(trapped_calls)         \
   X(signals_delivered)     \
   X(dedicated_threads)     \
+  X(loops)                 \
   X(kernel_threads)        \
   X(kernel_threads_peak)   \
   X(holds)                 \

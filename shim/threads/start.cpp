@@ -56,7 +56,7 @@ void learn_from_kernel(Thread& main, SignalSet mask) {
 }
 
 // Returns 0 or -errno.
-long acquire_resources(unsigned slots, Thread*& main) {
+long acquire_resources(Thread*& main) {
   void* memory = allocate(sizeof(Thread));
   std::memset(__start_coshim_per_process, 0, __stop_coshim_per_process - __start_coshim_per_process);
   upcalls = {reap_thread, route_signals, has_held_signals};
@@ -65,9 +65,12 @@ long acquire_resources(unsigned slots, Thread*& main) {
   start_mappings();
   long result = monitor::prepare();
   status.kernel_threads = 1;
-  if (result == 0) result = pool::start(slots);
+  contention_counter = &status.contended_locks;
+  cpus::learn();
+  if (result == 0) result = pool::start(settings().loops != 0 ? settings().loops : cpus::count());
   if (result != 0) {
     monitor::abandon();
+    cpus::forget();
     return result;
   }
   main = new (memory) Thread(pool::environment());
@@ -85,15 +88,14 @@ bool become_coroutine(SignalSet mask, GateServer* gate, Action::Handler trap) {
   // handler.
   const auto fast_clock_reader = find_clock_reader();
   clock_reader = read_clock_by_call;
-  const unsigned cpus = usable_cpus();
-  const unsigned slots = settings().loops != 0 ? settings().loops : cpus;
   Thread* main = nullptr;
-  if (const long error = acquire_resources(slots, main)) {
+  if (const long error = acquire_resources(main)) {
     go_native(Line("the runtime cannot get what it needs: ", strerrordesc_np(-error)));
     return false;
   }
   arch::disown_restartable_sequences();
   learn_from_kernel(*main, mask);
+  const unsigned slots = pool::environment().limit();
   say_if_verbose("threads run as coroutines, on at most ", slots, slots == 1 ? " loop" : " loops");
   status.mode = Mode::kThreads;
   ++status.coroutines_started;

@@ -61,3 +61,24 @@ load oracle
 @test "scheduling/forking_workers_retire" { LOOPS=2 like_linux; }
 @test "scheduling/serves_page_faults" { like_linux; }
 @test "scheduling/many_starts" { like_linux; }
+@test "scheduling/busy_sockets" { LOOPS="2 8" like_linux; }
+@test "scheduling/process_clock" { like_linux trapped_calls -le 100; }
+
+# Waking every reader for each item would take 240,000 turns.
+@test "scheduling/readers_take_turns" { like_linux parks -le 60000; }
+
+# There are 256,000 timed waits and as many wakes.
+@test "scheduling/independent_work" { LOOPS="2 32" like_linux contended_locks -le 2560 wake_ups -le 2560; }
+
+@test "scheduling/pinned_from_outside" {
+  run_natively
+  EXPECT_COROUTINES=yes run_shimmed 2
+  expect_explanation 'main thread .* own affinity'
+}
+
+@test "scheduling/cpus_added" {
+  local quota period
+  read -r quota period < <(cat /sys/fs/cgroup/cpu.max /sys/fs/cgroup/cpu/cpu.cfs_{quota,period}_us | xargs)
+  [[ $quota != [0-9]* ]] || ((quota > period)) || skip "the cgroup allows one CPU"
+  LOOPS=auto like_linux loops -ge 2
+}

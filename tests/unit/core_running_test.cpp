@@ -315,7 +315,7 @@ TEST_F(Core, PrivateDescriptorsAreHighAndStepAsideWithoutLosingEvents) {
   EXPECT_EQ(fcntl(number, F_GETFD), FD_CLOEXEC);
   EXPECT_TRUE(PrivateFd::is_private(number));
   EXPECT_EQ(PrivateFd::step_aside(0), 0);
-  for (const int fd : {number, environment.timers(CLOCK_MONOTONIC).fd().number()}) {
+  for (const int fd : {number, environment.poller().sets()[0].timers[0].fd().number()}) {
     EXPECT_EQ(PrivateFd::step_aside(fd), 1);
     EXPECT_FALSE(PrivateFd::is_private(fd));
     EXPECT_EQ(close(fd), 0);
@@ -336,8 +336,9 @@ TEST_F(Core, AnotherThreadWakesASleepingLoop) {
 }
 
 TEST(Loops, AnIdleOneStealsHalfAndOneThatLeavesPassesItsQueueOn) {
-  Environment::Slot slots[2] = {};
-  Environment environment(slots, {});
+  Slot slots[2];
+  Poller::Set sets[2];
+  Environment environment(slots, sets, {});
   ASSERT_EQ(environment.open(), 0);
   Loop busy(environment), idle(environment), spare(environment);
   ASSERT_TRUE(busy.acquire_slot() && idle.acquire_slot());
@@ -351,10 +352,102 @@ TEST(Loops, AnIdleOneStealsHalfAndOneThatLeavesPassesItsQueueOn) {
   for (int i = 1; i < 8; ++i) EXPECT_EQ(idle.next(0), &jobs[i]);
 }
 
+TEST(Loops, ThoseBeyondTheLimitLeaveTheirWorkToTheOthers) {
+  Slot slots[2];
+  Poller::Set sets[2];
+  Environment environment(slots, sets, {});
+  ASSERT_EQ(environment.open(), 0);
+  Loop first(environment), second(environment);
+  ASSERT_TRUE(first.acquire_slot() && second.acquire_slot());
+  Job sleeper(environment, [](Job& self) { self.wait_until(Deadline::after(kMillisecond)); });
+  Job ready(environment, [](Job&) {});
+  environment.schedule(sleeper, &second);
+  second.run(*second.next(0));
+  environment.schedule(ready, &second);
+  ASSERT_EQ(environment.poller().split(1), 0);
+  environment.set_limit(1);
+  EXPECT_EQ(second.next(0), nullptr);
+  EXPECT_FALSE(second.has_slot() || second.acquire_slot() || environment.has_abandoned_slot());
+  while (!sleeper.is_done || !ready.is_done) {
+    if (Coroutine* next = first.next(1000)) first.run(*next);
+  }
+}
+
+TEST(Loops, ASlotWhoseSetIsSplitOffIsNotLeftEmpty) {
+  Slot slots[3];
+  Poller::Set sets[3];
+  Environment environment(slots, sets, {});
+  ASSERT_EQ(environment.open(), 0);
+  Loop first(environment), second(environment), third(environment);
+  ASSERT_TRUE(first.acquire_slot() && second.acquire_slot() && third.acquire_slot());
+  ASSERT_EQ(environment.poller().split(2), 0);
+  second.release_slot();
+  EXPECT_FALSE(environment.has_abandoned_slot());
+  third.release_slot();
+  ASSERT_TRUE(second.acquire_slot());
+  EXPECT_EQ(second.slot(), 2);
+  first.release_slot();
+  second.release_slot();
+  EXPECT_TRUE(environment.has_abandoned_slot());
+  environment.share_abandoned_slots();
+  EXPECT_FALSE(environment.has_abandoned_slot());
+}
+
+TEST(Poller, ASocketFollowsItsWaiterAndLosesNoEvent) {
+  Poller::Set sets[3];
+  Poller poller(sets);
+  ASSERT_EQ(poller.open(), 0);
+  ASSERT_TRUE(poller.split(1) == 0 && poller.split(2) == 0);
+  int ends[2];
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+  Channel channel;
+  std::minstd_rand random(1);
+  for (unsigned round = 0, last = 0; round < 500; ++round) {
+    const unsigned set = random() % 3;
+    char byte = 0;
+    ASSERT_EQ(write(ends[1], &byte, 1), 1);
+    poller.follow(channel, set);
+    if (!poller.is_watching(channel, Channel::kReadable)) {
+      ASSERT_EQ(poller.watch(channel, ends[0], Channel::kReadable), 0);
+    }
+    if (round == 0 || std::exchange(last, set) == set) {
+      EXPECT_EQ(channel.set(), last = set);
+    }
+    epoll_event event{};
+    for (unsigned each = 0; each < 3; ++each)
+      EXPECT_EQ(Poller::wait(sets[each], {&event, 1}, 0), each == channel.set());
+    ASSERT_EQ(read(ends[0], &byte, 1), 1);
+  }
+  for (const int fd : ends) close(fd);
+}
+
+TEST(Loops, ALightCoroutineGoesPastALongQueueOfHeavyOnes) {
+  Slot slots[1];
+  Poller::Set sets[1];
+  Environment environment(slots, sets, {.fill_slot = [] {}});
+  ASSERT_EQ(environment.open(), 0);
+  Loop loop(environment);
+  ASSERT_TRUE(loop.acquire_slot());
+  int heavy_turns = 0;
+  std::deque<Job> heavy;
+  const auto compute = [&](Job& self) {
+    for (;; self.yield(), ++heavy_turns) {
+      for (const Deadline end = Deadline::after(kMillisecond); end.remaining() != 0;) {
+      }
+    }
+  };
+  for (int i = 0; i < 16; ++i) environment.schedule(heavy.emplace_back(environment, compute), &loop);
+  while (heavy_turns < 32) loop.run(*loop.next(0));
+  Job light(environment, [](Job&) {});
+  environment.schedule(light, &loop);
+  EXPECT_EQ(loop.next(0), &light);
+}
+
 TEST(Loops, RacingWakersNeverLoseOrDoubleATurn) {
   constexpr int kJobs = 24, kRounds = 300;
-  Environment::Slot slots[3] = {};
-  Environment environment(slots, {});
+  Slot slots[3];
+  Poller::Set sets[2];
+  Environment environment(slots, sets, {});
   ASSERT_EQ(environment.open(), 0);
   std::deque<Job> jobs;
   std::atomic<int> rounds = 0;

@@ -15,8 +15,6 @@
 namespace coshim::threads {
 namespace {
 
-constexpr uintptr_t kCacheLine = 64;
-
 COSHIM_PER_PROCESS int main_exit_status = 0;
 
 [[noreturn]] void return_through_gate(void* thread) {

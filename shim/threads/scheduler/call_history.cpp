@@ -33,7 +33,8 @@ bool is_observed(long number) {
 }  // namespace
 
 bool hardly_ever_sleeps(long number) {
-  return syscalls::has(number, syscalls::kQuick) || !is_observed(number);
+  return !is_observed(number) ||
+         (syscalls::has(number, syscalls::kQuick) && scores[number].load(std::memory_order_relaxed) <= 1);
 }
 
 CallObserver::CallObserver(long number, bool enabled, uint32_t& random) {
@@ -60,7 +61,7 @@ void CallObserver::record() const {
 bool CallObserver::expects_sleep() const { return score_ >= kExpected; }
 
 void note_long_sleep(long number) {
-  if (is_observed(number)) scores[number] = std::max<int>(scores[number], 1);
+  if (is_observed(number)) scores[number] = std::max<int>(scores[number], kExpected);
 }
 
 }  // namespace coshim::threads

@@ -10,7 +10,7 @@ namespace coshim::threads {
 // Whether a worker that stays in this call is more likely to be waiting for a CPU than asleep.
 bool hardly_ever_sleeps(long number);
 
-// The monitor has found a worker in this call, so the next ones are watched.
+// The monitor has found a worker in this call, so the next ones are handed off until one has been quick.
 void note_long_sleep(long number);
 
 // Lives across one call.

@@ -4,34 +4,116 @@
 
 #include <algorithm>
 
+#include "core/memory.h"
 #include "shim/status/cgroup.h"
+#include "shim/threads/scheduler/monitor.h"
+#include "shim/threads/scheduler/pool.h"
+#include "shim/threads/scheduler/table.h"
 
 namespace coshim::threads {
 namespace {
 
-cpu_set_t allowed;
+constexpr Nanoseconds kCheckMainEvery = 10 * kMillisecond;
+// taskset -a changes one kernel thread after another.
+constexpr Nanoseconds kChangeTakes = 5 * kMillisecond;
+
+struct Affinity {
+  // Empty if the machine has more CPUs than a set holds.
+  static Affinity of(pid_t id) {
+    Affinity affinity;
+    raw::call(SYS_sched_getaffinity, id, sizeof affinity.set, &affinity.set);
+    return affinity;
+  }
+  unsigned count() const { return CPU_COUNT(&set); }
+  bool operator==(const Affinity& other) const { return CPU_EQUAL(&set, &other.set); }
+
+  cpu_set_t set{};
+};
+
+struct Cpus {
+  Lock lock;  // for `allowed`
+  Affinity allowed;
+  cgroup::CpuQuota* quota = nullptr;
+  unsigned count = 0;
+  Nanoseconds main_checked_at = 0;
+};
+
+COSHIM_PER_PROCESS Cpus state;
+
+Affinity allowed() {
+  const Guard guard(state.lock);
+  return state.allowed;
+}
+
+unsigned allow(const Affinity& affinity) {
+  const unsigned count = affinity.count() != 0 ? affinity.count() : kMaxLoops;
+  const uint64_t quota = count > 1 && state.quota ? state.quota->cpus() : count;
+  const Guard guard(state.lock);
+  state.allowed = affinity;
+  return state.count = std::min<uint64_t>(count, quota);
+}
 
 }  // namespace
 
-unsigned usable_cpus() {
-  allowed = {};
-  const unsigned cpus =
-      raw::call(SYS_sched_getaffinity, 0, sizeof allowed, &allowed) > 0 ? CPU_COUNT(&allowed) : kMaxLoops;
-  return cpus == 1 ? cpus : std::min<uint64_t>(cpus, cgroup::cpu_limit());
+void cpus::learn() {
+  state.quota = create<cgroup::CpuQuota>();
+  allow(Affinity::of(0));
+}
+
+void cpus::forget() {
+  if (state.quota) destroy(std::exchange(state.quota, nullptr));
+}
+
+unsigned cpus::count() { return state.count; }
+
+unsigned cpus::count_again() {
+  const Affinity own = Affinity::of(0);
+  if (own == allowed() || settings().pin) return allow(own);
+  for (const Slot& slot : pool::environment().slots()) {
+    const auto* worker = static_cast<Worker*>(slot.loop.load());
+    if (worker && Affinity::of(worker->id()) == own) return allow(own);
+  }
+  // New workers would inherit what was meant for the main thread, so that has a turn to see to it.
+  const Guard guard(table.lock);
+  if (Thread* main = table.main(); main && !main->bound_to) main->interrupt(nullptr);
+  return state.count;
+}
+
+void cpus::follow_main_affinity(Thread& main, Worker& worker) {
+  if (worker.turn_began() - state.main_checked_at < kCheckMainEvery) return;
+  state.main_checked_at = worker.turn_began();
+  if (settings().pin || process.all_threads_filtered || monitor::id() != main.id) return;
+  const Affinity wanted = Affinity::of(main.id);
+  if (wanted == allowed() || wanted == Affinity::of(0)) return;
+  sleep_while(0, 0, kChangeTakes);
+  if (Affinity::of(main.id) == Affinity::of(0)) return;
+  Worker* first = monitor::vacate_first_thread(monitor::Parent::kCaller);
+  if (!first) return;
+  first->has_own_state = true;
+  {
+    const Guard guard(table.lock);
+    main.bound_to = first;
+  }
+  ++status.dedicated_threads;
+  explain_fallback(
+      Line("the main thread has been given its own affinity, so it and those that it starts get "
+           "kernel threads of their own"));
 }
 
 void pin_to_slot(Worker& worker) {
+  const Affinity all = allowed();
   worker.pinned_slot = worker.slot();
-  if (worker.pinned_slot < 0 || CPU_COUNT(&allowed) == 0) return;
-  int skip = worker.pinned_slot % CPU_COUNT(&allowed);
+  if (worker.pinned_slot < 0 || all.count() == 0) return;
+  unsigned skip = worker.pinned_slot % all.count();
   int cpu = 0;
-  while (!CPU_ISSET(cpu, &allowed) || skip-- != 0) ++cpu;
+  while (!CPU_ISSET(cpu, &all.set) || skip-- != 0) ++cpu;
   cpu_set_t one{};
   CPU_SET(cpu, &one);
   raw::call(SYS_sched_setaffinity, 0, sizeof one, &one);
 }
 
-void unpin(pid_t id) { raw::call(SYS_sched_setaffinity, id, sizeof allowed, &allowed); }
+// Without the lock, which a forked child may find taken.
+void unpin(pid_t id) { raw::call(SYS_sched_setaffinity, id, sizeof state.allowed.set, &state.allowed.set); }
 
 void unpin(Worker& worker) {
   worker.pinned_slot = -1;

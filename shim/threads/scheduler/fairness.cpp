@@ -13,6 +13,8 @@ namespace {
 constexpr Nanoseconds kShortestTick = 125 * kMicrosecond;
 constexpr Nanoseconds kTimeSlice = Fairness::kTick * 3 / 4;
 constexpr Nanoseconds kComputing = kTimeSlice / 8;
+constexpr Nanoseconds kShortestSlice = 2 * kComputing;
+constexpr Nanoseconds kWatchingLasts = 4 * Fairness::kTick;
 // A worker that gets no CPU time may only be waiting for a CPU, which another thread would not cure.
 constexpr Nanoseconds kStalled = 8 * kMillisecond;
 constexpr long kMostDoublings = 4;
@@ -24,7 +26,34 @@ long major_faults() {
   return usage.ru_majflt;
 }
 
+// One that has hardly run may be asleep in a page fault, which a kick would withdraw from userfaultfd.
+bool preempt(Worker& worker, Nanoseconds length) {
+  if (worker.cpu_time_of_turn(length) < kComputing || worker.should_preempt.exchange(true)) return false;
+  if (worker.kick()) return true;
+  worker.should_preempt = false;
+  return false;
+}
+
 }  // namespace
+
+Nanoseconds Fairness::watch_events_from() const {
+  const Environment& environment = pool::environment();
+  const bool is_needed = next_check_ - computed_at_ < kWatchingLasts && !environment.has_idle_loop() &&
+                         !environment.has_free_slot();
+  return is_needed ? preempted_at_ + kShortestSlice : kNever;
+}
+
+void Fairness::preempt_for_event(Nanoseconds time) {
+  preempted_at_ = time;
+  if (pool::environment().has_idle_loop()) return;
+  for (const Slot& slot : pool::environment().slots()) {
+    auto* worker = static_cast<Worker*>(slot.loop.load());
+    if (worker && worker->current() && preempt(*worker, time - worker->turn_began())) {
+      computed_at_ = time;
+      return;
+    }
+  }
+}
 
 bool Fairness::check_turn(Worker& worker, Nanoseconds time, bool pages_are_being_read) const {
   const Nanoseconds length = time - worker.turn_began();
@@ -32,12 +61,9 @@ bool Fairness::check_turn(Worker& worker, Nanoseconds time, bool pages_are_being
   worker.deferrer.burst.push_for_owner();
   if (worker.may_be_asleep() || pages_are_being_read) return true;
   if (length < kTimeSlice) return false;
-  // One that has hardly run may be asleep in a page fault, which a kick would withdraw from userfaultfd.
-  if (worker.cpu_time_of_turn(length) >= kComputing && !worker.should_preempt.exchange(true) &&
-      !worker.kick())
-    worker.should_preempt = false;
+  preempt(worker, length);
   // On a crowded machine every worker stalls now and then, so each extra one makes us more patient.
-  const auto extra = static_cast<long>(status.kernel_threads - 1 - pool::environment().slots().size());
+  const auto extra = static_cast<long>(status.kernel_threads - 1 - pool::environment().limit());
   return length > kStalled << std::clamp(extra, 0L, kMostDoublings);
 }
 
@@ -53,23 +79,23 @@ Nanoseconds Fairness::check(Nanoseconds time) {
   const bool pages_are_being_read = fault_streak_ >= kFaultStreak;
   bool handed_off = false;
   is_calm_ = fault_streak_ == 0 && environment.active_loops() != 0;
-  for (const Environment::Slot& slot : environment.slots()) {
-    auto* worker = static_cast<Worker*>(slot.load());
+  for (const Slot& slot : environment.slots()) {
+    auto* worker = static_cast<Worker*>(slot.loop.load());
     if (!worker) continue;
     sleeps += worker->counts.sleeps.get();
-    if (worker->current() && time - worker->turn_began() > kTimeSlice) is_calm_ = false;
+    if (worker->current() && time - worker->turn_began() > kTimeSlice) computed_at_ = time;
     if (!check_turn(*worker, time, pages_are_being_read)) continue;
-    if (worker->may_be_asleep()) note_long_sleep(worker->call_number());
+    if (worker->is_in_call()) note_long_sleep(worker->call_number());
     pool::hand_off(*worker);
     handed_off = true;
   }
   // Loops that never got to sleep need another beside them, and a long turn may hold up a queue.
-  const bool saturated = sleeps == sleeps_ && environment.idle_loops() == 0;
+  const bool saturated = sleeps == sleeps_ && !environment.has_idle_loop();
   if (saturated || environment.has_queued_work()) environment.wake_another_loop();
 
   sleeps_ = sleeps;
   interval_ = handed_off || pages_are_being_read ? kShortestTick : std::min(2 * interval_, kTick);
-  is_calm_ = is_calm_ && interval_ == kTick;
+  is_calm_ = is_calm_ && interval_ == kTick && time - computed_at_ > kTick * 3 / 2;
   return next_check_ = time + interval_;
 }
 

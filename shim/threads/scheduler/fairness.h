@@ -16,6 +16,10 @@ class Fairness {
   // These two say when to call them again.
   Nanoseconds check(Nanoseconds time);
   Nanoseconds repeat_missed_kicks(Nanoseconds time);
+  // While every loop computes, an event pre-empts one, as a wake-up does in Linux. From when to watch for
+  // that.
+  Nanoseconds watch_events_from() const;
+  void preempt_for_event(Nanoseconds time);
   // Whether the last check found nothing to keep an eye on.
   bool is_calm() const { return is_calm_; }
 
@@ -26,6 +30,8 @@ class Fairness {
   Nanoseconds interval_ = kTick;
   Nanoseconds next_check_ = 0;
   Nanoseconds repeat_at_ = kNever;
+  Nanoseconds computed_at_ = 0;  // the last check that found a long turn
+  Nanoseconds preempted_at_ = 0;
   uint64_t sleeps_ = 0;
   long major_faults_ = 0;
   int fault_streak_ = 0;

@@ -1,5 +1,6 @@
 #include "shim/threads/scheduler/monitor.h"
 
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
 
@@ -7,6 +8,7 @@
 
 #include "core/memory.h"
 #include "core/timer_queue.h"
+#include "shim/threads/scheduler/capacity.h"
 #include "shim/threads/scheduler/fairness.h"
 #include "shim/threads/scheduler/pool.h"
 #include "shim/threads/scheduler/stacks.h"
@@ -58,6 +60,7 @@ struct Monitor {
   Lock request_lock;
   std::atomic<Request*> request = nullptr;
   Doorbell answered;
+  Lock moving_lock;  // before request_lock
   Doorbell moved;
   Worker* successor = nullptr;  // what the first kernel thread is about to become
 };
@@ -68,14 +71,6 @@ COSHIM_PER_PROCESS Monitor* monitor = nullptr;
 void set_alarm(Nanoseconds time) {
   monitor->alarm.set(time);
   if (monitor->is_woken) monitor->alarm.set(0);
-}
-
-bool all_loops_idle() {
-  return pool::environment().active_loops() != 0 &&
-         std::ranges::all_of(pool::environment().slots(), [](const auto& slot) {
-           const Loop* loop = slot.load();
-           return !loop || loop->is_idle();
-         });
 }
 
 // These three need state_lock.
@@ -89,15 +84,15 @@ void start_alarm(Nanoseconds time) {
 // False if a loop has work. Pairs with note_busy, which a loop calls after it has stopped being idle.
 bool try_to_fall_dormant() {
   const State before = monitor->state.exchange(State::kDormant);
-  if (!all_loops_idle()) monitor->state = before;
+  if (!pool::environment().are_all_loops_idle()) monitor->state = before;
   return monitor->state == State::kDormant;
 }
 
 // The alarm stays as it is if some other loop is making no progress.
 void put_alarm_off(Nanoseconds time) {
   Nanoseconds oldest = time;
-  for (const Environment::Slot& slot : pool::environment().slots()) {
-    if (const Loop* loop = slot.load(); loop && !loop->is_idle())
+  for (const Slot& slot : pool::environment().slots()) {
+    if (const Loop* loop = slot.loop.load(); loop && !loop->is_idle())
       oldest = std::min(oldest, loop->turn_began());
   }
   const Nanoseconds later = oldest + kAlarmAfter;
@@ -124,8 +119,23 @@ uint32_t wait_for_sources(Nanoseconds at_most) {
   return events[0].data.u32 | events[1].data.u32;
 }
 
-void sleep_until(Nanoseconds time) {
-  monitor->due = time;
+// Returns early if the monitor has something else to do.
+bool await_loop_event(Nanoseconds at_most) {
+  pollfd entries[] = {{pool::environment().poller().number(), POLLIN, 0},
+                      {monitor->sources.number(), POLLIN, 0}};
+  timespec timeout = to_timespec(at_most);
+  return raw::call(SYS_ppoll, entries, std::size(entries), &timeout, nullptr, 0) > 0 &&
+         entries[0].revents != 0;
+}
+
+void sleep_until(Nanoseconds time, Fairness& fairness) {
+  const Nanoseconds watch_from = monitor->state == State::kTicking ? fairness.watch_events_from() : kNever;
+  const bool watches = watch_from <= now();
+  monitor->due = time = watches ? time : std::min(time, watch_from);
+  if (watches) {
+    if (await_loop_event(Deadline{time}.remaining())) fairness.preempt_for_event(now());
+    time = 0;
+  }
   const uint32_t ready = wait_for_sources(Deadline{time}.remaining());
   monitor->due = kNever;
   if (ready & kAlarm) {
@@ -139,6 +149,7 @@ void sleep_until(Nanoseconds time) {
 
 // Returns the worker that this kernel thread must become, once another has taken its place.
 Worker* run_monitor() {
+  Capacity capacity;
   for (Fairness fairness;;) {
     if (Request* request = monitor->request.exchange(nullptr)) {
       request->result = request->function(request->argument);
@@ -147,6 +158,7 @@ Worker* run_monitor() {
       if (successor) return successor;
     }
     const Nanoseconds time = now();
+    capacity.adjust(time);
     Nanoseconds next = fairness.repeat_missed_kicks(time);
     if (monitor->state == State::kTicking) {
       const Nanoseconds tick = fairness.check(time);
@@ -157,7 +169,7 @@ Worker* run_monitor() {
         next = std::min(next, tick);
       }
     }
-    sleep_until(std::min({next, pool::adjust_workers(time), trim_stacks(time)}));
+    sleep_until(std::min({next, pool::adjust_workers(time), trim_stacks(time)}), fairness);
   }
 }
 
@@ -262,21 +274,24 @@ void end() {
   while (monitor->id != 0) raw::call(SYS_sched_yield);
 }
 
-Worker* vacate_first_thread() {
+Worker* vacate_first_thread(Parent parent) {
+  const Guard guard(monitor->moving_lock);
+  if (monitor->id != table.process_id()) return nullptr;
+  Stack stack;
   Worker* worker = nullptr;
-  const long result = run([&]() -> long {
-    if (monitor->id != table.process_id()) return -EBUSY;
-    const Stack stack = Stack::map(kStackBytes);
-    worker = pool::make_dedicated();
-    if (!stack || !worker) return -ENOMEM;
-    const long started =
-        pool::start_kernel_thread(stack.top, monitor->id, run_on_new_thread, &monitor->moved);
-    if (started < 0) return started;
+  run([&] { return (stack = Stack::map(kStackBytes)) && (worker = pool::make_dedicated()); });
+  const auto start = [&] {
+    const SignalSet mask = set_kernel_mask(kAllSignals);
+    const long result = pool::start_kernel_thread(stack.top, monitor->id, run_on_new_thread, &monitor->moved);
+    set_kernel_mask(mask);
+    return result;
+  };
+  if (!worker || (parent == Parent::kCaller ? start() : run(start)) < 0) return nullptr;
+  run([&] {
     worker->kernel_id = table.process_id();
     monitor->successor = worker;
     return 0;
   });
-  if (result != 0) return nullptr;
   monitor->moved.ring();
   return worker;
 }

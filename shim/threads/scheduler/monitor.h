@@ -37,8 +37,10 @@ long run(Function function) {
   return run([](void* argument) -> long { return (*static_cast<Function*>(argument))(); }, &function);
 }
 
+// Whose kernel state a new monitor inherits.
+enum class Parent : uint8_t { kMonitor, kCaller };
 // Moves the monitor to a new kernel thread and makes a dedicated worker of the first. Null on failure.
-Worker* vacate_first_thread();
+Worker* vacate_first_thread(Parent parent = Parent::kMonitor);
 // Ends its kernel thread, which must not be the first.
 void end();
 

@@ -1,6 +1,10 @@
 #include "shim/threads/scheduler/pool.h"
 
+#include <sys/resource.h>
 #include <sys/wait.h>
+
+#include <algorithm>
+#include <memory>
 
 #include "core/memory.h"
 #include "shim/threads/scheduler/cpus.h"
@@ -68,6 +72,15 @@ long start_loop() {
   return 0;
 }
 
+// All are opened at the start, since opening one later would take a number that the program may be counting
+// on. Each has three descriptors, which must be few beside the program's limit.
+size_t count_sets(unsigned loops) {
+  constexpr rlim64_t kDescriptorsForEach = 256;
+  rlimit64 limit{};
+  raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
+  return std::clamp<size_t>(limit.rlim_max / kDescriptorsForEach, 1, std::min(loops, Poller::kMostSets));
+}
+
 void prefetch(const Coroutine& coroutine) {
   const auto& thread = static_cast<const Thread&>(coroutine);
   prefetch_bytes(&thread, sizeof thread);
@@ -124,15 +137,27 @@ bool wake_spare() {
 
 }  // namespace
 
-long start(unsigned slots) {
-  auto* memory = static_cast<Environment::Slot*>(map_pages(slots * sizeof(Environment::Slot)));
+long start(unsigned loops) {
+  const size_t count = count_sets(loops);
+  auto* slots = static_cast<Slot*>(map_pages(kMaxLoops * sizeof(Slot)));
+  auto* sets = static_cast<Poller::Set*>(map_pages(count * sizeof(Poller::Set)));
+  if (!slots || !sets) return -ENOMEM;
+  std::uninitialized_value_construct_n(sets, count);
   const Environment::Host host = {fill_slot, monitor::note_idle, monitor::note_busy, prefetch};
-  pool.environment = memory ? create<Environment>(std::span(memory, slots), host) : nullptr;
+  pool.environment = create<Environment>(std::span(slots, kMaxLoops), std::span(sets, count), host);
   if (!pool.environment) return -ENOMEM;
+  set_limit(loops);
   long result = pool.environment->open();
   if (result == 0) result = start_loop();
-  if (result != 0) destroy(pool.environment);
+  if (result == 0) return 0;
+  destroy(pool.environment);
+  std::destroy_n(sets, count);
   return result;
+}
+
+void set_limit(unsigned loops) {
+  environment().set_limit(loops);
+  status.loops = loops;
 }
 
 Environment& environment() { return *pool.environment; }
@@ -146,11 +171,16 @@ void hand_off(Worker& worker) {
   worker.deferrer.burst.push_for_owner();
   ++status.handoffs;
   if (settings().pin) unpin(worker);
-  if (environment().idle_loops() == 0 || environment().has_queued_work()) environment().wake_another_loop();
+  if (environment().has_abandoned_slot()) {
+    fill_slot();
+  } else if (!environment().has_idle_loop() || environment().has_queued_work()) {
+    environment().wake_another_loop();
+  }
 }
 
 bool wait_for_slot(Worker& worker) {
-  if (environment().idle_loops() != 0 || !worker.acquire_slot()) {
+  const bool is_wanted = !environment().has_idle_loop() || environment().has_abandoned_slot();
+  if (!is_wanted || !worker.acquire_slot()) {
     // One that has forked is woken without a slot, to see whether it may go next time.
     for (wait_as_spare(worker); !worker.has_slot() && !worker.is_dismissed; wait_as_spare(worker))
       worker.must_stay = worker.must_stay && has_children_of_own();
@@ -176,12 +206,19 @@ Nanoseconds adjust_workers(Nanoseconds time) {
   if (pool.wants_worker.exchange(false) && environment().has_free_slot() && !wake_spare()) {
     process.is_short_of_workers = start_loop() != 0;
     if (process.is_short_of_workers) {
+      environment().share_abandoned_slots();
+      pool.wants_worker = environment().has_abandoned_slot();
       if (environment().active_loops() == 0) {
         pool.wants_worker = true;
         recall_worker();
       }
       return pool.retry_at = time + kRetryAfter;
     }
+  }
+  // Several may have been abandoned while it was wanted only once.
+  if (environment().has_abandoned_slot()) {
+    pool.wants_worker = true;
+    return time;
   }
   Nanoseconds next = kNever;
   if (pool.retires_nobody) return next;

@@ -10,7 +10,8 @@
 namespace coshim::threads::pool {
 
 // Makes the environment and its first loop. Returns 0 or -errno, with nothing left behind.
-long start(unsigned slots);
+long start(unsigned loops);
+void set_limit(unsigned loops);
 Environment& environment();
 
 // Finds a worker for a free slot: a spare one, or else a new one from the monitor.

@@ -93,6 +93,7 @@ void Worker::work() {
 }
 
 void Worker::run(Thread& thread) {
+  if (thread.id == table.process_id() && !is_dedicated) cpus::follow_main_affinity(thread, *this);
   // It was given a kernel thread of its own while it stood in a queue.
   if (thread.bound_to.load(std::memory_order_relaxed) && !is_dedicated) [[unlikely]]
     return environment().schedule(thread, this);
@@ -121,6 +122,7 @@ void Worker::run(Thread& thread) {
   current_.store(nullptr, std::memory_order_release);
   lone_reader_.end_turn(thread);
   charge(thread);
+  futex_waits.add(thread.wait_reason() == WaitReason::kFutex);
   if (!thread.has_exited) return release(thread);
   if (is_dedicated) is_dismissed = true;
   upcalls.reap_thread(thread, *this);
@@ -132,6 +134,7 @@ void Worker::charge(Thread& thread) {
   thread.cpu_time += used;
   cpu_time_charged_ += used;
   if (length >= kLongTurn) cpu_time_read_at_ = 0;
+  if (used >= kLongTurn && has_slot()) note_computing(used);
 }
 
 Nanoseconds Worker::cpu_time_of_turn(Nanoseconds length) const {

@@ -69,6 +69,7 @@ class Worker : public CountedLoop {
   void end_call() { calling_.store(nullptr, std::memory_order_release); }
   // Whether it is in a kernel call in which it may well be asleep.
   bool may_be_asleep() const;
+  bool is_in_call() const { return calling_.load() != nullptr; }
   long call_number() const { return call_number_; }
 
   // Interrupts the worker unless it is in a kernel call, other than one of `thread`'s.
@@ -93,6 +94,7 @@ class Worker : public CountedLoop {
   std::atomic<CrossCall*> cross_call = nullptr;  // for the kick's handler to run
   Registers* spare_registers = nullptr;
   io::Deferrer deferrer;
+  Count futex_waits;
 
   // The pool's.
   Link<Worker> link;

@@ -8,7 +8,7 @@ namespace {
 void preempt(Thread& self) {
   self.worker().should_preempt = false;
   ++status.preemptions;
-  self.give_way();
+  self.preempt();
 }
 
 // False if it must stay, with the result put by, to take a signal or to make the call again.
