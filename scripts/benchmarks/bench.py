@@ -14,6 +14,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import echo_scenarios
+import latency_scenarios
 import mariadb_scenarios
 import program_scenarios
 import queue_scenarios
@@ -24,7 +25,7 @@ from processes import ONE_CPU, PROGRAMS, output_of
 
 SCENARIOS = {scenario.name: scenario
              for module in (echo_scenarios, queue_scenarios, program_scenarios, server_scenarios,
-                            mariadb_scenarios)
+                            latency_scenarios, mariadb_scenarios)
              for scenario in module.SCENARIOS}
 SWITCH = "switch"  # a Google Benchmark program, which prints a table of its own
 NAMES = [*SCENARIOS, SWITCH]
