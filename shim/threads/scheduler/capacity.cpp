@@ -8,18 +8,23 @@
 namespace coshim::threads {
 namespace {
 
+constexpr Nanoseconds kCountCpusEvery = 100 * kMillisecond;
+constexpr Nanoseconds kSampleEvery = 10 * kMillisecond;
+// The monitor looks more often than this at loops that have work.
+constexpr Nanoseconds kPause = 40 * kMillisecond;
 constexpr Nanoseconds kPeriod = 100 * kMillisecond;
-constexpr Nanoseconds kCompareEvery = 3 * kSecond;
-constexpr int kMostDoublings = 8;
+constexpr int kMostDoublings = 6;
 constexpr int64_t kEnoughEvents = 50;
 constexpr int64_t kManyPreemptions = 10;
+// A second loop's wake-ups and cold caches show beside events that cost less than this.
+constexpr Nanoseconds kCheapEvent = 50 * kMicrosecond;
 // Work that keeps more CPUs than this busy is running in parallel.
 constexpr double kParallel = 1.6;
 constexpr double kSaturated = 0.9;
 
 }  // namespace
 
-Capacity::Usage Capacity::measure(Nanoseconds time) {
+void Capacity::sample(Nanoseconds time) {
   timespec cpu_time{};
   read_clock_by_call(CLOCK_PROCESS_CPUTIME_ID, &cpu_time);
   Usage totals = {time, to_nanoseconds(cpu_time), 0, 0, static_cast<int64_t>(status.preemptions.load())};
@@ -28,50 +33,57 @@ Capacity::Usage Capacity::measure(Nanoseconds time) {
     totals.lock_waits += static_cast<int64_t>(worker.futex_waits.get());
   });
   const Usage before = std::exchange(totals_, totals);
-  return {time - before.time, totals.cpu_time - before.cpu_time, totals.events - before.events,
-          totals.lock_waits - before.lock_waits, totals.preemptions - before.preemptions};
+  if (time - before.time > kPause) return;
+  for (const auto field :
+       {&Usage::time, &Usage::cpu_time, &Usage::events, &Usage::lock_waits, &Usage::preemptions})
+    period_.*field += totals.*field - before.*field;
 }
 
-Capacity::State Capacity::next_state(const Usage& period, Nanoseconds time) {
+Capacity::State Capacity::enter(State state, bool has_paid) {
+  streak_ = has_paid == had_paid_ ? std::min(streak_ + 1, kMostDoublings) : 1;
+  had_paid_ = has_paid;
+  periods_left_ = (has_paid ? 4 : 1) << std::min(streak_, has_paid ? 3 : kMostDoublings);
+  return state;
+}
+
+Capacity::State Capacity::next_state(const Usage& period) {
   const bool computes = period.preemptions > kManyPreemptions;
   const double gain = period.rate() / reference_.rate();
-  switch (state_) {
-    case State::kAll:
-      reference_ = period;
-      return time >= stays_until_ && period.events >= kEnoughEvents && period.lock_waits > period.events &&
-                     period.cpus() < kParallel && !computes
-                 ? State::kTrial
-                 : State::kAll;
-    case State::kTrial:
-      if (computes || gain < 0.95 || period.cpus() > 0.9 * gain * reference_.cpus()) {
-        stays_until_ = time + (kPeriod << (failed_trials_ = std::min(failed_trials_ + 1, kMostDoublings)));
-        return State::kAll;
-      }
-      failed_trials_ = 0;
-      reference_ = period;
-      stays_until_ = time + kCompareEvery;
-      return State::kOne;
-    case State::kOne:
-      if (time < stays_until_ && !computes && gain > 0.6 &&
-          (period.cpus() < kSaturated || reference_.cpus() > kSaturated * kSaturated))
-        return State::kOne;
+  periods_left_ -= periods_left_ != 0;
+  if (state_ == State::kOne) {
+    const bool is_same_load = !computes && gain > 0.5 &&
+                              (period.cpus() < kSaturated || reference_.cpus() > kSaturated * kSaturated);
+    if (is_same_load && periods_left_ != 0) return State::kOne;
+    periods_left_ = 0;
+    return State::kAll;
   }
-  stays_until_ = 0;
-  return State::kAll;
+  const Usage before = std::exchange(reference_, period);
+  if (state_ == State::kTrial) {
+    const bool has_paid = !computes && gain > 0.9 && period.cpus() < 0.9 * gain * before.cpus();
+    return enter(has_paid ? State::kOne : State::kAll, has_paid);
+  }
+  const bool may_pay = period.events >= kEnoughEvents && period.cpus() < kParallel && !computes &&
+                       (period.lock_waits > period.events || period.cpu_time < period.events * kCheapEvent);
+  return may_pay && periods_left_ == 0 ? State::kTrial : State::kAll;
 }
 
 void Capacity::adjust(Nanoseconds time) {
-  if (time - totals_.time < kPeriod || settings().loops != 0) return;
+  if (time - totals_.time < kSampleEvery) return;
   // The program's own filter may forbid the calls that this takes.
   const bool may_look = !process.all_threads_filtered;
-  const unsigned cpus = may_look ? cpus::count_again() : cpus::count();
-  if (may_look && cpus > 1) {
-    state_ = next_state(measure(time), time);
+  if (may_look && time - counted_at_ > kCountCpusEvery) {
+    counted_at_ = time;
+    cpus::count_again();
+  }
+  const unsigned most = settings().loops != 0 ? settings().loops : cpus::count();
+  if (may_look && most > 1) {
+    sample(time);
+    if (period_.time >= kPeriod || (state_ != State::kAll && period_.preemptions > kManyPreemptions))
+      state_ = next_state(std::exchange(period_, {}));
   } else {
     state_ = State::kAll;
-    totals_.time = time;
   }
-  pool::set_limit(state_ == State::kAll ? cpus : 1);
+  pool::set_limit(state_ == State::kAll ? most : 1);
 }
 
 }  // namespace coshim::threads

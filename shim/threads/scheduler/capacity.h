@@ -1,11 +1,13 @@
 // How many loops there may be: as many as the process has CPUs now, or one while more do no good.
 //
-// Threads that take turns at one lock, as under an interpreter, only pass it between CPUs. Where there are
-// signs of that, the monitor tries one loop, and keeps to it for a while if as much gets done for less.
+// Threads that take turns at one lock, as under an interpreter, only pass it between CPUs, and cheap events
+// cost more when loops take turns at them. Where there are signs of either, the monitor tries one loop.
 //
-//   kAll   -> kTrial   after a period of many lock waits for each event, on little more than one CPU
-//   kTrial -> kOne     if events came as fast and each cost less;  -> kAll if not, for longer each time
-//   kOne   -> kAll     when the load changes or a thread computes, and every few seconds to compare again
+//   kAll   -> kTrial   after a period of such work, on little more than one CPU
+//   kTrial -> kOne     if events came about as fast and each cost less;  -> kAll if not
+//   kOne   -> kAll     when the load changes or a thread computes, or to compare again
+//
+// The more trials in a row agree, the later the next one comes. Periods leave out pauses in the load.
 #pragma once
 
 #include <cstdint>
@@ -33,14 +35,18 @@ class Capacity {
     double cpus() const { return static_cast<double>(cpu_time) / static_cast<double>(time); }
   };
 
-  Usage measure(Nanoseconds time);
-  State next_state(const Usage& period, Nanoseconds time);
+  void sample(Nanoseconds time);
+  State next_state(const Usage& period);
+  State enter(State state, bool has_paid);
 
   State state_ = State::kAll;
   Usage totals_;
+  Usage period_;
   Usage reference_;  // the period before this state
-  Nanoseconds stays_until_ = 0;
-  int failed_trials_ = 0;
+  Nanoseconds counted_at_ = 0;
+  int periods_left_ = 0;
+  int streak_ = 0;
+  bool had_paid_ = false;
 };
 
 }  // namespace coshim::threads
