@@ -16,16 +16,16 @@ void Channel::notify(uint32_t events, Loop* from, Nanoseconds polled_after) {
   const Guard guard(queue_.lock);
   count_edge(events & EPOLLIN ? polled_after : 0);
   queue_.waiters.visit([&](Waiter& waiter) {
-    const bool is_wanted = for_everyone || (waiter.mask & events);
+    if (!for_everyone && !(waiter.mask & events)) return true;
     // One in another thread's environment may not run for a long time, so it stands in for nobody.
-    const bool is_last = !for_everyone && (waiter.mask & kOneAtATime) &&
-                         (!from || &from->environment() == &waiter.coroutine->environment());
-    if (is_wanted) queue_.wake(waiter, from);
-    return !is_last;
+    if ((waiter.mask & kOneAtATime) && (!from || &from->environment() == &waiter.coroutine->environment()))
+      events &= waiter.mask & kWritable ? ~kWritable : ~kReadable;
+    queue_.wake(waiter, from);
+    return for_everyone || events != 0;
   });
 }
 
-bool Channel::has_queue_of_readers() {
+bool Channel::has_waiters_in_line() {
   const Guard guard(queue_.lock);
   return !queue_.waiters.empty() && (queue_.waiters.back()->mask & kOneAtATime);
 }

@@ -18,7 +18,7 @@ class Channel {
  public:
   static constexpr uint32_t kReadable = EPOLLIN | EPOLLPRI | EPOLLRDHUP;
   static constexpr uint32_t kWritable = EPOLLOUT;
-  // For readers: an edge wakes only the first that has this bit. That one calls pass_on when it is done.
+  // An edge wakes only the first reader and writer with this bit. Each calls pass_on when it is done.
   static constexpr uint32_t kOneAtATime = EPOLLEXCLUSIVE;
 
   uint32_t edges() const { return edges_.load(std::memory_order_acquire); }
@@ -49,8 +49,8 @@ class Channel {
 
   // `polled_after` is a time before the kernel was asked, or 0 if these events are not its word on this file.
   void notify(uint32_t events, Loop* from, Nanoseconds polled_after = 0);
-  void pass_on(Loop* from) { notify(EPOLLIN, from); }
-  bool has_queue_of_readers();
+  void pass_on(Loop* from, uint32_t event = EPOLLIN) { notify(event, from); }
+  bool has_waiters_in_line();
   unsigned set() const { return set_.load(std::memory_order_relaxed); }
 
   // Has the next wait register the descriptor again, since its number may name another file by now.

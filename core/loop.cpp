@@ -132,7 +132,7 @@ Coroutine* Loop::pop(Slot& slot) {
   }
   const Guard guard(slot.lock);
   if (!slot.light.empty() && (light_balance_ >= 0 || slot.ready.empty())) [[unlikely]] {
-    source_ = Source::kLight;
+    source_.store(Source::kLight, std::memory_order_relaxed);
     return slot.light.pop();
   }
   Coroutine* coroutine = slot.ready.pop();
@@ -155,7 +155,7 @@ Coroutine* Loop::pop_deferred() {
   if (deferred.empty()) return nullptr;
   const Guard guard(deferred.lock);
   Coroutine* coroutine = deferred.pop();
-  if (coroutine) source_ = Source::kDeferred;
+  if (coroutine) source_.store(Source::kDeferred, std::memory_order_relaxed);
   return coroutine;
 }
 
@@ -256,7 +256,8 @@ Nanoseconds Loop::end_turn(Coroutine& coroutine) {
   const Nanoseconds counted = std::min(length, kLongestCounted);
   clock_.store(time, std::memory_order_relaxed);
   if (has_slot()) counts.busy_ns.add(length);
-  const Source source = std::exchange(source_, Source::kReady);
+  const Source source = source_.load(std::memory_order_relaxed);
+  source_.store(Source::kReady, std::memory_order_relaxed);
   if (source == Source::kDeferred) deferred_due_ = time + length;
   light_balance_ =
       std::min(light_balance_ + (source == Source::kLight ? -counted : counted), kLongestCounted);

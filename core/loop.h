@@ -88,6 +88,7 @@ class Loop {
     const Slot* slot = slot_.load();
     return slot ? slot->queued() : 0;
   }
+  bool runs_deferred() const { return source_.load(std::memory_order_relaxed) == Source::kDeferred; }
   Nanoseconds turn_began() const { return clock_.load(std::memory_order_relaxed); }
 
   Context root;  // where the loop itself runs
@@ -131,10 +132,10 @@ class Loop {
   std::atomic<Nanoseconds> clock_ = 0;  // read after each turn and each poll
   Stopwatch stopwatch_;
   const Coroutine* running_ = nullptr;
-  Source source_ = Source::kReady;  // of the coroutine that is running
-  bool has_woken_ = false;          // in this turn
-  bool found_no_help_ = false;      // since the last poll
-  bool has_many_turns_ = false;     // in the last period
+  std::atomic<Source> source_ = Source::kReady;  // of the coroutine that is running
+  bool has_woken_ = false;                       // in this turn
+  bool found_no_help_ = false;                   // since the last poll
+  bool has_many_turns_ = false;                  // in the last period
   unsigned own_set_ = 0;
   unsigned polled_set_ = 0;
   Nanoseconds polled_at_ = 0;

@@ -46,7 +46,8 @@ bool Operation::allow_for_missing_events(Deadline& until) {
 }
 
 void Operation::pass_on() {
-  if (descriptor && descriptor->channel.has_queue_of_readers()) descriptor->channel.pass_on(self_.loop);
+  if (descriptor && descriptor->channel.has_waiters_in_line())
+    descriptor->channel.pass_on(self_.loop, direction_ == Direction::kIn ? EPOLLIN : EPOLLOUT);
 }
 
 void Operation::renew_timeout() {

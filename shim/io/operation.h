@@ -49,8 +49,8 @@ class Operation {
     Deadline until = {deadline_};
     if (descriptor->kind != Kind::kTcp) [[unlikely]] {
       if (!allow_for_missing_events(until)) return -kCannotWait;
-      // Pools of threads read one pipe or datagram socket. Other modes may drop a task that has been woken.
-      must_pass_on_ = reason == WaitReason::kRead && self_.can_block_alone();
+      // Pools of threads share one pipe or datagram socket. Other modes may drop a task that has been woken.
+      must_pass_on_ = (reason == WaitReason::kRead || kind() == Kind::kPipe) && self_.can_block_alone();
       if (must_pass_on_) extra_events |= Channel::kOneAtATime;
     }
     const uint32_t events = direction_ == Direction::kIn ? Channel::kReadable : Channel::kWritable;

@@ -48,7 +48,9 @@ void Fairness::preempt_for_event(Nanoseconds time) {
   if (pool::environment().has_idle_loop()) return;
   for (const Slot& slot : pool::environment().slots()) {
     auto* worker = static_cast<Worker*>(slot.loop.load());
-    if (worker && worker->current() && preempt(*worker, time - worker->turn_began())) {
+    // An ordinary request that is cut short may hold a lock that the next one needs.
+    if (worker && worker->current() && worker->runs_deferred() &&
+        preempt(*worker, time - worker->turn_began())) {
       computed_at_ = time;
       return;
     }

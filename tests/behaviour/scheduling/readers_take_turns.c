@@ -1,5 +1,6 @@
 // Many threads read one descriptor. Each item reaches one of them, however many come at once, and the end
-// reaches them all.
+// reaches them all. The same goes for room in a pipe that many are writing to.
+#include <limits.h>
 #include <sys/eventfd.h>
 
 #include "tests/behaviour/harness.h"
@@ -49,7 +50,24 @@ static void close_writer(void) { CHECK_0(close(ends[1])); }
 static void shut_reader(void) { CHECK_0(shutdown(ends[0], SHUT_RD)); }
 static void put_for_all(void) { CHECK_0(eventfd_write(ends[1], kReaders)); }
 
+static void write_page(void) {
+  static const char page[PIPE_BUF];
+  CHECK_EQ(write(ends[1], page, sizeof page), sizeof page);
+}
+
+static void check_writers(void) {
+  pthread_t writers[kReaders];
+  CHECK_0(pipe(ends));
+  for (int i = 0; i < kReaders; i++) writers[i] = spawn(write_page);
+  await_blocked(writers[kReaders - 1]);
+  char pages[4 * PIPE_BUF];
+  for (long left = kReaders * PIPE_BUF; left > 0; usleep(10))
+    left -= read(ends[0], pages, left % 3 ? PIPE_BUF : sizeof pages);
+  for (int i = 0; i < kReaders; i++) join(writers[i]);
+}
+
 int main(void) {
+  check_writers();
   CHECK_0(pipe(ends));
   check(close_writer);
   CHECK_0(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends));
