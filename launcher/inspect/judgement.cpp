@@ -11,6 +11,7 @@ namespace coshim::inspect {
 namespace {
 
 // Below these, too little switching or thread creation is saved to show.
+constexpr uint64_t kThreadsPerProcess = 16;
 constexpr uint64_t kThreadsPerKernelThread = 3;
 constexpr double kThreadsEndedEachSecond = 10;
 
@@ -30,8 +31,11 @@ std::string judge_threads(const Stats& stats) {
   // Each costs a signal, which is more than a switch saves.
   if (stats["trapped_calls"] > std::max<uint64_t>(stats["parks"], 10'000))
     return sharing + ", but many system calls bypass libc and are trapped: it may cost more than natively";
-  if (threads >= kThreadsPerKernelThread * stats.kernel_threads)
-    return sharing + ": coshim saves memory, and CPU as far as they wait often";
+  if (threads >= kThreadsPerProcess * stats.processes) {
+    if (threads < kThreadsPerKernelThread * stats.kernel_threads)
+      return sharing + ": little to gain while so many block in the kernel";
+    return sharing + ": coshim saves memory, and most of the cost of switching";
+  }
   if (const uint64_t ended = stats["coroutines_finished"];
       double(ended) >= kThreadsEndedEachSecond * std::max(stats.seconds, 1.0))
     return fmt::format("{}, and {} have ended: coshim saves most of the cost of starting them", sharing,

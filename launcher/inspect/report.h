@@ -38,6 +38,7 @@ struct Stats {
   std::vector<Counter> counters;
   std::map<std::string, uint64_t> dedicated{};  // threads that have their own kernel thread now, by reason
   pid_t parent = 0;
+  uint64_t processes = 1;
   uint64_t kernel_threads = 0;  // as the kernel counts them, in any mode
   double seconds = 0;           // over which the counters have grown
   double cpu_seconds = 0;

@@ -63,6 +63,7 @@ Stats total(const std::vector<Stats>& all) {
   for (auto each = all.begin() + 1; each != all.end(); ++each) {
     for (Counter& counter : sum.counters) counter.value += (*each)[counter.name];
     for (const auto& [what, count] : each->dedicated) sum.dedicated[what] += count;
+    sum.processes += each->processes;
     sum.kernel_threads += each->kernel_threads;
     sum.seconds = std::max(sum.seconds, each->seconds);
     sum.cpu_seconds += each->cpu_seconds;

@@ -53,3 +53,11 @@ tree_holds() { coshim "$1" --tree --json "$pid" | jq -e "$2" >/dev/null; }
   coshim list --json | jq -e "[.processes[] | select(.parent == $pid).mode] == [\"threads\", \"threads\"]"
   coshim list --prometheus | promtool check metrics
 }
+
+@test "the documented alerts are valid, and use metrics that exist" {
+  sed -n '/^```yaml/,/^```$/{/^```/!p}' "$ROOT/docs/inspecting.md" >alerts.yml
+  promtool check rules alerts.yml
+  serve "$THREADED" 1
+  coshim stats --prometheus "$pid" | awk '$2 == "TYPE" { print $3 }' >known
+  run -1 grep -vxFf known <(grep -o 'coshim_[a-z_]*' alerts.yml)
+}

@@ -129,7 +129,7 @@ load inspect
   started+=("$(terminal display-message -p '#{pid}')")
   retry on_screen '^COUNTER'
   terminal resize-window -x 60 -y 12
-  retry on_screen '^[a-zA-Z ]* they wait often$'
+  retry on_screen '^[a-z ]* of switching$'
   retry on_screen ' spinner '
   [[ $(head -n 1 screen) == "42 threads on "* ]]
   terminal send-keys s
