@@ -2,7 +2,8 @@
 //
 // It reads the machine code from accept's return round to that call again, with the live process as its
 // memory image. It changes nothing in the process, never faults on a bad pointer, keeps errno, runs on a
-// stack of its own and gives back all the memory that it took. The process must have one thread.
+// stack of its own and gives back all the memory that it took. The process must have one thread,
+// and the listener must block.
 //
 // What a kOverlap verdict assumes of the runtime:
 // - Handlers share one kernel thread. One is suspended only where it would block on its client or sleeps,

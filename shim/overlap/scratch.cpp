@@ -64,8 +64,8 @@ void Scratch::add(void* address, size_t size) {
   if (address) ranges_[range_count_++] = {static_cast<char*>(address), nullptr, size};
 }
 
-bool Scratch::remember(std::span<const analysis::Range> ranges) {
-  for (const auto [begin, size] : ranges) add(reinterpret_cast<void*>(begin), size);
+bool Scratch::remember(std::span<const code::Range> ranges) {
+  for (const code::Range range : ranges) add(reinterpret_cast<void*>(range.begin), range.size());
   add(&errno, sizeof errno);
   add(&h_errno, sizeof h_errno);
   add(find_exception_state(), sizeof(ExceptionState));

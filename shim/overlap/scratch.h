@@ -21,7 +21,7 @@ class Scratch {
   ~Scratch();
 
   // Remembers how these ranges, errno, h_errno and the state of unwinding are now. False without memory.
-  [[nodiscard]] bool remember(std::span<const analysis::Range> ranges);
+  [[nodiscard]] bool remember(std::span<const code::Range> ranges);
 
   // Both leave the memory as it was remembered. False, with nothing changed, when memory has run out.
   [[nodiscard]] bool take(Copy& copy);

@@ -14,7 +14,7 @@ void SharedState::become_original(Context& scheduler) {
   original_.switch_to(scheduler);
 }
 
-bool SharedState::remember(std::span<const analysis::Range> scratch) {
+bool SharedState::remember(std::span<const code::Range> scratch) {
   upper_frames_ = static_cast<char*>(allocate(upper_bytes()));
   if (!upper_frames_) return false;
   std::memcpy(upper_frames_, stack_.top(), upper_bytes());

@@ -8,10 +8,10 @@
 namespace coshim::overlap {
 
 // As far as it can grow.
-inline constinit analysis::Range main_stack;
+inline constinit code::Range main_stack;
 
 inline bool is_on_main_stack(const void* address) {
-  return reinterpret_cast<uintptr_t>(address) - main_stack.begin < main_stack.size;
+  return main_stack.contains(reinterpret_cast<uintptr_t>(address));
 }
 
 class SharedState {
@@ -25,7 +25,7 @@ class SharedState {
   void become_original(Context& scheduler);
 
   // These three return false when memory has run out.
-  [[nodiscard]] bool remember(std::span<const analysis::Range> scratch);
+  [[nodiscard]] bool remember(std::span<const code::Range> scratch);
   [[nodiscard]] bool clear();
   [[nodiscard]] bool copy_original(Connection& connection);
 

@@ -53,12 +53,11 @@ bool is_blocking_listener(int fd) {
 }
 
 // Linux keeps other mappings out of this much.
-analysis::Range find_main_stack(uintptr_t end) {
+code::Range find_main_stack(uintptr_t end) {
   constexpr rlim64_t kDeepest = 1 << 30;
   rlimit64 limit{};
   raw::call(SYS_prlimit64, 0, RLIMIT_STACK, nullptr, &limit);
-  const size_t size = std::min(limit.rlim_cur, kDeepest);
-  return {end - size, size};
+  return {end - std::min(limit.rlim_cur, kDeepest), end};
 }
 
 bool judge(const analysis::AcceptSite& site, Verdict& verdict) {
@@ -114,7 +113,6 @@ bool start(const analysis::AcceptSite& site, const Verdict& verdict, SignalSet m
 
   const int error_number = errno;
   const SignalSet mask = set_kernel_mask(kAllSignals);
-  site.blocked_signals = mask;
   Verdict verdict;
   const bool overlaps = judge(site, verdict) &&
                         (leads_to_libc() || refuse("another preloaded library defines accept")) &&

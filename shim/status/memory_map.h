@@ -10,9 +10,12 @@ namespace coshim {
 struct Mapping {
   uintptr_t begin = 0;
   uintptr_t end = 0;
+  bool is_readable = false;
   bool is_writable = false;
   bool is_shared = false;
   bool is_executable = false;
+  bool is_file = false;
+  bool is_heap = false;
   uint64_t inode = 0;      // of its file, if it has one
   bool is_memory = false;  // shared memory, as opposed to a file's contents or a device
 

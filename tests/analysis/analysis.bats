@@ -60,9 +60,9 @@ reported() { sed -n "s/^$1 *//p" <<<"$output"; }
   (($(reported stack) >= 256 && $(reported stack) < 384))
 }
 
-@test "the runtime is told of stop flags and select" {
+@test "the runtime is told of select" {
   probe echo_web_style -O2
-  [ "$(reported notes)" = signal-flag ]
+  [ -z "$(reported notes)" ]
   probe echo_select_in_main -O2
   [ "$(reported notes)" = select ]
 }

@@ -11,7 +11,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -26,6 +25,7 @@ extern "C" void* __libc_stack_end;
 namespace {
 
 using namespace coshim::analysis;
+using coshim::code::Range;
 
 struct Snapshot {
   uintptr_t begin;
@@ -42,10 +42,9 @@ void print_verdict(const AcceptSite& site) {
 
   const char* const outcomes[] = {"overlap", "hands-on", "serial"};
   printf("\nverdict %s\nreason %s\nscratch", outcomes[static_cast<int>(verdict.outcome)], verdict.reason);
-  for (const Range& range : verdict.scratch()) printf(" %zu", range.size);
+  for (const Range& range : verdict.scratch()) printf(" %zu", range.size());
   printf("\nstack %lu\n", verdict.stack_write_end - site.stack_pointer);
-  printf("notes%s%s\n", verdict.reads_signal_flag ? " signal-flag" : "",
-         verdict.uses_select ? " select" : "");
+  printf("notes%s\n", verdict.uses_select ? " select" : "");
   printf("steps %u\nmilliseconds %.1f\n", verdict.steps, taken.count());
   fflush(stdout);
 }
@@ -82,7 +81,7 @@ void take_snapshots(const AcceptSite& site) {
 bool may_change(uintptr_t address) {
   Dl_info info{};
   return std::ranges::any_of(verdict.scratch(),
-                             [&](const Range& range) { return address - range.begin < range.size; }) ||
+                             [&](const Range& range) { return range.contains(address); }) ||
          (dladdr(reinterpret_cast<void*>(address), &info) != 0 && info.dli_sname != nullptr);
 }
 
@@ -115,14 +114,11 @@ int play_client(sockaddr* address, socklen_t* length) {
 extern "C" [[gnu::visibility("hidden")]] int probe_accept(int listener, sockaddr* address, socklen_t* length,
                                                           const coshim::AcceptCaller* caller) {
   if (snapshots.empty()) {
-    sigset_t blocked;
-    sigprocmask(SIG_BLOCK, nullptr, &blocked);
     AcceptSite site = site_of(*caller);
     site.listener = listener;
     site.peer_address = reinterpret_cast<uintptr_t>(address);
     site.peer_length = reinterpret_cast<uintptr_t>(length);
     site.stack_end = reinterpret_cast<uintptr_t>(__libc_stack_end);
-    site.blocked_signals = blocked.__val[0];
     print_verdict(site);
     if (verdict.outcome == Outcome::kOverlap) {
       take_snapshots(site);

@@ -48,9 +48,9 @@ void check(const Verdict& verdict, const AcceptSite& site) {
   REQUIRE(std::ranges::none_of(reason, [](unsigned char c) { return c < ' '; }));
   REQUIRE(verdict.stack_write_end >= site.stack_pointer);
   uintptr_t end = 0;
-  for (const Range& range : verdict.scratch()) {
-    REQUIRE(range.size != 0 && range.begin >= end);
-    end = range.begin + range.size;
+  for (const auto& range : verdict.scratch()) {
+    REQUIRE(range.size() != 0 && range.begin >= end);
+    end = range.end;
   }
 }
 

@@ -1,55 +1,10 @@
 #include "shim/analysis/image/image.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <cstdlib>
 #include <cstring>
 #include <utility>
 
 namespace coshim::analysis {
 namespace {
-
-constexpr uintptr_t kPage = 4096;
-
-// Bare system calls, since the functions of these names may be coshim's own hooks.
-int open_file(const char* path) { return syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC); }
-void close_file(int file) { syscall(SYS_close, file); }
-
-Vector<char> read_text(const char* path) {
-  Vector<char> text;
-  const int file = open_file(path);
-  for (long got = 1; file >= 0 && got > 0;) {
-    const size_t used = text.size();
-    text.resize(used + kPage);
-    got = syscall(SYS_read, file, text.data() + used, kPage);
-    text.resize(used + std::max(got, 0L));
-  }
-  if (file >= 0) close_file(file);
-  text.push_back('\0');
-  return text;
-}
-
-std::span<const char> map_file(const char* path) {
-  const int file = open_file(path);
-  if (file < 0) return {};
-  struct stat status {};
-  void* bytes =
-      fstat(file, &status) == 0 ? mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
-  close_file(file);
-  if (bytes == MAP_FAILED) return {};
-  return {static_cast<const char*>(bytes), static_cast<size_t>(status.st_size)};
-}
-
-// Empty if the file is too short.
-template <typename T>
-std::span<const T> table_in(std::span<const char> file, uint64_t offset, uint64_t bytes) {
-  if (offset > file.size() || bytes > file.size() - offset) return {};
-  return {reinterpret_cast<const T*>(file.data() + offset), bytes / sizeof(T)};
-}
 
 std::array<uintptr_t, DT_NUM> dynamic_section(const code::Module& module) {
   std::array<uintptr_t, DT_NUM> dynamic{};
@@ -64,36 +19,22 @@ std::array<uintptr_t, DT_NUM> dynamic_section(const code::Module& module) {
 }
 
 bool is_named(const code::Module* module, std::string_view prefix) {
-  if (module == nullptr) return false;
-  const char* slash = strrchr(module->name(), '/');
-  return std::string_view(slash != nullptr ? slash + 1 : module->name()).starts_with(prefix);
+  return module != nullptr && std::string_view(basename(module->name())).starts_with(prefix);
+}
+
+const char* name_in(const Map<uintptr_t, const char*>& names, uintptr_t key) {
+  const auto found = names.find(key);
+  return found != names.end() ? found->second : nullptr;
 }
 
 }  // namespace
 
-Image::~Image() {
-  for (const Loaded& loaded : loaded_) {
-    if (!loaded.file.empty()) munmap(const_cast<char*>(loaded.file.data()), loaded.file.size());
-  }
-}
-
 bool Image::load() {
-  Vector<char> text = read_text("/proc/self/maps");
-  for (char *line = text.data(), *end = nullptr; (end = strchr(line, '\n')) != nullptr; line = end + 1) {
-    *end = '\0';
-    Mapping mapping;
-    mapping.begin = strtoul(line, &line, 16);
-    mapping.end = strtoul(line + 1, &line, 16);
-    if (line[1] != 'r' || strstr(line, " [vvar") != nullptr) continue;  // Reading [vvar] can fault.
-    mapping.writable = line[2] == 'w';
-    mapping.executable = line[3] == 'x';
-    mapping.shared = line[4] == 's';
-    mapping.is_file = strchr(line, '/') != nullptr;
-    mapping.is_heap = !mapping.is_file && strstr(line, "[heap]") != nullptr;
-    if (mapping.is_heap && !mappings_.empty() && mappings_.back().is_heap) {
-      mappings_.back().end = mapping.end;  // A fork can leave the heap in pieces.
-    } else {
-      mappings_.push_back(mapping);
+  for (MemoryMap map; const auto mapping = map.next();) {
+    if (mapping->is_heap && !mappings_.empty() && mappings_.back().is_heap) {
+      mappings_.back().end = mapping->end;  // A fork can leave the heap in pieces.
+    } else if (mapping->is_readable) {
+      mappings_.push_back(*mapping);
     }
   }
   dl_iterate_phdr(
@@ -109,7 +50,7 @@ bool Image::load() {
 
 const Mapping* Image::mapping_at(uintptr_t address) const {
   const auto found = std::ranges::upper_bound(mappings_, address, {}, &Mapping::end);
-  return found != mappings_.end() && found->contains(address) ? &*found : nullptr;
+  return found != mappings_.end() && found->begin <= address ? &*found : nullptr;
 }
 
 Image::Loaded* Image::loaded_at(uintptr_t address) {
@@ -127,9 +68,10 @@ const code::Module* Image::module_at(uintptr_t address) {
 size_t Image::readable_from(uintptr_t address) {
   const Mapping* mapping = mapping_at(address);
   // A page of a data file may lie past the file's end.
-  if (mapping == nullptr || mapping->shared || (mapping->is_file && module_at(address) == nullptr)) return 0;
+  if (mapping == nullptr || mapping->is_shared || (mapping->is_file && module_at(address) == nullptr))
+    return 0;
   const Mapping* next = mapping_at(mapping->end);  // Where .bss goes on.
-  return (next != nullptr && !next->is_file && !next->shared ? next : mapping)->end - address;
+  return (next != nullptr && !next->is_file && !next->is_shared ? next : mapping)->end - address;
 }
 
 std::optional<uint64_t> Image::read(uintptr_t address, size_t size) {
@@ -146,41 +88,6 @@ std::optional<std::string_view> Image::string_at(uintptr_t address) {
   return length < limit ? std::optional(std::string_view(text, length)) : std::nullopt;
 }
 
-void Image::read_variables(Loaded& loaded) {
-  if (std::exchange(loaded.has_variables, true)) return;
-  const code::Module& module = loaded.module;
-  const auto file = loaded.file = map_file(*module.name() != '\0' ? module.name() : "/proc/self/exe");
-  const auto header = table_in<Elf64_Ehdr>(file, 0, sizeof(Elf64_Ehdr));
-  if (header.empty()) return;
-  // The file may have been replaced since it was loaded.
-  const auto segments = table_in<char>(file, header[0].e_phoff, module.headers().size_bytes());
-  if (segments.empty() || memcmp(segments.data(), module.headers().data(), segments.size()) != 0) return;
-
-  const auto sections = table_in<Elf64_Shdr>(file, header[0].e_shoff, header[0].e_shnum * sizeof(Elf64_Shdr));
-  for (const Elf64_Shdr& section : sections) {
-    if (section.sh_type != SHT_SYMTAB && section.sh_type != SHT_DYNSYM) continue;
-    if (section.sh_link >= sections.size()) continue;
-    const auto names =
-        table_in<char>(file, sections[section.sh_link].sh_offset, sections[section.sh_link].sh_size);
-    if (names.empty() || names.back() != '\0') continue;
-    for (const Elf64_Sym& symbol : table_in<Elf64_Sym>(file, section.sh_offset, section.sh_size)) {
-      if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_shndx == SHN_UNDEF) continue;
-      if (symbol.st_size == 0 || symbol.st_name >= names.size()) continue;
-      const uintptr_t begin = module.base() + symbol.st_value;
-      loaded.variables.push_back({{begin, begin + symbol.st_size}, &names[symbol.st_name]});
-    }
-  }
-  std::ranges::sort(loaded.variables, {}, &Symbol::begin);
-}
-
-const Symbol* Image::variable_at(uintptr_t address) {
-  Loaded* loaded = loaded_at(address);
-  if (loaded == nullptr) return nullptr;
-  read_variables(*loaded);
-  const auto next = std::ranges::upper_bound(loaded->variables, address, {}, &Symbol::begin);
-  return next != loaded->variables.begin() && next[-1].contains(address) ? &next[-1] : nullptr;
-}
-
 Span Image::area_at(uintptr_t address) {
   if (is_stack(address)) return {stack_end_ - kDeepestStack, stack_end_};
   if (const code::Module* module = module_at(address)) return module->range_of(*module->segment_at(address));
@@ -192,7 +99,7 @@ Span Image::area_at(uintptr_t address) {
   }
   const Mapping* mapping = mapping_at(address);
   if (mapping == nullptr) return {};
-  return mapping->is_heap ? heap_block_at(address, *mapping) : Span{*mapping};
+  return mapping->is_heap ? heap_block_at(address, *mapping) : Span{mapping->begin, mapping->end};
 }
 
 // glibc puts a block's size in the word before it. That is believed only if the sizes tile the whole heap.
@@ -214,15 +121,22 @@ Span Image::heap_block_at(uintptr_t address, const Mapping& mapping) {
   return Span{next[-1] + kHeader, *next + 8};
 }
 
-Span Image::finalisers_of(const code::Module& module) {
-  const auto dynamic = dynamic_section(module);
-  const uintptr_t begin = module.base() + dynamic[DT_FINI_ARRAY];
-  return {begin, begin + dynamic[DT_FINI_ARRAYSZ]};
+bool Image::has_exit_handlers(uintptr_t address) {
+  const code::Module* module = module_at(address);
+  if (module == nullptr) return false;
+  const auto dynamic = dynamic_section(*module);
+  for (uintptr_t offset = 0; offset < dynamic[DT_FINI_ARRAYSZ]; offset += 8) {
+    // The C runtime's own has no unwind information, and only runs the registered ones.
+    if (module->function_at(read(module->base() + dynamic[DT_FINI_ARRAY] + offset, 8).value_or(0)))
+      return true;
+  }
+  return imports(address, "__cxa_atexit") || imports(address, "on_exit");
 }
 
-void Image::read_imports(Loaded& loaded) {
-  if (std::exchange(loaded.has_imports, true)) return;
-  const code::Module& module = loaded.module;
+const Image::Loaded* Image::with_imports(uintptr_t address) {
+  Loaded* loaded = loaded_at(address);
+  if (loaded == nullptr || std::exchange(loaded->has_imports, true)) return loaded;
+  const code::Module& module = loaded->module;
   const auto dynamic = dynamic_section(module);
   // The loader relocates these entries only where the section is writable.
   const auto address_of = [&](int tag) {
@@ -237,36 +151,30 @@ void Image::read_imports(Loaded& loaded) {
       const Elf64_Sym& symbol = symbols[ELF64_R_SYM(entry.r_info)];
       if (type != kJumpSlot && ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
       const uintptr_t slot = module.base() + entry.r_offset;
-      if (type == kJumpSlot || type == kGlobalData) loaded.imports[slot] = names + symbol.st_name;
+      if (type == kJumpSlot || type == kGlobalData) loaded->imports[slot] = names + symbol.st_name;
       // Only a constant slot is sure to hold what the loader put there.
       const Mapping* mapping = mapping_at(slot);
-      if (type != kJumpSlot && mapping != nullptr && !mapping->writable)
-        loaded.bound[read(slot, 8).value_or(0)] = names + symbol.st_name;
+      if (type != kJumpSlot && mapping != nullptr && !mapping->is_writable)
+        loaded->bound[read(slot, 8).value_or(0)] = names + symbol.st_name;
     }
   }
+  return loaded;
 }
 
 const char* Image::import_at(uintptr_t slot) {
-  Loaded* loaded = loaded_at(slot);
-  if (loaded == nullptr) return nullptr;
-  read_imports(*loaded);
-  const auto found = loaded->imports.find(slot);
-  return found != loaded->imports.end() ? found->second : nullptr;
+  const Loaded* loaded = with_imports(slot);
+  return loaded != nullptr ? name_in(loaded->imports, slot) : nullptr;
 }
 
 bool Image::imports(uintptr_t user, std::string_view function) {
-  Loaded* loaded = loaded_at(user);
-  if (loaded == nullptr) return false;
-  read_imports(*loaded);
-  return std::ranges::any_of(loaded->imports, [&](const auto& entry) { return entry.second == function; });
+  const Loaded* loaded = with_imports(user);
+  return loaded != nullptr &&
+         std::ranges::any_of(loaded->imports, [&](const auto& entry) { return entry.second == function; });
 }
 
 const char* Image::imported_name(uintptr_t function, uintptr_t user) {
-  Loaded* loaded = loaded_at(user);
-  if (loaded == nullptr) return nullptr;
-  read_imports(*loaded);
-  const auto found = loaded->bound.find(function);
-  return found != loaded->bound.end() ? found->second : nullptr;
+  const Loaded* loaded = with_imports(user);
+  return loaded != nullptr ? name_in(loaded->bound, function) : nullptr;
 }
 
 bool Image::is_libc(uintptr_t address) {

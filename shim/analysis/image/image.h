@@ -5,27 +5,13 @@
 
 #include "shim/analysis/image/arch.h"
 #include "shim/analysis/image/span_set.h"
+#include "shim/status/memory_map.h"
 
 namespace coshim::analysis {
-
-struct Mapping : Span {
-  bool writable = false;
-  bool executable = false;
-  bool shared = false;
-  bool is_file = false;
-  bool is_heap = false;
-};
-
-struct Symbol : Span {
-  const char* name = nullptr;
-};
 
 class Image {
  public:
   explicit Image(uintptr_t stack_end) : stack_end_(stack_end) {}
-  ~Image();
-  Image(const Image&) = delete;
-  Image& operator=(const Image&) = delete;
 
   // False if /proc/self/maps cannot be read.
   bool load();
@@ -40,8 +26,6 @@ class Image {
   std::optional<uint64_t> read(uintptr_t address, size_t size);
   std::optional<std::string_view> string_at(uintptr_t address);
 
-  // The variable that holds `address`, from .symtab or else .dynsym.
-  const Symbol* variable_at(uintptr_t address);
   // The stack, segment, block from malloc or mapping around `address`. Empty if there is none.
   Span area_at(uintptr_t address);
   bool is_stack(uintptr_t address) const {
@@ -53,8 +37,8 @@ class Image {
   bool imports(uintptr_t user, std::string_view function);
   // The name under which `user`'s module imported a function. The function's own may be an alias, or unknown.
   const char* imported_name(uintptr_t function, uintptr_t user);
-  // The array of functions that run at exit.
-  static Span finalisers_of(const code::Module& module);
+  // Whether the module at this address has destructors, or may give something to atexit.
+  bool has_exit_handlers(uintptr_t address);
   // Whether the code belongs to the C or C++ run-time libraries, or to coshim.
   bool is_system_code(uintptr_t address);
   bool is_libc(uintptr_t address);
@@ -66,16 +50,12 @@ class Image {
     code::Module module;
     uintptr_t thread_locals;
     bool has_imports = false;
-    bool has_variables = false;
     Map<uintptr_t, const char*> imports = {};
     Map<uintptr_t, const char*> bound = {};  // By the function's address.
-    Vector<Symbol> variables = {};
-    std::span<const char> file = {};
   };
 
   Loaded* loaded_at(uintptr_t address);
-  void read_imports(Loaded& loaded);
-  static void read_variables(Loaded& loaded);
+  const Loaded* with_imports(uintptr_t address);
   Span heap_block_at(uintptr_t address, const Mapping& mapping);
 
   uintptr_t stack_end_;

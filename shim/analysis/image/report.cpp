@@ -1,19 +1,64 @@
 #include "shim/analysis/image/report.h"
 
+#include <fcntl.h>
+
 #include <cerrno>
 #include <cstdarg>
 #include <cstdio>
 #include <cstring>
 
+#include "asm/syscall.h"
 #include "shim/settings/printable.h"
 
 namespace coshim::analysis {
 namespace {
 
+constexpr size_t kLongestName = 120;
+
 const char* file_name(const code::Module& module) {
-  if (*module.name() == '\0') return program_invocation_short_name;
-  const char* slash = strrchr(module.name(), '/');
-  return slash != nullptr ? slash + 1 : module.name();
+  return *module.name() != '\0' ? basename(module.name()) : program_invocation_short_name;
+}
+
+// Empty if the file is too short, or the table unreasonably long.
+template <typename T>
+Vector<T> read_table(long file, uint64_t offset, uint64_t bytes) {
+  constexpr uint64_t kLongest = 16 << 20;
+  Vector<T> table(bytes <= kLongest ? bytes / sizeof(T) : 0);
+  const long size = table.size() * sizeof(T);
+  return raw::call(SYS_pread64, file, table.data(), size, offset) == size ? table : Vector<T>();
+}
+
+// The name of the variable that holds `address`, from .symtab or .dynsym. Empty if there is none.
+Vector<char> name_in_file(long file, const code::Module& module, uintptr_t address) {
+  const auto header = read_table<Elf64_Ehdr>(file, 0, sizeof(Elf64_Ehdr));
+  if (header.empty()) return {};
+  // The file may have been replaced since it was loaded.
+  const auto segments = read_table<std::byte>(file, header[0].e_phoff, module.headers().size_bytes());
+  if (!std::ranges::equal(segments, std::as_bytes(module.headers()))) return {};
+  const auto sections =
+      read_table<Elf64_Shdr>(file, header[0].e_shoff, header[0].e_shnum * sizeof(Elf64_Shdr));
+  for (const Elf64_Shdr& section : sections) {
+    if ((section.sh_type != SHT_SYMTAB && section.sh_type != SHT_DYNSYM) ||
+        section.sh_link >= sections.size())
+      continue;
+    for (const Elf64_Sym& symbol : read_table<Elf64_Sym>(file, section.sh_offset, section.sh_size)) {
+      if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT &&
+          address - module.base() - symbol.st_value < symbol.st_size)
+        return read_table<char>(file, sections[section.sh_link].sh_offset + symbol.st_name, kLongestName);
+    }
+  }
+  return {};
+}
+
+// Without the version of a copied symbol, or the number that gcc gives to a function's static.
+Vector<char> name_of_variable(const code::Module& module, uintptr_t address) {
+  const char* path = *module.name() != '\0' ? module.name() : "/proc/self/exe";
+  const long file = raw::call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+  Vector<char> name = name_in_file(file, module, address);
+  raw::call(SYS_close, file);
+  const auto ends = [](char c, char next) { return c == '@' || (c == '.' && next >= '0' && next <= '9'); };
+  name.erase(std::ranges::adjacent_find(name, ends), name.end());
+  return name;
 }
 
 }  // namespace
@@ -49,15 +94,11 @@ void Report::refuse_data(uintptr_t location, const char* predicate) {
   } else if (Span{site_.stack_pointer, site_.stack_end}.contains(location)) {
     refuse("a local variable at %s+%#lx %s", kRegisterNames[kStackPointer], location - site_.stack_pointer,
            predicate);
-  } else if (const Symbol* variable = image_.variable_at(location)) {
-    // Without the version of a copied symbol, or the number that gcc gives to a function's static.
-    int length = strcspn(variable->name, "@");
-    const char* dot = strrchr(variable->name, '.');
-    if (dot != nullptr && dot[1] >= '0' && dot[1] <= '9')
-      length = std::min<int>(length, dot - variable->name);
-    refuse("the variable '%.*s' %s", std::min(length, 120), variable->name, predicate);
   } else if (const code::Module* module = image_.module_at(location)) {
-    refuse("the variable at %.80s+%#lx %s", file_name(*module), location - module->base(), predicate);
+    const Vector<char> name = name_of_variable(*module, location);
+    name.empty()
+        ? refuse("the variable at %.80s+%#lx %s", file_name(*module), location - module->base(), predicate)
+        : refuse("the variable '%.*s' %s", static_cast<int>(name.size()), name.data(), predicate);
   } else {
     refuse("memory at %#lx, allocated before the loop, %s", location, predicate);
   }

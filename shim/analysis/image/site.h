@@ -5,6 +5,7 @@
 #include <span>
 
 #include "shim/analysis/image/arch.h"
+#include "shim/code/module.h"
 
 namespace coshim::analysis {
 
@@ -19,7 +20,6 @@ struct AcceptSite {
   uintptr_t peer_length = 0;
 
   uintptr_t stack_end = 0;  // Just past the highest frame; __libc_stack_end will do.
-  uint64_t blocked_signals = 0;
 };
 
 // The registers and the stack pointer. The rest is left for the caller to fill in.
@@ -36,11 +36,6 @@ enum class Outcome : uint8_t {
   kSerial,   // Verdict::reason says what is in the way. Also the outcome of kBestEffort, if anything is.
 };
 
-struct Range {
-  uintptr_t begin = 0;
-  size_t size = 0;
-};
-
 struct Verdict {
   static constexpr size_t kMaxScratch = 64;
 
@@ -53,23 +48,19 @@ struct Verdict {
   // Memory outside the stack of which each connection needs its own copy: globals, buffers allocated
   // before the loop, and libc's result buffers (strtok, inet_ntoa, localtime and so on; some are
   // thread-local). Sorted and disjoint. It includes accept's results, when they are not on the stack.
-  Range scratch_ranges[kMaxScratch] = {};
+  code::Range scratch_ranges[kMaxScratch] = {};
   size_t scratch_count = 0;
 
   // The loop writes no stack address at or above this one, so only the part below needs copying.
   // It is AcceptSite::stack_end when the analysis could not finish.
   uintptr_t stack_write_end = 0;
 
-  // The loop reads memory that a signal handler writes, such as a stop flag. That memory is shared and
-  // is never scratch. The loop sees a change only when a handler runs on, so a signal that interrupts
-  // the wait for a client must make accept fail with EINTR, as it would natively.
-  bool reads_signal_flag = false;
   // A handler may call select(). The runtime must then give it no descriptor at or above FD_SETSIZE.
   bool uses_select = false;
 
   uint32_t steps = 0;  // Instructions interpreted: the cost of this verdict.
 
-  [[nodiscard]] std::span<const Range> scratch() const { return {scratch_ranges, scratch_count}; }
+  [[nodiscard]] std::span<const code::Range> scratch() const { return {scratch_ranges, scratch_count}; }
 };
 
 }  // namespace coshim::analysis

@@ -1,5 +1,5 @@
 #pragma once
 
 #if defined(__x86_64__)
-#include "shim/analysis/x86_64/scans.h"
+#include "shim/analysis/x86_64/machine.h"
 #endif

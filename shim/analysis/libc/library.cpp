@@ -97,7 +97,7 @@ Value Library::new_string(Wide longest) {
 }
 
 Value Library::libc_buffer(const char* function, size_t size) {
-  const uintptr_t buffer = find_libc_buffer(world.image, program_, function);
+  const uintptr_t buffer = program_.buffer_of(function);
   if (buffer == 0) world.report.refuse("the buffer of %s cannot be found in this libc", function);
   memory.allow_in_libc({buffer, buffer + size});
   return buffer;

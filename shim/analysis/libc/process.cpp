@@ -280,7 +280,7 @@ constexpr Model kModels[] = {
        return Value(0);
      }},
     {"_ZNKSt9exception4whatEv", [](Library& c) { return c.new_string(kLongestString - 1); }},
-    {"__cxa_free_exception __cxa_end_catch _ZNSt8ios_base4InitD1Ev", [](Library&) { return Value(0); }},
+    {"__cxa_free_exception __cxa_end_catch", [](Library&) { return Value(0); }},
     {"__cxa_throw", throw_object},
     {"__cxa_rethrow _Unwind_Resume _ZSt17__throw_bad_alloc* _ZSt19__throw_logic_error* "
      "_ZSt20__throw_length_error* "

@@ -25,7 +25,6 @@ bool Memory::is_volatile(Span span) {
   if (state_.phase == Phase::kSignalHandler) findings.signal_reads.add(span);
   if (!findings.signal_writes.first_in(span))
     return overlaps(span, timezone) || overlaps(span, daylight) || overlaps(span, tzname);
-  if (state_.phase < Phase::kAlone) world_.report.verdict.reads_signal_flag = true;
   state_.history = (state_.history | kReadSignalFlag) & ~kActsOnInput;
   return true;
 }

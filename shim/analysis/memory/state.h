@@ -53,7 +53,7 @@ struct Call {
 enum class Phase : uint8_t {
   kServing,
   kAcceptFailed,
-  kAlone,  // No other handler runs on: the listener is closed, or this is an exit handler.
+  kAlone,  // No other handler runs on: the listener is closed.
   kSignalHandler,
 };
 

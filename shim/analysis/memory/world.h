@@ -28,7 +28,8 @@ struct World {
   Image& image;
   Report& report;
   uint16_t peer_family;
-  uint32_t peer_size;  // Of every client's address, or 0 if they differ.
+  uint32_t peer_size;           // Of every client's address, or 0 if they differ.
+  uintptr_t outermost_catcher;  // The stack pointer of the oldest frame that has landing pads, or 0.
   Findings findings = {};
   State state = {};        // The path being followed...
   bool path_ends = false;  // ...which goes no further.

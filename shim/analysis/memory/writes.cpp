@@ -7,8 +7,8 @@ bool Memory::admits_write(Span span) {
   if (!world_.outlives_connection(span.end - 1)) return true;
   if (!world_.outlives_connection(span.begin)) span.begin = world_.site.stack_pointer;
   const Mapping* mapping = world_.image.mapping_at(span.begin);
-  const char* obstacle = mapping == nullptr || !mapping->writable ? "is a constant that the loop may write"
-                         : mapping->shared                        ? "is a shared mapping that the loop writes"
+  const char* obstacle = mapping == nullptr || !mapping->is_writable ? "is a constant that the loop may write"
+                         : mapping->is_shared ? "is a shared mapping that the loop writes"
                          : world_.image.is_system_code(span.begin) && !libc_buffers_.covers(span)
                              ? "belongs to a library, and the loop writes it"
                              : nullptr;

@@ -164,39 +164,26 @@ bool Explorer::leave_function() {
 // Goes on at the nearest landing pad, which may catch the exception or pass it on. Without one, the
 // program ends as natively.
 void Explorer::unwind() {
-  const auto land = [&](const Call& call, auto saved) {
-    const auto pad = landing_pad(world_.image, call.return_address);
-    if (!pad) return false;
-    machine_.set_result(kException);
-    state_.registers[kHandlerSelector] = state_.facts.anything();
-    for (size_t i = 0; i < kCalleeSaved.size(); ++i) state_.registers[kCalleeSaved[i]] = saved(i);
-    state_.registers[kStackPointer] = call.stack_pointer;
-    state_.forget({saved_register(state_.calls.size(), 0), saved_register(kDeepestCalls, 0)});
-    memory_.discard_stack_below(call.stack_pointer);
-    schedule(*pad, *pad <= call.return_address);
-    return true;
-  };
   uintptr_t outermost = stack_pointer_of(state_);
   while (!state_.calls.empty()) {
     const Call call = state_.calls.back();
     state_.calls.pop_back();
     outermost = call.stack_pointer;
-    if (land(call, [&](size_t i) {
-          const Cell* cell = state_.cell_at(saved_register(state_.calls.size(), i));
-          return cell != nullptr ? cell->value : unset_register(kCalleeSaved[i]);
-        }))
-      return;
+    const auto pad = landing_pad(world_.image, call.return_address);
+    if (!pad) continue;
+    machine_.set_result(kException);
+    state_.registers[kHandlerSelector] = state_.facts.anything();
+    for (size_t i = 0; i < kCalleeSaved.size(); ++i) {
+      const Cell* cell = state_.cell_at(saved_register(state_.calls.size(), i));
+      state_.registers[kCalleeSaved[i]] = cell != nullptr ? cell->value : unset_register(kCalleeSaved[i]);
+    }
+    state_.registers[kStackPointer] = call.stack_pointer;
+    state_.forget({saved_register(state_.calls.size(), 0), saved_register(kDeepestCalls, 0)});
+    memory_.discard_stack_below(call.stack_pointer);
+    return schedule(*pad, *pad <= call.return_address);
   }
-  if (outer_frames_.empty()) world_.report.refuse("an exception may leave frames that cannot be unwound");
-  for (const OuterFrame& frame : outer_frames_) {
-    const auto saved = [&](size_t i) {
-      return kCalleeSaved[i] == kFramePointer && world_.image.is_stack(frame.frame_pointer)
-                 ? Value(frame.frame_pointer)
-                 : unset_register(kCalleeSaved[i]);
-    };
-    if (frame.call.stack_pointer > std::max(outermost, world_.site.stack_pointer) && land(frame.call, saved))
-      return;
-  }
+  if (world_.outermost_catcher > std::max(outermost, world_.site.stack_pointer))
+    world_.report.refuse("an exception may leave the loop for a function that called it");
 }
 
 }  // namespace coshim::analysis

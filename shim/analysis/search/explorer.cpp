@@ -23,7 +23,7 @@ bool differ_in_strings(Image& image, const State& a, State& b) {
     const Mapping* one = x.is_constant() ? image.mapping_at(static_cast<uintptr_t>(x.constant)) : nullptr;
     const Mapping* other =
         one != nullptr && y.is_constant() ? image.mapping_at(static_cast<uintptr_t>(y.constant)) : nullptr;
-    return other != nullptr && one->writable != other->writable;
+    return other != nullptr && one->is_writable != other->is_writable;
   };
   return !std::ranges::equal(a.registers, b.registers, std::not_fn(differ)) ||
          std::ranges::any_of(a.cells, [&](const Cell& cell) {
@@ -34,12 +34,12 @@ bool differ_in_strings(Image& image, const State& a, State& b) {
 
 }  // namespace
 
-void Explorer::explore_function(uintptr_t entry, Phase phase, const std::optional<Value>& argument) {
+void Explorer::explore_signal_handler(uintptr_t entry, int number) {
   constexpr uintptr_t kBelowTheLoop = 1 << 20;
   machine_.start_at(entry, (world_.site.stack_pointer & -16) - kBelowTheLoop);
-  state_.phase = phase;
+  state_.phase = Phase::kSignalHandler;
   state_.stale = world_.findings.written;
-  state_.registers[kArguments[0]] = argument ? *argument : state_.facts.anything();
+  state_.registers[kArguments[0]] = number;
   memory_.store(kErrno, state_.facts.between(0, kLastErrno).truncated(4));
   machine_.push(0);
   world_.path_ends = false;

@@ -10,27 +10,15 @@
 
 namespace coshim::analysis {
 
-// A frame that was already on the stack at the first accept.
-struct OuterFrame {
-  Call call;
-  uintptr_t frame_pointer;
-};
-
 class Explorer {
  public:
-  Explorer(World& world, const code::Decoder& decoder, std::span<const OuterFrame> outer_frames, Mode mode)
-      : world_(world),
-        state_(world.state),
-        mode_(mode),
-        outer_frames_(outer_frames),
-        program_(decoder, world.image) {}
+  Explorer(World& world, const code::Decoder& decoder, Mode mode)
+      : world_(world), state_(world.state), mode_(mode), program_(decoder, world.image) {}
 
   // From accept's return to its next call, and to the program's end. In loop.cpp.
   void explore_loop();
-  // A signal handler or an exit handler, which may run after any connection.
-  void explore_function(uintptr_t entry, Phase phase, const std::optional<Value>& argument);
-
-  Program& program() { return program_; }
+  // It may run after any connection.
+  void explore_signal_handler(uintptr_t entry, int number);
 
  private:
   // Callees come first, so that their callers go on only once.
@@ -90,7 +78,6 @@ class Explorer {
   World& world_;
   State& state_;
   Mode mode_;
-  std::span<const OuterFrame> outer_frames_;
   Program program_;
   Memory memory_{world_};
   Machine machine_{world_, memory_};

@@ -1,5 +1,7 @@
 #include "shim/analysis/x86_64/operation.h"
 
+#include <dlfcn.h>
+
 namespace coshim::analysis {
 namespace {
 
@@ -108,7 +110,7 @@ Operation Program::decode(uintptr_t address) {
   Operation operation;
   code::FullInstruction instruction;
   const Mapping* mapping = image_.mapping_at(address);
-  if (mapping == nullptr || !mapping->executable) return operation;
+  if (mapping == nullptr || !mapping->is_executable) return operation;
   if (!decoder_.decode(address, address + image_.readable_from(address), instruction)) return operation;
   const ZydisDecodedInstruction& info = instruction.info;
   operation.next = instruction.end();
@@ -137,6 +139,25 @@ Operation Program::decode(uintptr_t address) {
     }
   }
   return operation;
+}
+
+uintptr_t Program::buffer_of(const char* function) {
+  constexpr int kInstructionsSearched = 24;
+  constexpr int64_t kThreadLocalReach = 1 << 20;
+  auto pc = reinterpret_cast<uintptr_t>(dlsym(RTLD_DEFAULT, function));
+  for (int i = 0; i < kInstructionsSearched && image_.is_libc(pc) && at(pc).flow == Operation::kNext;
+       ++i, pc = at(pc).next) {
+    const Operand& source = at(pc).operands[1];
+    if (source.kind != Operand::kMemory || source.base != Operand::kNone || !image_.is_libc(source.constant))
+      continue;
+    if (at(pc).mnemonic == ZYDIS_MNEMONIC_LEA) {
+      if (image_.mapping_at(source.constant)->is_writable) return source.constant;
+    } else if (const int64_t offset = image_.read(source.constant, 8).value_or(0);
+               offset < 0 && offset > -kThreadLocalReach) {
+      return reinterpret_cast<uintptr_t>(__builtin_thread_pointer()) + offset;
+    }
+  }
+  return 0;
 }
 
 }  // namespace coshim::analysis

@@ -44,6 +44,9 @@ class Program {
   Program(const code::Decoder& decoder, Image& image) : decoder_(decoder), image_(image) {}
 
   Operation& at(uintptr_t address);
+  // The first static or thread-local buffer that a function of libc names, or 0. Calling the function to ask
+  // would overwrite what the program may still hold there.
+  uintptr_t buffer_of(const char* function);
 
  private:
   Operation decode(uintptr_t address);

@@ -18,9 +18,8 @@ inline constexpr std::array kRegisterNames = {"rax", "rcx", "rdx", "rbx", "rsp",
 
 inline constexpr std::array kCalleeSaved = {kRbx, kRbp, kR12, kR13, kR14, kR15};
 inline constexpr std::array kArguments = {kRdi, kRsi, kRdx, kRcx, kR8, kR9};
-inline constexpr Register kResult = kRax, kStackPointer = kRsp, kFramePointer = kRbp;
+inline constexpr Register kResult = kRax, kStackPointer = kRsp;
 inline constexpr Register kHandlerSelector = kRdx;  // At a landing pad: which handler the exception is for.
-inline constexpr int kDwarfFramePointer = 6;
 
 // The relocations that bind an import.
 inline constexpr uint32_t kJumpSlot = R_X86_64_JUMP_SLOT, kGlobalData = R_X86_64_GLOB_DAT;
