@@ -1,7 +1,6 @@
 // Calls on descriptors and paths.
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -94,7 +93,6 @@ Value describe_descriptor(Library& c) {
 }
 
 Value describe_path(Library& c) {
-  c.read_string(c.word(0));
   c.may_fail();
   c.memory.write(c.word(1), sizeof(struct stat));
   return 0;
@@ -167,77 +165,40 @@ Value select_descriptors(Library& c) {
   return c.facts.between(0, 3);
 }
 
-Value map_file(Library& c) {
-  if (!c.integer(2).is(PROT_READ) || (!c.integer(3).is(MAP_PRIVATE) && !c.integer(3).is(MAP_SHARED)))
-    c.world.report.refuse("mmap does more than read a file");
-  c.machine.argument(5, 8, Sign::kSigned);
-  const Value size = c.word(1);
-  c.control(c.descriptor(c.integer(4)));
-  c.assume_at_most(size, kRegionSize / 4);
-  const Value block = c.memory.allocate();
-  c.memory.write(block, size);
-  return block;
+Value accept_client(Library& c) {
+  c.wait();
+  c.sequel.accepts = true;
+  return c.never_returns();
+}
+
+Value set_option(Library& c) {
+  c.memory.read(c.word(3), c.integer(4));
+  return control(c);
 }
 
 constexpr Model kModels[] = {
-    {"accept accept4",
-     [](Library& c) {
-       c.wait();
-       c.sequel.accepts = true;
-       return c.never_returns();
-     }},
-    {"read __read_chk", read_bytes},
-    {"pread",
-     [](Library& c) {
-       c.word(3);
-       return read_bytes(c);
-     }},
-    {"recv __recv_chk", receive},
-    {"write", write_bytes},
-    {"send",
-     [](Library& c) {
-       c.integer(3);
-       return write_bytes(c);
-     }},
-    {"writev", write_vectors},
-    {"sendfile", send_file},
-    {"close", close_descriptor},
-    {"shutdown",
-     [](Library& c) {
-       c.integer(1);
-       return control(c);
-     }},
-    {"setsockopt",
-     [](Library& c) {
-       c.integer(1);
-       c.integer(2);
-       c.memory.read(c.word(3), c.integer(4));
-       return control(c);
-     }},
-    {"lseek",
-     [](Library& c) {
-       c.word(1);
-       c.integer(2);
-       control(c);
-       return c.facts.between(0, max_of(8));
-     }},
-    {"getpeername getsockname", get_address},
-    {"fcntl", set_flags},
-    {"dup", duplicate},
-    {"poll __poll_chk", poll_descriptors},
-    {"select", select_descriptors},
-    {"__fdelt_chk", [](Library& c) { return compute(c.facts, Operator::kShiftRight, c.word(0), 6); }},
-    {"open __open_2 __open64_2", open_file},
-    {"stat lstat", describe_path},
-    {"fstat", describe_descriptor},
-    {"access",
-     [](Library& c) {
-       c.read_string(c.word(0));
-       c.integer(1);
-       c.may_fail();
-       return Value(0);
-     }},
-    {"mmap", map_file},
+    {"accept accept4", "", accept_client},
+    {"read __read_chk", "", read_bytes},
+    {"pread", "---w", read_bytes},
+    {"recv __recv_chk", "", receive},
+    {"write", "", write_bytes},
+    {"send", "---i", write_bytes},
+    {"writev", "", write_vectors},
+    {"sendfile", "", send_file},
+    {"close", "", close_descriptor},
+    {"shutdown", "-i", control},
+    {"setsockopt", "-ii", set_option},
+    {"lseek", "-wi", [](Library& c) { return control(c), c.facts.between(0, max_of(8)); }},
+    {"getpeername getsockname", "", get_address},
+    {"fcntl", "", set_flags},
+    {"dup", "", duplicate},
+    {"poll __poll_chk", "", poll_descriptors},
+    {"select", "", select_descriptors},
+    {"__fdelt_chk", "", [](Library& c) { return compute(c.facts, Operator::kShiftRight, c.word(0), 6); }},
+    {"open __open_2 __open64_2", "", open_file},
+    {"stat lstat", "z", describe_path},
+    {"fstat", "", describe_descriptor},
+    {"access", "zi", [](Library& c) { return c.may_fail(), Value(0); }},
 };
 
 }  // namespace

@@ -97,7 +97,7 @@ Printed print_one(Library& c, Chars format, Variadic variadic) {
 }
 
 // The format is at `position`, or after the `checks` arguments that a fortified variant adds.
-Printed print(Library& c, int position, int checks, bool takes_list) {
+Printed print(Library& c, int position, int checks) {
   if (c.is_fortified()) position += checks;
   const auto formats = c.memory.constant_strings(c.pointer(position));
   if (!formats) {
@@ -106,8 +106,8 @@ Printed print(Library& c, int position, int checks, bool takes_list) {
   }
   Printed all = {kInfinite, 0, {true, true}};
   for (const Chars format : *formats) {
-    const Printed one =
-        print_one(c, format, takes_list ? Variadic{0, 0, c.word(position + 1)} : Variadic{position + 1});
+    const Printed one = print_one(
+        c, format, c.takes_va_list() ? Variadic{0, 0, c.word(position + 1)} : Variadic{position + 1});
     all = {std::min(all.shortest, one.shortest),
            std::max(all.longest, one.longest),
            {all.text.has_own_words && one.text.has_own_words, all.text.ends_line && one.text.ends_line}};
@@ -124,14 +124,14 @@ Value print_to(Library& c, unsigned targets, const Printed& printed) {
   return length_of(c, printed);
 }
 
-Value print_into(Library& c, const Printed& printed) {
-  const Value length = length_of(c, printed);
+Value print_into(Library& c) {
+  const Value length = length_of(c, print(c, 1, 2));
   c.memory.write_string(c.word(0), length);
   return length;
 }
 
-Value print_at_most(Library& c, const Printed& printed) {
-  const Value length = length_of(c, printed);
+Value print_at_most(Library& c) {
+  const Value length = length_of(c, print(c, 2, 2));
   const Value size = c.word(1);
   c.may_instead([&] {
     c.assume_at_most(size, length);
@@ -185,23 +185,15 @@ Value scan(Library& c) {
 }
 
 constexpr Model kModels[] = {
-    {"printf __printf_chk",
-     [](Library& c) { return print_to(c, c.standard_output(), print(c, 0, 1, false)); }},
-    {"vprintf __vprintf_chk",
-     [](Library& c) { return print_to(c, c.standard_output(), print(c, 0, 1, true)); }},
-    {"fprintf __fprintf_chk",
-     [](Library& c) { return print_to(c, c.stream(c.word(0)), print(c, 1, 1, false)); }},
-    {"vfprintf __vfprintf_chk",
-     [](Library& c) { return print_to(c, c.stream(c.word(0)), print(c, 1, 1, true)); }},
-    {"dprintf __dprintf_chk",
-     [](Library& c) { return print_to(c, c.descriptor(c.integer(0)), print(c, 1, 1, false)); }},
-    {"vdprintf __vdprintf_chk",
-     [](Library& c) { return print_to(c, c.descriptor(c.integer(0)), print(c, 1, 1, true)); }},
-    {"sprintf __sprintf_chk", [](Library& c) { return print_into(c, print(c, 1, 2, false)); }},
-    {"vsprintf __vsprintf_chk", [](Library& c) { return print_into(c, print(c, 1, 2, true)); }},
-    {"snprintf __snprintf_chk", [](Library& c) { return print_at_most(c, print(c, 2, 2, false)); }},
-    {"vsnprintf __vsnprintf_chk", [](Library& c) { return print_at_most(c, print(c, 2, 2, true)); }},
-    {"sscanf", scan},
+    {"printf __printf_chk vprintf __vprintf_chk", "",
+     [](Library& c) { return print_to(c, c.standard_output(), print(c, 0, 1)); }},
+    {"fprintf __fprintf_chk vfprintf __vfprintf_chk", "",
+     [](Library& c) { return print_to(c, c.stream(c.word(0)), print(c, 1, 1)); }},
+    {"dprintf __dprintf_chk vdprintf __vdprintf_chk", "",
+     [](Library& c) { return print_to(c, c.descriptor(c.integer(0)), print(c, 1, 1)); }},
+    {"sprintf __sprintf_chk vsprintf __vsprintf_chk", "", print_into},
+    {"snprintf __snprintf_chk vsnprintf __vsnprintf_chk", "", print_at_most},
+    {"sscanf", "", scan},
 };
 
 }  // namespace

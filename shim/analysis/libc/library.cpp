@@ -44,8 +44,18 @@ Sequel Library::call(const char* function, const Model& model) {
     const Intervals old = facts.possible(facts.view(memory.load(kErrno, 4), Sign::kSigned));
     memory.store(kErrno, facts.one_of(unite({{0, kLastErrno}}, old)).truncated(4));
   }
+  for (int position = 0; model.uses[position] != '\0'; ++position)
+    use_argument(position, model.uses[position]);
   finish(model.run(*this));
   return std::exchange(sequel, {});
+}
+
+void Library::use_argument(int position, char letter) {
+  if (letter == 's' || letter == 'z') {
+    read_string(letter == 's' ? pointer(position) : word(position));
+  } else if (letter != '-') {
+    machine.argument(position, letter == 'h' ? 2 : letter == 'i' ? 4 : 8, Sign::kUnsigned);
+  }
 }
 
 void Library::finish(const Value& result) {

@@ -3,6 +3,8 @@
 // This is an allow-list: a function of libc that has no model keeps connections from overlapping.
 #pragma once
 
+#include <cstring>
+
 #include "shim/analysis/libc/arch.h"
 
 namespace coshim::analysis {
@@ -10,7 +12,10 @@ namespace coshim::analysis {
 class Library;
 
 struct Model {
-  std::string_view names;       // Separated by spaces. One that ends in * is a prefix.
+  std::string_view names;  // Separated by spaces. One that ends in * is a prefix.
+  // A letter for each argument that the function uses and `run` does not, which must be set all the same:
+  // h short, i int, w word, s string, z string or null, - any other.
+  char uses[5];
   Value (*run)(Library& call);  // Gives the usual result.
 };
 
@@ -67,6 +72,7 @@ class Library {
   Value up_to(const Value& most, Wide least = 0);
   Value new_string(Wide longest);
   Value libc_buffer(const char* function, size_t size);
+  bool takes_va_list() const { return function_[strspn(function_, "_")] == 'v'; }
   bool is_fortified() const { return std::string_view(function_).ends_with("_chk"); }
 
   // Adds another way for the call to end: `outcome` changes a copy of the state, and gives the result.
@@ -112,6 +118,7 @@ class Library {
   Sequel sequel;
 
  private:
+  void use_argument(int position, char letter);
   void finish(const Value& result);
 
   Program& program_;
@@ -121,5 +128,9 @@ class Library {
 constexpr int kLastErrno = 133;
 
 bool has_words(std::string_view text);
+
+// For functions that do nothing but use their arguments.
+inline Value gives_zero(Library& /*call*/) { return 0; }
+inline Value gives_anything(Library& call) { return call.facts.anything(); }
 
 }  // namespace coshim::analysis

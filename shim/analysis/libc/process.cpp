@@ -15,17 +15,20 @@ namespace {
 constexpr Wide kLongestMessage = 255;
 
 Value allocate(Library& c) {
-  c.word(0);
   c.wait();  // for memory, if it is short
   c.may_fail(0);
   return c.memory.allocate();
 }
 
 Value allocate_zeros(Library& c) {
-  c.word(1);
   const Value block = allocate(c);
   c.memory.write(block, kRegionSize / 4, Content::kZeros);
   return block;
+}
+
+Value allocate_or_throw(Library& c) {
+  c.sequel.throws = true;
+  return c.memory.allocate();
 }
 
 Value release(Library& c) {
@@ -36,10 +39,9 @@ Value release(Library& c) {
   return 0;
 }
 
-Value sleep(Library& c) {
+Value pause(Library& c) {
   c.world.findings.sleeps = true;
   c.wait();
-  c.may_fail();
   return 0;
 }
 
@@ -49,15 +51,18 @@ Value sleep_precisely(Library& c) {
     c.memory.write(c.word(1), sizeof(timespec));
     return c.fail();
   });
-  c.world.findings.sleeps = true;
-  c.wait();
-  return 0;
+  return pause(c);
 }
 
 Value read_clock(Library& c, int position, size_t size) {
   c.world.findings.reads_clock |= c.world.state.phase < Phase::kAlone;
   c.memory.write(c.word(position), size);
   return 0;
+}
+
+Value time_of_day(Library& c) {
+  c.memory.write(c.word(1), 8);
+  return read_clock(c, 0, sizeof(timeval));
 }
 
 Value split_time(Library& c, const Value& result) {
@@ -75,6 +80,21 @@ Value time_as_text(Library& c) {
   const Value text = c.libc_buffer("asctime", kSize);
   c.memory.write_string(text, c.facts.between(0, kSize - 1));
   return text;
+}
+
+// A string of at most `longest` bytes, which fails only for want of room. Gives its length.
+template <typename Function>
+Value write_text(Library& c, const Value& buffer, const Value& size, Wide longest, Function failure) {
+  if (longest >= c.facts.lowest(size)) {
+    c.may_instead([&] {
+      c.memory.may_write(buffer, size);
+      return failure();
+    });
+  }
+  const Value length = c.up_to(size - 1);
+  c.assume_at_most(length, longest);
+  c.memory.write_string(buffer, length);
+  return length;
 }
 
 // In the C locale, for a time that libc has split.
@@ -96,37 +116,19 @@ Wide longest_date(std::string_view format) {
 Value format_time(Library& c) {
   const Value size = c.word(1);
   const auto formats = c.memory.constant_strings(c.word(2));
-  c.read_string(c.word(2));
   c.memory.read(c.pointer(3), sizeof(tm));
   const Interval month = c.facts.rough(c.memory.load(c.word(3) + offsetof(tm, tm_mon), 4));
   const bool is_known = formats && formats->size() == 1 && month.lo == 0 && month.hi == 11 &&
                         strcmp(setlocale(LC_TIME, nullptr), "C") == 0;
   const Wide longest = is_known ? longest_date(formats->front()) : kLongestString;
-  if (longest >= c.facts.lowest(size)) {
-    c.may_instead([&] {
-      c.memory.may_write(c.word(0), size);
-      return Value(0);
-    });
-  }
-  const Value length = c.up_to(size - 1);
-  c.assume_at_most(length, longest);
-  c.memory.write_string(c.word(0), length);
-  return length;
+  return write_text(c, c.word(0), size, longest, [] { return Value(0); });
 }
 
-// Digits for an address of this family fail only for want of room.
 void write_digits(Library& c, const Value& family, const Value& buffer, const Value& size,
                   const Value& failure) {
+  if (!family.is(AF_INET) && !family.is(AF_INET6)) c.may_fail(failure);
   const Wide longest = family.is(AF_INET) ? INET_ADDRSTRLEN - 1 : INET6_ADDRSTRLEN + 16;  // With a scope.
-  if ((!family.is(AF_INET) && !family.is(AF_INET6)) || c.facts.lowest(size) <= longest) {
-    c.may_instead([&] {
-      c.memory.may_write(buffer, size);
-      return c.fail(failure);
-    });
-  }
-  const Value length = c.up_to(size - 1);
-  c.assume_at_most(length, longest);
-  c.memory.write_string(buffer, length);
+  write_text(c, buffer, size, longest, [&] { return c.fail(failure); });
 }
 
 Value address_as_text(Library& c) {
@@ -136,7 +138,6 @@ Value address_as_text(Library& c) {
 }
 
 Value address_in_libc(Library& c) {
-  c.integer(0);
   const Value text = c.libc_buffer("inet_ntoa", INET_ADDRSTRLEN);
   c.memory.write_string(text, c.facts.between(7, INET_ADDRSTRLEN - 1));
   return text;
@@ -196,96 +197,64 @@ Value clean_up(Library& c) {
   return c.facts.anything();
 }
 
-constexpr Model kModels[] = {
-    {"malloc", allocate},
-    {"calloc", allocate_zeros},
-    {"_Znwm _Znam",
-     [](Library& c) {
-       c.word(0);
-       c.sequel.throws = true;
-       return c.memory.allocate();
-     }},
-    {"free munmap _ZdlPv _ZdlPvm _ZdaPv _ZdaPvm", release},
-    {"sleep",
-     [](Library& c) {
-       const Value seconds = c.machine.argument(0, 4, Sign::kUnsigned);
-       c.world.findings.sleeps = true;
-       c.wait();
-       return c.up_to(seconds);
-     }},
-    {"usleep",
-     [](Library& c) {
-       c.integer(0);
-       return sleep(c);
-     }},
-    {"nanosleep", sleep_precisely},
-    {"time",
-     [](Library& c) {
-       read_clock(c, 0, sizeof(time_t));
-       return c.facts.anything();
-     }},
-    {"gettimeofday",
-     [](Library& c) {
-       c.memory.write(c.word(1), 8);
-       return read_clock(c, 0, sizeof(timeval));
-     }},
-    {"clock_gettime",
-     [](Library& c) {
-       c.integer(0);
-       return read_clock(c, 1, sizeof(timespec));
-     }},
-    {"localtime gmtime", [](Library& c) { return split_time(c, c.libc_buffer("gmtime", sizeof(tm))); }},
-    {"localtime_r gmtime_r", [](Library& c) { return split_time(c, c.word(1)); }},
-    {"ctime", time_as_text},
-    {"strftime", format_time},
-    {"inet_ntoa", address_in_libc},
-    {"inet_ntop", address_as_text},
-    {"getnameinfo", name_address},
-    {"strerror", describe_error},
-    {"getenv", get_variable},
-    {"__errno_location", [](Library&) { return Value(kErrno); }},
-    {"getpid getppid getuid geteuid getgid", [](Library& c) { return c.facts.between(0, INT32_MAX); }},
-    {"exit _exit _Exit", end_process},
-    {"abort __stack_chk_fail __assert_fail __cxa_call_terminate _ZSt9terminatev",
-     [](Library& c) { return c.never_returns(); }},
-    {"pthread_create thrd_create _ZNSt6thread15_M_start_thread*",
-     [](Library& c) {
-       c.world.findings.hands_on = true;
-       return clean_up(c);
-     }},
-    {"signal __sysv_signal",
-     [](Library& c) {
-       if (c.world.state.phase != Phase::kSignalHandler || c.word(1).constant > 1)
-         c.world.report.refuse("the loop changes what a signal does");
-       return c.facts.anything();
-     }},
-    {"unlink remove",
-     [](Library& c) {
-       c.read_string(c.word(0));
-       return clean_up(c);
-     }},
-    {"waitpid",
-     [](Library& c) {
-       c.memory.may_write(c.word(1), sizeof(int));
-       return clean_up(c);
-     }},
+Value start_thread(Library& c) {
+  c.world.findings.hands_on = true;
+  return clean_up(c);
+}
 
-    {"__cxa_allocate_exception __cxa_begin_catch __cxa_get_exception_ptr",
+Value set_signal(Library& c) {
+  if (c.world.state.phase != Phase::kSignalHandler || c.word(1).constant > 1)
+    c.world.report.refuse("the loop changes what a signal does");
+  return c.facts.anything();
+}
+
+Value reap_child(Library& c) {
+  c.memory.may_write(c.word(1), sizeof(int));
+  return clean_up(c);
+}
+
+constexpr Model kModels[] = {
+    {"malloc", "w", allocate},
+    {"calloc", "ww", allocate_zeros},
+    {"_Znwm _Znam", "w", allocate_or_throw},
+    {"free _ZdlPv _ZdlPvm _ZdaPv _ZdaPvm", "", release},
+    {"sleep", "", [](Library& c) { return pause(c), c.up_to(c.machine.argument(0, 4, Sign::kUnsigned)); }},
+    {"usleep", "i", [](Library& c) { return c.may_fail(), pause(c); }},
+    {"nanosleep", "", sleep_precisely},
+    {"time", "", [](Library& c) { return read_clock(c, 0, sizeof(time_t)), c.facts.anything(); }},
+    {"gettimeofday", "", time_of_day},
+    {"clock_gettime", "i", [](Library& c) { return read_clock(c, 1, sizeof(timespec)); }},
+    {"localtime gmtime", "", [](Library& c) { return split_time(c, c.libc_buffer("gmtime", sizeof(tm))); }},
+    {"localtime_r gmtime_r", "", [](Library& c) { return split_time(c, c.word(1)); }},
+    {"ctime", "", time_as_text},
+    {"strftime", "--z", format_time},
+    {"inet_ntoa", "i", address_in_libc},
+    {"inet_ntop", "", address_as_text},
+    {"getnameinfo", "", name_address},
+    {"strerror", "", describe_error},
+    {"getenv", "", get_variable},
+    {"__errno_location", "", [](Library&) { return Value(kErrno); }},
+    {"getpid getppid getuid geteuid getgid", "", [](Library& c) { return c.facts.between(0, INT32_MAX); }},
+    {"exit _exit _Exit", "", end_process},
+    {"abort __stack_chk_fail __assert_fail __cxa_call_terminate _ZSt9terminatev", "",
+     [](Library& c) { return c.never_returns(); }},
+    {"pthread_create thrd_create _ZNSt6thread15_M_start_thread*", "", start_thread},
+    {"signal __sysv_signal", "", set_signal},
+    {"unlink remove", "z", clean_up},
+    {"waitpid", "", reap_child},
+
+    {"__cxa_allocate_exception __cxa_begin_catch __cxa_get_exception_ptr", "",
      [](Library&) { return Value(kException); }},
     {"_ZNSt13runtime_errorC1EPKc _ZNSt11logic_errorC1EPKc _ZNSt16invalid_argumentC1EPKc "
      "_ZNSt12out_of_rangeC1EPKc",
-     [](Library& c) {
-       c.read_string(c.word(1));
-       c.sequel.throws = true;
-       return Value(0);
-     }},
-    {"_ZNKSt9exception4whatEv", [](Library& c) { return c.new_string(kLongestString - 1); }},
-    {"__cxa_free_exception __cxa_end_catch", [](Library&) { return Value(0); }},
-    {"__cxa_throw", throw_object},
+     "-z", [](Library& c) { return c.sequel.throws = true, Value(0); }},
+    {"_ZNKSt9exception4whatEv", "", [](Library& c) { return c.new_string(kLongestString - 1); }},
+    {"__cxa_free_exception __cxa_end_catch", "", gives_zero},
+    {"__cxa_throw", "", throw_object},
     {"__cxa_rethrow _Unwind_Resume _ZSt17__throw_bad_alloc* _ZSt19__throw_logic_error* "
-     "_ZSt20__throw_length_error* "
-     "_ZSt20__throw_out_of_range* _ZSt24__throw_invalid_argument* _ZSt28__throw_bad_array_new_length*",
-     throw_exception},
+     "_ZSt20__throw_length_error* _ZSt20__throw_out_of_range* _ZSt24__throw_invalid_argument* "
+     "_ZSt28__throw_bad_array_new_length*",
+     "", throw_exception},
 };
 
 }  // namespace

@@ -23,7 +23,6 @@ Value open_stream(Library& c) {
 
 Value open_on_descriptor(Library& c) {
   const unsigned targets = c.descriptor(c.integer(0));
-  c.read_string(c.word(1));
   c.control(targets, 0);
   return c.new_handle((targets & kClient) != 0 ? Handle::kClientStream : Handle::kFileStream);
 }
@@ -40,6 +39,29 @@ Value flush(Library& c, unsigned targets) {
   if ((targets & kClient) != 0) c.wait();
   c.control(targets);
   return 0;
+}
+
+Value flush_first(Library& c) { return flush(c, stream_at(c, 0)); }
+
+Value flush_any(Library& c) {
+  const unsigned targets = c.word(0).is(0) ? unsigned{kOther} : stream_at(c, 0);
+  return flush(c, targets == kOutput || targets == kErrors ? unsigned{kFile} : targets);
+}
+
+Value set_buffer(Library& c) {
+  if (!c.word(1).is(0)) c.refuse_if_serving("gives a stream a buffer of the program's");
+  return flush_first(c);
+}
+
+// What is asked about a stream is a number up to `most`, or else `failure`.
+Value ask(Library& c, Wide most, const Value& failure) {
+  c.control(stream_at(c, 0), failure);
+  return c.facts.between(0, most);
+}
+
+Value read_character(Library& c) {
+  c.input(stream_at(c, 0));
+  return c.facts.between(-1, UINT8_MAX);
 }
 
 Value read_line(Library& c) {
@@ -101,6 +123,12 @@ Value write_character(Library& c) {
   return c.facts.between(0, UINT8_MAX);
 }
 
+Value write_string(Library& c, unsigned targets, bool adds_newline) {
+  const Text text = c.text_at(c.pointer(0), {});
+  c.output(targets, {text.has_own_words, text.ends_line || adds_newline});
+  return c.facts.between(0, INT32_MAX);
+}
+
 Value read_directory(Library& c) {
   c.control(stream_at(c, 0), 0);
   c.may_return(0);
@@ -111,80 +139,33 @@ Value read_directory(Library& c) {
 }
 
 Value log_error(Library& c) {
-  c.read_string(c.word(0));
   c.output(kErrors, {true, true}, 0);
   return 0;
 }
 
 constexpr Model kModels[] = {
-    {"fopen", open_stream},
-    {"fdopen", open_on_descriptor},
-    {"fileno", descriptor_of},
-    {"fclose closedir rewind setlinebuf", [](Library& c) { return flush(c, stream_at(c, 0)); }},
-    {"fflush",
-     [](Library& c) {
-       const unsigned targets = c.word(0).is(0) ? unsigned{kOther} : stream_at(c, 0);
-       return flush(c, targets == kOutput || targets == kErrors ? unsigned{kFile} : targets);
-     }},
-    {"setvbuf setbuf",
-     [](Library& c) {
-       if (!c.word(1).is(0)) c.refuse_if_serving("gives a stream a buffer of the program's");
-       return flush(c, stream_at(c, 0));
-     }},
-    {"fseek fseeko",
-     [](Library& c) {
-       c.word(1);
-       c.integer(2);
-       return flush(c, stream_at(c, 0));
-     }},
-    {"ftell ftello",
-     [](Library& c) {
-       c.control(stream_at(c, 0));
-       return c.facts.between(0, max_of(8));
-     }},
-    {"ferror",
-     [](Library& c) {
-       c.control(stream_at(c, 0), 1);
-       return Value(0);
-     }},
-    {"feof",
-     [](Library& c) {
-       c.control(stream_at(c, 0), 0);
-       return c.facts.between(0, 1);
-     }},
-    {"fgetc getc",
-     [](Library& c) {
-       c.input(stream_at(c, 0));
-       return c.facts.between(-1, UINT8_MAX);
-     }},
-    {"fgets __fgets_chk", read_line},
-    {"fread __fread_chk", read_items},
-    {"getline", [](Library& c) { return read_new_line(c, 2); }},
-    {"getdelim __getdelim",
-     [](Library& c) {
-       c.integer(2);
-       return read_new_line(c, 3);
-     }},
-    {"fputc putc", write_character},
-    {"fputs",
-     [](Library& c) {
-       c.output(stream_at(c, 1), c.text_at(c.pointer(0), {}));
-       return c.facts.between(0, INT32_MAX);
-     }},
-    {"fwrite", write_items},
-    {"puts",
-     [](Library& c) {
-       c.output(c.standard_output(), {c.text_at(c.pointer(0), {}).has_own_words, true});
-       return c.facts.between(0, INT32_MAX);
-     }},
-    {"perror", log_error},
-    {"opendir",
-     [](Library& c) {
-       c.read_string(c.word(0));
-       c.may_fail(0);
-       return c.new_handle(Handle::kFileStream);
-     }},
-    {"readdir", read_directory},
+    {"fopen", "", open_stream},
+    {"fdopen", "-z", open_on_descriptor},
+    {"fileno", "", descriptor_of},
+    {"fclose closedir rewind setlinebuf", "", flush_first},
+    {"fflush", "", flush_any},
+    {"setvbuf setbuf", "", set_buffer},
+    {"fseek fseeko", "-wi", flush_first},
+    {"ftell ftello", "", [](Library& c) { return ask(c, max_of(8), -1); }},
+    {"ferror", "", [](Library& c) { return ask(c, 0, 1); }},
+    {"feof", "", [](Library& c) { return ask(c, 1, 0); }},
+    {"fgetc getc", "", read_character},
+    {"fgets __fgets_chk", "", read_line},
+    {"fread __fread_chk", "", read_items},
+    {"getline", "", [](Library& c) { return read_new_line(c, 2); }},
+    {"getdelim __getdelim", "--i", [](Library& c) { return read_new_line(c, 3); }},
+    {"fputc putc", "", write_character},
+    {"fputs", "", [](Library& c) { return write_string(c, stream_at(c, 1), false); }},
+    {"puts", "", [](Library& c) { return write_string(c, c.standard_output(), true); }},
+    {"fwrite", "", write_items},
+    {"perror", "z", log_error},
+    {"opendir", "z", [](Library& c) { return c.may_fail(0), c.new_handle(Handle::kFileStream); }},
+    {"readdir", "", read_directory},
 };
 
 }  // namespace

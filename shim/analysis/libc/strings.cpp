@@ -9,6 +9,21 @@ namespace {
 // A count, and a proof that the string has at least so many bytes.
 Value offset_in(Library& c, int position) { return c.memory.offset_in_string(c.pointer(position)); }
 
+Value copy_bytes(Library& c) {
+  c.memory.copy(c.word(0), c.word(1), c.word(2));
+  return c.word(0);
+}
+
+Value fill(Library& c, const Value& length, bool is_zero) {
+  c.memory.write(c.word(0), length, is_zero ? Content::kZeros : Content::kData);
+  return c.word(0);
+}
+
+Value compare_bytes(Library& c) {
+  for (const int position : {0, 1}) c.memory.read(c.word(position), c.word(2));
+  return c.facts.anything(4);
+}
+
 Wide shortest_constant(Library& c, int position) {
   const auto strings = c.memory.constant_strings(c.word(position));
   return strings ? std::ranges::min_element(*strings, {}, &std::string_view::size)->size() : 0;
@@ -35,13 +50,20 @@ Value find(Library& c, Wide length) {
   return c.word(0) + offset;
 }
 
+Value find_character(Library& c) {
+  const Value byte = c.integer(1).truncated(1);
+  return find(c, byte.is_constant() && !byte.is(0));
+}
+
 Value find_byte(Library& c) {
-  c.integer(1);
   c.memory.read(c.word(0), c.word(2));
   c.may_return(0);
   return c.word(0) + c.up_to(c.word(2) - 1);
 }
 
+Value end_of_first(Library& c) { return c.word(0) + c.memory.string_length(c.pointer(0)); }
+
+// Gives the end of the copy.
 Value copy_string(Library& c, const Value& to) {
   const Value length = c.memory.string_length(c.pointer(1));
   c.memory.write_string(to, length);
@@ -57,7 +79,7 @@ Value copy_padded(Library& c) {
 }
 
 Value append_at_most(Library& c) {
-  const Value end = c.word(0) + c.memory.string_length(c.pointer(0));
+  const Value end = end_of_first(c);
   c.memory.write_string(end, c.read_at_most(c.pointer(1), c.word(2)));
   return c.word(0);
 }
@@ -70,7 +92,6 @@ Value duplicate(Library& c, const Value& length) {
 }
 
 Value tokenise(Library& c, const Value& saved) {
-  offset_in(c, 1);
   if (!c.word(0).is(0) && c.facts.lowest(c.word(0)) == 0)
     c.world.report.refuse("strtok is given a string that may be null");
   const Value text = c.word(0).is(0) ? c.load_word(saved) : c.word(0);
@@ -84,7 +105,6 @@ Value tokenise(Library& c, const Value& saved) {
 
 Value parse_number(Library& c) {
   const Value offset = offset_in(c, 0);
-  c.integer(2);
   if (!c.word(1).is(0)) c.memory.store(c.word(1), c.facts.storable(c.word(0) + offset));
   return c.facts.anything();
 }
@@ -96,90 +116,38 @@ Value change_case(Library& c) {
 Value address_of(const void* table) { return reinterpret_cast<uintptr_t>(table); }
 
 constexpr Model kModels[] = {
-    {"memcpy memmove __memcpy_chk __memmove_chk",
-     [](Library& c) {
-       c.memory.copy(c.word(0), c.word(1), c.word(2));
-       return c.word(0);
-     }},
-    {"memset __memset_chk",
-     [](Library& c) {
-       c.memory.write(c.word(0), c.word(2), c.integer(1).is(0) ? Content::kZeros : Content::kData);
-       return c.word(0);
-     }},
-    {"bzero explicit_bzero __explicit_bzero_chk",
-     [](Library& c) {
-       c.memory.write(c.word(0), c.word(1), Content::kZeros);
-       return Value(0);
-     }},
-    {"memcmp bcmp",
-     [](Library& c) {
-       c.memory.read(c.word(0), c.word(2));
-       c.memory.read(c.word(1), c.word(2));
-       return c.facts.anything(4);
-     }},
-    {"memchr memrchr", find_byte},
-    {"strlen", [](Library& c) { return c.memory.string_length(c.pointer(0)); }},
-    {"strnlen", [](Library& c) { return c.read_at_most(c.word(0), c.word(1)); }},
-    {"strcmp strcasecmp", [](Library& c) { return compare(c, {}); }},
-    {"strncmp strncasecmp", [](Library& c) { return compare(c, c.word(2)); }},
-    {"strchr strrchr index rindex",
-     [](Library& c) {
-       const Value byte = c.integer(1).truncated(1);
-       return find(c, byte.is_constant() && !byte.is(0));
-     }},
-    {"strstr strcasestr",
-     [](Library& c) {
-       offset_in(c, 1);
-       return find(c, shortest_constant(c, 1));
-     }},
-    {"strpbrk",
-     [](Library& c) {
-       offset_in(c, 1);
-       return find(c, 1);
-     }},
-    {"strspn strcspn",
-     [](Library& c) {
-       offset_in(c, 1);
-       return offset_in(c, 0);
-     }},
-    {"strcpy __strcpy_chk",
-     [](Library& c) {
-       copy_string(c, c.word(0));
-       return c.word(0);
-     }},
-    {"stpcpy __stpcpy_chk", [](Library& c) { return copy_string(c, c.word(0)); }},
-    {"strcat __strcat_chk",
-     [](Library& c) {
-       copy_string(c, c.word(0) + c.memory.string_length(c.pointer(0)));
-       return c.word(0);
-     }},
-    {"strncpy __strncpy_chk", copy_padded},
-    {"strncat __strncat_chk", append_at_most},
-    {"strdup", [](Library& c) { return duplicate(c, offset_in(c, 0)); }},
-    {"strndup", [](Library& c) { return duplicate(c, c.read_at_most(c.word(0), c.word(1))); }},
-    {"strtok", [](Library& c) { return tokenise(c, c.libc_buffer("strtok", sizeof(char*))); }},
-    {"strtok_r", [](Library& c) { return tokenise(c, c.word(2)); }},
-    {"atoi atol atoll inet_addr",
-     [](Library& c) {
-       offset_in(c, 0);
-       return c.facts.anything();
-     }},
-    {"strtol strtoul strtoll strtoull", parse_number},
-    {"tolower toupper", change_case},
+    {"memcpy memmove __memcpy_chk __memmove_chk", "", copy_bytes},
+    {"memset __memset_chk", "", [](Library& c) { return fill(c, c.word(2), c.integer(1).is(0)); }},
+    {"bzero explicit_bzero __explicit_bzero_chk", "", [](Library& c) { return fill(c, c.word(1), true); }},
+    {"memcmp bcmp", "", compare_bytes},
+    {"memchr memrchr", "-i", find_byte},
+    {"strlen", "", [](Library& c) { return c.memory.string_length(c.pointer(0)); }},
+    {"strnlen", "", [](Library& c) { return c.read_at_most(c.word(0), c.word(1)); }},
+    {"strcmp strcasecmp", "", [](Library& c) { return compare(c, {}); }},
+    {"strncmp strncasecmp", "", [](Library& c) { return compare(c, c.word(2)); }},
+    {"strchr strrchr index rindex", "", find_character},
+    {"strstr strcasestr", "-s", [](Library& c) { return find(c, shortest_constant(c, 1)); }},
+    {"strpbrk", "-s", [](Library& c) { return find(c, 1); }},
+    {"strspn strcspn", "-s", [](Library& c) { return offset_in(c, 0); }},
+    {"strcpy __strcpy_chk", "", [](Library& c) { return copy_string(c, c.word(0)), c.word(0); }},
+    {"stpcpy __stpcpy_chk", "", [](Library& c) { return copy_string(c, c.word(0)); }},
+    {"strcat __strcat_chk", "", [](Library& c) { return copy_string(c, end_of_first(c)), c.word(0); }},
+    {"strncpy __strncpy_chk", "", copy_padded},
+    {"strncat __strncat_chk", "", append_at_most},
+    {"strdup", "", [](Library& c) { return duplicate(c, offset_in(c, 0)); }},
+    {"strndup", "", [](Library& c) { return duplicate(c, c.read_at_most(c.word(0), c.word(1))); }},
+    {"strtok", "-s", [](Library& c) { return tokenise(c, c.libc_buffer("strtok", sizeof(char*))); }},
+    {"strtok_r", "-s", [](Library& c) { return tokenise(c, c.word(2)); }},
+    {"atoi atol atoll inet_addr", "s", gives_anything},
+    {"strtol strtoul strtoll strtoull", "--i", parse_number},
+    {"tolower toupper", "", change_case},
     {"isalnum isalpha isblank iscntrl isdigit isgraph islower isprint ispunct isspace isupper isxdigit abs "
      "htonl ntohl",
-     [](Library& c) {
-       c.integer(0);
-       return c.facts.anything(4);
-     }},
-    {"htons ntohs",
-     [](Library& c) {
-       c.machine.argument(0, 2, Sign::kUnsigned);
-       return c.facts.between(0, UINT16_MAX);
-     }},
-    {"__ctype_b_loc", [](Library&) { return address_of(__ctype_b_loc()); }},
-    {"__ctype_tolower_loc", [](Library&) { return address_of(__ctype_tolower_loc()); }},
-    {"__ctype_toupper_loc", [](Library&) { return address_of(__ctype_toupper_loc()); }},
+     "i", [](Library& c) { return c.facts.anything(4); }},
+    {"htons ntohs", "h", [](Library& c) { return c.facts.between(0, UINT16_MAX); }},
+    {"__ctype_b_loc", "", [](Library&) { return address_of(__ctype_b_loc()); }},
+    {"__ctype_tolower_loc", "", [](Library&) { return address_of(__ctype_tolower_loc()); }},
+    {"__ctype_toupper_loc", "", [](Library&) { return address_of(__ctype_toupper_loc()); }},
 };
 
 }  // namespace

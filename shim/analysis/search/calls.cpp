@@ -126,7 +126,7 @@ bool Explorer::enter(uintptr_t target, bool is_call) {
 }
 
 void Explorer::call_library(const Callee& callee) {
-  static constexpr Model kUnknown = {"", [](Library& c) { return c.facts.anything(); }};
+  static constexpr Model kUnknown = {"", "", gives_anything};
   const char* name = callee.name != nullptr ? callee.name : "a function of libc";
   if (callee.model == nullptr)
     world_.report.refuse("the loop calls %.120s, which is not known to be harmless", name);
