@@ -3,6 +3,12 @@
 namespace coshim::analysis {
 namespace {
 
+constexpr std::pair<ZydisMnemonic, Operator> kOperators[] = {
+    {ZYDIS_MNEMONIC_ADD, Operator::kAdd},        {ZYDIS_MNEMONIC_SUB, Operator::kSubtract},
+    {ZYDIS_MNEMONIC_AND, Operator::kAnd},        {ZYDIS_MNEMONIC_OR, Operator::kOr},
+    {ZYDIS_MNEMONIC_XOR, Operator::kXor},        {ZYDIS_MNEMONIC_SHL, Operator::kShiftLeft},
+    {ZYDIS_MNEMONIC_SHR, Operator::kShiftRight}, {ZYDIS_MNEMONIC_SAR, Operator::kShiftSigned}};
+
 bool is_same_register(const Operand& a, const Operand& b) {
   return a.kind == Operand::kRegister && b.kind == a.kind && a.base == b.base;
 }
@@ -138,22 +144,6 @@ void Machine::compare(const Operand& first, const Operand& second) {
   set_flags(Comparison::kEquality, is_equal, 1);
 }
 
-void Machine::divide(const Operation& operation) {
-  const int width = operation.operands[0].size;
-  const Sign sign = operation.mnemonic == ZYDIS_MNEMONIC_DIV ? Sign::kUnsigned : Sign::kSigned;
-  const Interval divisor = facts_.rough(facts_.view(memory_.use(read(operation.operands[0])), sign));
-  const Interval dividend = facts_.rough(facts_.view(memory_.use(read_register(kRax, width)), sign));
-  const bool is_positive =
-      memory_.use(read_register(kRdx, width)).is(0) && divisor.lo > 0 && dividend.lo >= 0;
-  write_register(kRax, width,
-                 is_positive
-                     ? facts_.between(dividend.lo / divisor.hi, dividend.hi / divisor.lo).truncated(width)
-                     : facts_.anything(width));
-  write_register(kRdx, width,
-                 is_positive ? facts_.between(0, divisor.hi - 1).truncated(width) : facts_.anything(width));
-  state_.flags = {};
-}
-
 void Machine::execute_string(const Operation& operation) {
   const auto number_in = [&](Register number) {
     return facts_.view(memory_.use(read_register(number, 8)), Sign::kUnsigned);
@@ -212,6 +202,9 @@ bool Machine::assume(const Operation& operation, bool holds) {
 
 void Machine::execute(const Operation& operation) {
   if (operation.is_string) return execute_string(operation);
+  for (const auto& [mnemonic, op] : kOperators) {
+    if (mnemonic == operation.mnemonic) return calculate(operation, op);
+  }
   const Operand& first = operation.operands[0];
   const Operand& second = operation.operands[1];
   const auto update = [&](const Value& result) {
@@ -253,27 +246,8 @@ void Machine::execute(const Operation& operation) {
       write(first, read(second));
       return write(second, one);
     }
-    case ZYDIS_MNEMONIC_ADD:
-      return calculate(operation, Operator::kAdd);
-    case ZYDIS_MNEMONIC_SUB:
-      return calculate(operation, Operator::kSubtract);
-    case ZYDIS_MNEMONIC_AND:
-      return calculate(operation, Operator::kAnd);
-    case ZYDIS_MNEMONIC_OR:
-      return calculate(operation, Operator::kOr);
-    case ZYDIS_MNEMONIC_XOR:
-      return calculate(operation, Operator::kXor);
-    case ZYDIS_MNEMONIC_SHL:
-      return calculate(operation, Operator::kShiftLeft);
-    case ZYDIS_MNEMONIC_SHR:
-      return calculate(operation, Operator::kShiftRight);
-    case ZYDIS_MNEMONIC_SAR:
-      return calculate(operation, Operator::kShiftSigned);
     case ZYDIS_MNEMONIC_IMUL:
       return operation.visible == 1 ? execute_roughly(operation) : calculate(operation, Operator::kMultiply);
-    case ZYDIS_MNEMONIC_DIV:
-    case ZYDIS_MNEMONIC_IDIV:
-      return first.size < 4 ? execute_roughly(operation) : divide(operation);
     case ZYDIS_MNEMONIC_INC:
       return update(read(first) + 1);
     case ZYDIS_MNEMONIC_DEC:

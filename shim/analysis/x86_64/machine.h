@@ -67,7 +67,6 @@ class Machine {
   void extend(const Operation& operation, Sign sign);
   void calculate(const Operation& operation, Operator op);
   void compare(const Operand& first, const Operand& second);
-  void divide(const Operation& operation);
   void execute_string(const Operation& operation);
 
   // In vectors.cpp.

@@ -45,65 +45,35 @@ Operand convert(const code::Decoder& decoder, const code::Instruction& instructi
 }
 
 Operation::Flow flow_of(const ZydisDecodedInstruction& info) {
-  switch (info.meta.category) {
-    case ZYDIS_CATEGORY_CMOV:
-    case ZYDIS_CATEGORY_SETCC:
-      return Operation::kSelects;
-    case ZYDIS_CATEGORY_COND_BR:  // Not loop, jrcxz or xbegin.
-      return (info.opcode & 0xf0) == 0x70 || (info.opcode & 0xf0) == 0x80 ? Operation::kBranch
-                                                                          : Operation::kUnsupported;
-    case ZYDIS_CATEGORY_UNCOND_BR:
-      return Operation::kJump;
-    case ZYDIS_CATEGORY_CALL:
-      return Operation::kCall;
-    case ZYDIS_CATEGORY_RET:
-      return Operation::kReturn;
-    case ZYDIS_CATEGORY_SYSCALL:
-    case ZYDIS_CATEGORY_AVX2GATHER:
-    case ZYDIS_CATEGORY_GATHER:
-    case ZYDIS_CATEGORY_SCATTER:
-      return Operation::kUnsupported;
-    default:
-      break;
-  }
-  switch (info.mnemonic) {
-    case ZYDIS_MNEMONIC_UD2:
-    case ZYDIS_MNEMONIC_HLT:
-    case ZYDIS_MNEMONIC_INT3:
-      return Operation::kStop;
-    case ZYDIS_MNEMONIC_INT:
-    case ZYDIS_MNEMONIC_ENTER:
-    case ZYDIS_MNEMONIC_PUSHFQ:
-    case ZYDIS_MNEMONIC_POPFQ:
-    case ZYDIS_MNEMONIC_STD:
-      return Operation::kUnsupported;
-    default:
-      return Operation::kNext;
-  }
+  const ZydisInstructionCategory category = info.meta.category;
+  if (category == ZYDIS_CATEGORY_CMOV || category == ZYDIS_CATEGORY_SETCC) return Operation::kSelects;
+  // Not loop, jrcxz or xbegin.
+  if (category == ZYDIS_CATEGORY_COND_BR && is_any(info.opcode & 0xf0, {0x70, 0x80}))
+    return Operation::kBranch;
+  if (category == ZYDIS_CATEGORY_UNCOND_BR) return Operation::kJump;
+  if (category == ZYDIS_CATEGORY_CALL) return Operation::kCall;
+  if (category == ZYDIS_CATEGORY_RET) return Operation::kReturn;
+  const bool stops = is_any(info.mnemonic, {ZYDIS_MNEMONIC_UD2, ZYDIS_MNEMONIC_HLT, ZYDIS_MNEMONIC_INT3});
+  return stops ? Operation::kStop : Operation::kNext;  // Machine::execute refuses what it does not know.
 }
 
 bool only_computes(const ZydisDecodedInstruction& info) {
-  constexpr std::array kCategories = {
-      ZYDIS_CATEGORY_BINARY,  ZYDIS_CATEGORY_BITBYTE,    ZYDIS_CATEGORY_CONVERT, ZYDIS_CATEGORY_DATAXFER,
-      ZYDIS_CATEGORY_LOGICAL, ZYDIS_CATEGORY_LOGICAL_FP, ZYDIS_CATEGORY_SHIFT,   ZYDIS_CATEGORY_SSE,
-      ZYDIS_CATEGORY_BMI1,    ZYDIS_CATEGORY_LZCNT};
-  constexpr std::array kExceptions = {ZYDIS_MNEMONIC_LDMXCSR, ZYDIS_MNEMONIC_STMXCSR,
-                                      ZYDIS_MNEMONIC_MASKMOVDQU, ZYDIS_MNEMONIC_FXSAVE};
-  const bool rotates = info.mnemonic == ZYDIS_MNEMONIC_ROL || info.mnemonic == ZYDIS_MNEMONIC_ROR;
-  return (rotates || std::ranges::count(kCategories, info.meta.category) != 0) &&
-         std::ranges::count(kExceptions, info.mnemonic) == 0;
+  if (is_any(info.mnemonic, {ZYDIS_MNEMONIC_LDMXCSR, ZYDIS_MNEMONIC_STMXCSR, ZYDIS_MNEMONIC_MASKMOVDQU,
+                             ZYDIS_MNEMONIC_FXSAVE}))
+    return false;
+  return is_any(info.mnemonic, {ZYDIS_MNEMONIC_ROL, ZYDIS_MNEMONIC_ROR}) ||
+         is_any(info.meta.category,
+                {ZYDIS_CATEGORY_BINARY, ZYDIS_CATEGORY_BITBYTE, ZYDIS_CATEGORY_CONVERT,
+                 ZYDIS_CATEGORY_DATAXFER, ZYDIS_CATEGORY_LOGICAL, ZYDIS_CATEGORY_LOGICAL_FP,
+                 ZYDIS_CATEGORY_SHIFT, ZYDIS_CATEGORY_SSE, ZYDIS_CATEGORY_BMI1, ZYDIS_CATEGORY_LZCNT});
 }
 
 }  // namespace
 
 Operation& Program::at(uintptr_t address) {
-  auto*& recent = recent_[address % recent_.size()];
-  if (recent == nullptr || recent->first != address) {
-    const auto [entry, is_new] = operations_.try_emplace(address);
-    if (is_new) entry->second = decode(address);
-    recent = &*entry;
-  }
-  return recent->second;
+  const auto [entry, is_new] = operations_.try_emplace(address);
+  if (is_new) entry->second = decode(address);
+  return entry->second;
 }
 
 Operation Program::decode(uintptr_t address) {

@@ -6,6 +6,11 @@
 
 namespace coshim::analysis {
 
+template <typename T>
+bool is_any(T value, std::initializer_list<T> set) {
+  return std::ranges::find(set, value) != set.end();
+}
+
 struct Operand {
   enum Kind : uint8_t { kOther, kRegister, kHighByte, kVector, kMemory, kImmediate };
   static constexpr int8_t kNone = -1;
@@ -54,7 +59,6 @@ class Program {
   const code::Decoder& decoder_;
   Image& image_;
   Map<uintptr_t, Operation> operations_;
-  std::array<std::pair<const uintptr_t, Operation>*, 4096> recent_{};  // By the low bits of the address.
 };
 
 }  // namespace coshim::analysis

@@ -95,6 +95,8 @@ void Machine::execute_roughly(const Operation& operation) {
     // A short operand may be the upper lane, but not if nothing was ever put there.
     if (lanes[1].is_unset() && (operand.size > 8 || lanes[1].constant != kVectorFile)) unset = lanes[1];
   }
+  // Whether a division traps depends on its operands.
+  if (is_any(operation.mnemonic, {ZYDIS_MNEMONIC_DIV, ZYDIS_MNEMONIC_IDIV})) memory_.use(unset);
   const auto result = [&](int width) {
     return unset.is_unset() ? unset.truncated(width) : facts_.anything(width);
   };
