@@ -8,6 +8,7 @@
 #include "shim/io/buffers.h"
 #include "shim/io/dispatch.h"
 #include "shim/io/readiness.h"
+#include "shim/syscalls/families.h"
 
 using namespace coshim;
 using namespace coshim::co;
@@ -17,36 +18,17 @@ using io::Kind;
 
 namespace {
 
-enum class Use { kNone, kRead, kReceive, kAccept, kWrite, kSend, kConnect, kPoll };
+enum class Use { kNone, kInput, kAccept, kOutput, kPoll };
 
 Use use_of(const Call& call) {
-  switch (call.number) {
-    case SYS_read:
-    case SYS_readv:
-      return Use::kRead;
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-      return Use::kReceive;
-    case SYS_accept4:
-      return Use::kAccept;
-    case SYS_write:
-    case SYS_writev:
-      return Use::kWrite;
-    case SYS_sendto:
-    case SYS_sendmsg:
-      return Use::kSend;
-    case SYS_connect:
-      return Use::kConnect;
-    case SYS_ppoll:
-      return call.arguments[1] != 0 ? Use::kPoll : Use::kNone;
-    case SYS_pselect6:
-      return call.arguments[0] != 0 ? Use::kPoll : Use::kNone;
-    default:
-      return Use::kNone;
-  }
+  if (reads(call)) return Use::kInput;
+  if (writes(call) || call.number == SYS_connect) return Use::kOutput;
+  if (call.number == SYS_accept4) return Use::kAccept;
+  const bool has_descriptors = call.arguments[call.number == SYS_ppoll ? 1 : 0] != 0;
+  return is_one_of(call, SYS_ppoll, SYS_pselect6) && has_descriptors ? Use::kPoll : Use::kNone;
 }
 
-bool is_input(Use use) { return use < Use::kWrite; }
+bool is_input(Use use) { return use < Use::kOutput; }
 
 // Waits between the attempts at a call for which no edge may come.
 class Retries {
@@ -137,8 +119,9 @@ long stCoRoutine_t::kernel_call(const Call& request, Blocks blocks) {
     return is_input(use) && io::has_enough_for(request) ? request.make() : -kTryLater;
   }
   // Older kernels have no RWF_NOWAIT for these.
-  const bool is_pollable = (use == Use::kRead && (kind == Kind::kPipe || kind == Kind::kEventFile)) ||
-                           (use == Use::kWrite && kind == Kind::kPipe);
+  const bool is_pollable =
+      (is_one_of(request, SYS_read, SYS_readv) && (kind == Kind::kPipe || kind == Kind::kEventFile)) ||
+      (is_one_of(request, SYS_write, SYS_writev) && kind == Kind::kPipe);
   if (is_pollable && request.get<long>(2) > 0 && io::events_of(fd, is_input(use) ? POLLIN : POLLOUT) == 0 &&
       !descriptor->is_nonblocking()) {
     return -kTryLater;

@@ -21,7 +21,7 @@
 #include "shim/overlap/signals.h"
 #include "shim/overlap/socket_waits.h"
 #include "shim/overlap/streams.h"
-#include "shim/syscalls/table.h"
+#include "shim/syscalls/families.h"
 
 namespace coshim::overlap {
 namespace {
@@ -181,20 +181,20 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
   if (!io::has_good_pointers(call)) return self.kernel_call(call);
   const int fd = call.get<int>(0);
   const bool is_waitable = descriptors::may_wait_for(self, fd);
+  self.has_effect |= clones(call) || is_one_of(call, SYS_sendfile, SYS_splice, SYS_connect, SYS_shutdown);
+  if (reads(call) || writes(call) || is_one_of(call, SYS_recvmmsg, SYS_sendfile, SYS_connect, nr::epoll_wait))
+    return dispatch(self, call, is_waitable);
+  if (call.number == SYS_close || replaces(call)) return close_descriptor(self, call);
+  if (duplicates(call)) return open_descriptor(self, call, is_waitable);
+  if (clones(call)) return sys_clone(self, call);
+  if (is_one_of(call, nr::open, SYS_openat, SYS_openat2, nr::creat, SYS_memfd_create))
+    return open_descriptor(self, call, false);
+  if (is_one_of(call, nr::epoll_create, SYS_epoll_create1, SYS_eventfd2, SYS_timerfd_create))
+    return open_descriptor(self, call, true);
+  if (is_one_of(call, SYS_mmap, SYS_mremap, SYS_munmap, SYS_brk))
+    return memory::sys_map(self, call, may_hold_back(self));
   switch (call.number) {
-    case SYS_writev:
-    case SYS_sendmsg:
-    case SYS_sendfile:
-    case SYS_connect:
-      self.has_effect = true;
-      [[fallthrough]];
-    case SYS_readv:
-    case SYS_recvmsg:
-    case SYS_recvmmsg:
-    case nr::epoll_wait:
-      return dispatch(self, call, is_waitable);
     case SYS_splice:
-      self.has_effect = true;
       return dispatch(self, call, is_waitable && descriptors::may_wait_for(self, call.get<int>(2)));
     case SYS_epoll_pwait:
       return dispatch_with_mask(self, call, 4, call.get<SignalSet*>(4), is_waitable);
@@ -218,50 +218,24 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
         return -kDeclined;
       return server->wait_for_lock(call.get<int*>(0)) ? 0 : -kDeclined;
 
-    case nr::open:
-    case SYS_openat:
-    case SYS_openat2:
-    case nr::creat:
-    case SYS_memfd_create:
-      return open_descriptor(self, call, false);
     case SYS_socket:  // libc talks to daemons with its locks held.
       return open_descriptor(self, call, count_libc_frames() <= libc_frames_at_accept + 1);
-    case nr::epoll_create:
-    case SYS_epoll_create1:
-    case SYS_eventfd2:
-    case SYS_timerfd_create:
-      return open_descriptor(self, call, true);
     case nr::pipe:
     case SYS_pipe2:
     case SYS_socketpair:
       return open_descriptor(self, call, true, call.get<int*>(call.number == SYS_socketpair ? 3 : 0));
-    case SYS_dup:
-      return open_descriptor(self, call, is_waitable);
-    case SYS_fcntl:
-      if (call.get<int>(1) == F_DUPFD || call.get<int>(1) == F_DUPFD_CLOEXEC)
-        return open_descriptor(self, call, is_waitable);
+    case SYS_setsockopt:
+      server->may_linger |= call.get<int>(1) == SOL_SOCKET && call.get<int>(2) == SO_LINGER;
       [[fallthrough]];
+    case SYS_fcntl:
     case SYS_ioctl:
     case SYS_getsockopt:
     case SYS_sendmmsg:
       return io::dispatch_blocking(self, call);
-    case SYS_setsockopt:
-      server->may_linger |= call.get<int>(1) == SOL_SOCKET && call.get<int>(2) == SO_LINGER;
-      return io::dispatch_blocking(self, call);
-    case SYS_close:
-    case nr::dup2:
-    case SYS_dup3:
-      return close_descriptor(self, call);
     case SYS_shutdown:
-      self.has_effect = true;
       gives_up_listener(fd);
       return -kDeclined;
 
-    case SYS_mmap:
-    case SYS_mremap:
-    case SYS_munmap:
-    case SYS_brk:
-      return memory::sys_map(self, call, may_hold_back(self));
     case SYS_rt_sigaction:
       return signals::sys_rt_sigaction(call);
     case SYS_rt_sigprocmask:
@@ -270,12 +244,6 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
     case SYS_kill:
     case SYS_tgkill:
       return self.kernel_call(call);  // Not in the stub, where a core file from abort could not be unwound.
-    case SYS_clone:
-    case SYS_clone3:
-    case nr::fork:
-    case nr::vfork:
-      self.has_effect = true;
-      return sys_clone(self, call);
     case SYS_wait4:
       return sys_wait4(self, call);
     case SYS_close_range:
@@ -293,31 +261,25 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
   }
 }
 
-long serve_checked(Connection& self, const Call& call) {
-  const bool sends = call.number == SYS_write || call.number == SYS_sendto;
-  self.has_effect |= sends;
-  if (call.number == SYS_write && (call.get<int>(0) == 1 || call.get<int>(0) == 2))
-    return write_to_log(self, call);
-  return sends || call.number == SYS_read || call.number == SYS_recvfrom ? transfer(self, call)
-                                                                         : serve_rarer(self, call);
-}
+long serve_once(Connection& self, const Call& call);
 
 // The kernel is shown -1 for a stale number, and so gives the error that it would have natively.
-[[gnu::noinline]] long serve_without_stale(Connection& self, Call call) {
-  for (unsigned left = descriptors::arguments_of(call.number); left != 0; left &= left - 1) {
-    long& fd = call.arguments[std::countr_zero(left)];
-    if (descriptors::is_stale(self, fd)) fd = -1;
-  }
-  const long result = serve_checked(self, call);
-  return result == -kDeclined ? self.kernel_call(call) : result;
+[[gnu::noinline]] long serve_without_stale(Connection& self, const Call& call, int index) {
+  const Call changed = call.with(index, -1);
+  const long result = serve_once(self, changed);
+  return result == -kDeclined ? self.kernel_call(changed) : result;
 }
 
 long serve_once(Connection& self, const Call& call) {
   for (unsigned left = descriptors::arguments_of(call.number); left != 0; left &= left - 1) {
     if (descriptors::is_stale(self, call.get<int>(std::countr_zero(left)))) [[unlikely]]
-      return serve_without_stale(self, call);
+      return serve_without_stale(self, call, std::countr_zero(left));
   }
-  return serve_checked(self, call);
+  self.has_effect |= writes(call);
+  if (call.number == SYS_write && (call.get<int>(0) == 1 || call.get<int>(0) == 2))
+    return write_to_log(self, call);
+  const bool is_plain = is_one_of(call, SYS_read, SYS_write, SYS_recvfrom, SYS_sendto);
+  return is_plain ? transfer(self, call) : serve_rarer(self, call);
 }
 
 // May return -kDeclined.

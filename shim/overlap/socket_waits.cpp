@@ -8,6 +8,7 @@
 #include "shim/io/buffers.h"
 #include "shim/io/operation.h"
 #include "shim/io/readiness.h"
+#include "shim/syscalls/families.h"
 
 namespace coshim::overlap {
 namespace {
@@ -39,9 +40,7 @@ std::optional<long> read_all(io::Operation& operation, const Call& call, io::Buf
 }  // namespace
 
 std::optional<long> wait_before_reading(Connection& self, const Call& call) {
-  const long number = call.number;
-  if (number != SYS_read && number != SYS_readv && number != SYS_recvfrom && number != SYS_recvmsg)
-    return std::nullopt;
+  if (!reads(call)) return std::nullopt;
   const int fd = call.get<int>(0);
   io::Operation operation(self, fd, io::Direction::kIn);
   if (!io::is_stream(operation.kind()) || operation.descriptor->is_nonblocking()) return std::nullopt;
