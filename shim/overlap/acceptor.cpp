@@ -43,15 +43,15 @@ long Acceptor::open() {
   event.sigev_signo = kTimerSignal;
   if (const long error = raw::call(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer)) return error;
   const Action action = {on_timer, Action::kHasRestorer, coshim_signal_restorer, 0};
-  return raw::call(SYS_rt_sigaction, kTimerSignal, &action, &displaced_, sizeof action.mask);
+  return kernel_action(kTimerSignal, &action, &displaced_);
 }
 
 void Acceptor::close() {
   if (timer < 0) return;
   raw::call(SYS_timer_delete, timer);
   const Action ignore = {reinterpret_cast<Action::Handler>(1)};  // Discards a pending one.
-  raw::call(SYS_rt_sigaction, kTimerSignal, &ignore, nullptr, sizeof ignore.mask);
-  raw::call(SYS_rt_sigaction, kTimerSignal, &displaced_, nullptr, sizeof displaced_.mask);
+  kernel_action(kTimerSignal, &ignore, nullptr);
+  kernel_action(kTimerSignal, &displaced_, nullptr);
 }
 
 void Acceptor::watch() {

@@ -4,7 +4,6 @@
 #include <gnu/libc-version.h>
 #include <linux/futex.h>
 #include <poll.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unwind.h>
 
@@ -21,6 +20,7 @@
 #include "shim/overlap/signals.h"
 #include "shim/overlap/socket_waits.h"
 #include "shim/overlap/streams.h"
+#include "shim/status/host.h"
 #include "shim/syscalls/families.h"
 
 namespace coshim::overlap {
@@ -70,13 +70,12 @@ long transfer(Connection& self, const Call& call) {
   return dispatch(self, call, descriptors::may_wait_for(self, call.get<int>(0)));
 }
 
-// The kernel makes up the contents of /proc and /sys. Major number 1 is null, zero and random.
+// The kernel makes up the contents of /proc and /sys.
 bool is_live_file(int fd) {
   struct stat file {};
   raw::call(SYS_fstat, fd, &file);
-  if (S_ISREG(file.st_mode))
-    return file.st_blocks == 0 && major(file.st_dev) == 0 && file.st_size % 4096 == 0;
-  return !S_ISDIR(file.st_mode) && !(S_ISCHR(file.st_mode) && major(file.st_rdev) == 1);
+  const bool is_made_up = file.st_blocks == 0 && major(file.st_dev) == 0 && file.st_size % 4096 == 0;
+  return S_ISREG(file.st_mode) ? is_made_up : !is_plain_file(file);
 }
 
 [[gnu::noinline]] long write_to_log(Connection& self, const Call& call) {
@@ -253,7 +252,7 @@ long dispatch_with_mask(Connection& self, const Call& call, int index, const Sig
       return -kDeclined;
     case SYS_exit:
     case SYS_exit_group:
-      signals::is_in_handler() ? server->reset_younger_and_stop() : server->drain();
+      server->end();
       write_stats();
       return -kDeclined;
     default:
@@ -318,7 +317,13 @@ GateAnswer serve_gate(void* caller, GateFrame* frame) {
 
 }  // namespace
 
-const char* open_gate() { return arch::route_libc_calls(serve_gate).reason; }
+const char* open_gate() {
+  const auto address = reinterpret_cast<uintptr_t>(gnu_get_libc_version());
+  if (const auto libc = code::Module::containing(address))
+    libc_code = {libc->base(), libc->range_of(*libc->segment_at(address)).end};
+  libc_frames_at_accept = count_libc_frames();
+  return arch::route_libc_calls(serve_gate).reason;
+}
 
 long Connection::serve(const Call& call) {
   const long result = serve_from_libc(*this, call);
@@ -341,13 +346,6 @@ long Connection::kernel_call(const Call& call, Blocks blocks) {
 bool Connection::is_signalled(WaitReason) {
   interrupted = false;
   return interruption != Interruption::kNone;
-}
-
-void count_libc_frames_at_accept() {
-  const auto address = reinterpret_cast<uintptr_t>(gnu_get_libc_version());
-  if (const auto libc = code::Module::containing(address))
-    libc_code = {libc->base(), libc->range_of(*libc->segment_at(address)).end};
-  libc_frames_at_accept = count_libc_frames();
 }
 
 void enter_from_program() {

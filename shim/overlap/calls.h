@@ -6,7 +6,8 @@
 
 namespace coshim::overlap {
 
-// Leads libc's own calls to the running connection. Returns why it cannot, or null. Signals must be blocked.
+// Leads libc's own calls to the running connection. Returns why it cannot, or null. Call it from accept,
+// with signals blocked.
 const char* open_gate();
 
 // Null leaves all calls to libc.
@@ -14,9 +15,6 @@ inline void route_calls_to(Connection* connection) {
   hooked_task = connection;
   arch::set_gate_caller(connection);
 }
-
-// Notes how many of libc's frames lie beneath the accept loop. Call it from accept.
-void count_libc_frames_at_accept();
 
 // Enters the runtime other than for a system call. Not for a vfork child.
 void enter_from_program();

@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 
 #include "core/memory.h"
 #include "shim/overlap/server.h"
+#include "shim/status/host.h"
 #include "shim/syscalls/table.h"
 
 namespace coshim::overlap::descriptors {
@@ -28,8 +28,7 @@ Descriptor* find(int fd) { return fd >= 0 && fd < table_size ? &table[fd] : null
 
 // Returns the highest that the limit could become.
 int read_limit() {
-  rlimit64 limit{};
-  raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
+  const rlimit64 limit = limit_of(RLIMIT_NOFILE);
   const int end = std::min(limit.rlim_cur, most_usable);
   end_for_handlers = end - std::min(kKeptForOldest, end / 2);
   end_for_clients = end_for_handlers - end_for_handlers / 16;

@@ -108,7 +108,8 @@ void Server::give_way() {
   __builtin_unreachable();
 }
 
-void Server::reset_younger_and_stop() {
+void Server::end() {
+  if (!signals::is_in_handler()) return drain();
   reset_all_but(*connections.front());
   stop();
 }

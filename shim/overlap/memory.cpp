@@ -2,9 +2,7 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <sys/resource.h>
 #include <sys/single_threaded.h>
-#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <charconv>
@@ -12,6 +10,7 @@
 #include "core/memory.h"
 #include "shim/overlap/server.h"
 #include "shim/status/cgroup.h"
+#include "shim/status/host.h"
 
 namespace coshim::overlap::memory {
 namespace {
@@ -40,11 +39,7 @@ bool maps_every_block = false;
 bool is_oldest_waiting = false;
 bool has_explained = false;
 
-long read_limit(int resource) {
-  rlimit64 limit{};
-  raw::call(SYS_prlimit64, 0, resource, nullptr, &limit);
-  return std::min<rlim64_t>(limit.rlim_cur, kUnlimited);
-}
+long read_limit(int resource) { return std::min<rlim64_t>(limit_of(resource).rlim_cur, kUnlimited); }
 
 long room_to_map() { return std::min(size.room(), data.room()); }
 
@@ -111,9 +106,7 @@ long sys_brk(Connection& self, const Call& call) {
 }  // namespace
 
 long start() {
-  struct sysinfo machine {};
-  raw::call(SYS_sysinfo, &machine);
-  resident.limit = std::min<uint64_t>(cgroup::memory_limit(), machine.totalram * machine.mem_unit);
+  resident.limit = cgroup::memory_limit();
   heap_end = raw::call(SYS_brk, 0);
   statm = create<PrivateFd>();
   if (!statm) return -ENOMEM;

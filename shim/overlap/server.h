@@ -37,8 +37,8 @@ class Server {
   void drain();
   // The same from a handler for a crash, on another stack. `frames` is where its stack pointer was.
   void drain_after_crash(char* frames);
-  // Ends the mode at once, for a signal handler that ends the process.
-  void reset_younger_and_stop();
+  // Drains, except in a signal handler, which cannot wait and so resets the younger ones.
+  void end();
   // Ends the mode, and leaves the connections as they are.
   void stop();
 

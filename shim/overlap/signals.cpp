@@ -22,15 +22,13 @@ stack_t program_stack;
 
 void on_signal(int signal, siginfo_t* info, void* context);
 
-Action kernel_action(int signal) {
+Action action_of(int signal) {
   Action action;
-  raw::call(SYS_rt_sigaction, signal, nullptr, &action, sizeof(SignalSet));
+  kernel_action(signal, nullptr, &action);
   return action;
 }
 
-void install(int signal, const Action& action) {
-  raw::call(SYS_rt_sigaction, signal, &action, nullptr, sizeof(SignalSet));
-}
+void install(int signal, const Action& action) { kernel_action(signal, &action, nullptr); }
 
 // A crashed connection keeps the stack that it was caught on, so each crash needs a new one.
 void install_signal_stack() {
@@ -41,7 +39,7 @@ void install_signal_stack() {
 }
 
 void wrap(int signal) {
-  Action action = kernel_action(signal);
+  Action action = action_of(signal);
   const bool is_crash = kCrashes & bit_of(signal);
   // pid_namespaces(7): the first process of a container gets only the signals that it handles, and faults.
   const bool is_fatal =
@@ -59,7 +57,7 @@ void wrap(int signal) {
 }
 
 void unwrap(int signal) {
-  if (kernel_action(signal).handler == on_signal) install(signal, program_actions[signal]);
+  if (action_of(signal).handler == on_signal) install(signal, program_actions[signal]);
 }
 
 void hold(const siginfo_t& info, ucontext_t& context) {
@@ -171,7 +169,7 @@ bool has_interrupting_signal(SignalSet mask) {
   raw::call(SYS_rt_sigpending, &pending, sizeof pending);
   bool interrupts = false;
   for_each_signal(pending & ~mask, [&](int signal) {
-    interrupts |= interruption_by(kernel_action(signal)) == Interruption::kFails;
+    interrupts |= interruption_by(action_of(signal)) == Interruption::kFails;
   });
   return interrupts;
 }

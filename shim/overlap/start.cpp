@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <sys/resource.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -24,6 +23,8 @@ namespace {
 using analysis::Outcome;
 using analysis::Verdict;
 
+constexpr rlim64_t kDeepestStack = 1 << 30;
+
 constinit char reason[sizeof Verdict::reason + 64] = {};
 
 // Null unless the caller is the program's only thread, and the mode is active.
@@ -37,7 +38,7 @@ void drain_at_exit() {
   if (!own_server()) return;
   std::atexit(drain_at_exit);  // A handler that runs meanwhile may call exit too.
   enter_from_program();
-  signals::is_in_handler() ? server->reset_younger_and_stop() : server->drain();
+  server->end();
   signals::leave_runtime();
 }
 
@@ -50,14 +51,6 @@ bool refuse(const Parts&... parts) {
 
 bool is_blocking_listener(int fd) {
   return io::socket_option<int>(fd, SO_ACCEPTCONN) != 0 && !(raw::call(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK);
-}
-
-// Linux keeps other mappings out of this much.
-code::Range find_main_stack(uintptr_t end) {
-  constexpr rlim64_t kDeepest = 1 << 30;
-  rlimit64 limit{};
-  raw::call(SYS_prlimit64, 0, RLIMIT_STACK, nullptr, &limit);
-  return {end - std::min(limit.rlim_cur, kDeepest), end};
 }
 
 bool judge(const analysis::AcceptSite& site, Verdict& verdict) {
@@ -73,7 +66,6 @@ bool judge(const analysis::AcceptSite& site, Verdict& verdict) {
 // Signals must be blocked. `mask` is the program's.
 bool start(const analysis::AcceptSite& site, const Verdict& verdict, SignalSet mask, int error_number) {
   if (const char* why = open_gate()) return refuse("libc's code cannot be patched: ", why);
-  count_libc_frames_at_accept();
   streams::first = static_cast<FILE**>(dlsym(RTLD_DEFAULT, "_IO_list_all"));
   server = std::atexit(drain_at_exit) == 0 ? create<Server>(site, verdict) : nullptr;
   errno = error_number;
@@ -103,7 +95,8 @@ bool start(const analysis::AcceptSite& site, const Verdict& verdict, SignalSet m
   site.listener = call.listener;
   site.peer_address = reinterpret_cast<uintptr_t>(call.peer);
   site.peer_length = reinterpret_cast<uintptr_t>(call.peer_size);
-  main_stack = find_main_stack(site.stack_end);
+  // Linux keeps other mappings out of this much.
+  main_stack = {site.stack_end - std::min(limit_of(RLIMIT_STACK).rlim_cur, kDeepestStack), site.stack_end};
   if (!is_on_main_stack(call.caller)) return refuse("accept is called on a stack that the program made");
 
   for (const int fd : {0, 1, 2}) {

@@ -1,6 +1,7 @@
 #include "shim/status/cgroup.h"
 
 #include <fcntl.h>
+#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <charconv>
@@ -56,7 +57,9 @@ void visit_groups(const char* controller, Visitor visit) {
 }  // namespace
 
 uint64_t memory_limit() {
-  uint64_t least = UINT64_MAX;
+  struct sysinfo machine {};
+  raw::call(SYS_sysinfo, &machine);
+  uint64_t least = machine.totalram * machine.mem_unit;
   visit_groups("memory", [&](const Line& folder, bool is_unified) {
     const long limit = read_number(folder, is_unified ? "memory.max" : "memory.limit_in_bytes");
     if (limit > 0) least = std::min<uint64_t>(least, limit);

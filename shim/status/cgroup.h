@@ -7,8 +7,8 @@
 
 namespace coshim::cgroup {
 
-// Limits are very large where there is none.
-uint64_t memory_limit();
+// A limit is very large where there is none.
+uint64_t memory_limit();  // or the machine's memory, if that is less
 
 // It follows the group with the least quota, or else the nearest that can have one. That group's file stays
 // open, since opening it later would take a number that the program may be counting on.

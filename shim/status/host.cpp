@@ -5,7 +5,7 @@
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/single_threaded.h>
-#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include <cstring>
 #include <span>
@@ -42,6 +42,18 @@ bool has_other_threads() {
   struct stat tasks {};
   if (raw::call(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0) == 0) return tasks.st_nlink > 3;
   return __libc_single_threaded == 0 && !status.is_forked_copy;
+}
+
+rlimit64 limit_of(int resource) {
+  rlimit64 limit{};
+  raw::call(SYS_prlimit64, 0, resource, nullptr, &limit);
+  return limit;
+}
+
+// Major number 1 is null, zero and random.
+bool is_plain_file(const struct stat& file) {
+  return S_ISREG(file.st_mode) || S_ISDIR(file.st_mode) ||
+         (S_ISCHR(file.st_mode) && major(file.st_rdev) == 1);
 }
 
 const char* find_obstacle_in_host() {

@@ -1,5 +1,8 @@
-// Whether the process that we have landed in can take the runtime at all.
+// The process that we have landed in: what it has, and whether it can take the runtime at all.
 #pragma once
+
+#include <sys/resource.h>
+#include <sys/stat.h>
 
 namespace coshim {
 
@@ -7,6 +10,9 @@ namespace coshim {
 const char* find_obstacle_in_host();
 
 bool has_other_threads();
+rlimit64 limit_of(int resource);
+// Whether to open and read it takes nothing from another reader, as it would of a pipe or a terminal.
+bool is_plain_file(const struct stat& file);
 
 // The program is about to restrict its own system calls, after which even a probe could be fatal.
 inline constinit bool is_filtered = false;

@@ -1,12 +1,12 @@
 #include "shim/status/status.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 
 #include <cstring>
 #include <utility>
 
 #include "asm/syscall.h"
+#include "shim/status/host.h"
 
 namespace coshim {
 namespace {
@@ -100,8 +100,7 @@ void write_stats() {
   long fd = open();
   if (fd == -EMFILE) {
     // The process is ending, so it no longer needs its soft limit or the runtime's descriptors.
-    rlimit64 limit{};
-    raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
+    rlimit64 limit = limit_of(RLIMIT_NOFILE);
     if (std::exchange(limit.rlim_cur, limit.rlim_max) == limit.rlim_max)
       raw::call(SYS_close, PrivateFd::first_from(0));
     raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, nullptr);

@@ -1,13 +1,12 @@
 // What a handler may do to the world: use its own client, read files, sleep, and log whole lines.
 #include <sys/select.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <utility>
 
 #include "shim/analysis/libc/library.h"
+#include "shim/status/host.h"
 
 namespace coshim::analysis {
 namespace {
@@ -128,13 +127,11 @@ Text Library::text_at(const Value& address, const std::optional<Value>& length) 
 
 // To read a terminal or a pipe is to take bytes from the next handler.
 void Library::check_readable_file(const Value& path) {
-  constexpr unsigned kMemoryDevices = 1;  // null, zero, urandom and so on.
-  wait();                                 // for a descriptor, if they are short
+  wait();  // for a descriptor, if they are short
   read_string(path);
   for (const std::string_view name : memory.constant_strings(path).value_or(Vector<std::string_view>{})) {
     struct stat status {};
-    if (stat(name.begin(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) &&
-        !(S_ISCHR(status.st_mode) && major(status.st_rdev) == kMemoryDevices))
+    if (stat(name.begin(), &status) == 0 && !is_plain_file(status))
       refuse_if_serving("opens a device or a pipe");
   }
 }
