@@ -9,14 +9,12 @@ namespace coshim::code {
 class EhReader {
  public:
   // The DW_EH_PE encodings: a format in the low four bits, and what it is relative to above them.
+  // These are the ones that compilers and linkers write for 64-bit code.
   enum Encoding : uint8_t {
     kPointer = 0x00,
     kUleb = 0x01,
-    kUnsigned2 = 0x02,
     kUnsigned4 = 0x03,
     kUnsigned8 = 0x04,
-    kSleb = 0x09,
-    kSigned2 = 0x0a,
     kSigned4 = 0x0b,
     kSigned8 = 0x0c,
     kFormatMask = 0x0f,
@@ -41,8 +39,18 @@ class EhReader {
   }
 
   uint8_t byte() { return *position_++; }
-  uint64_t uleb() { return leb(false); }
-  int64_t sleb() { return static_cast<int64_t>(leb(true)); }
+
+  // It also skips a signed one.
+  uint64_t uleb() {
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+      const uint8_t part = byte();
+      value |= uint64_t{part & 0x7fU} << shift;
+      if (!(part & 0x80)) return value;
+    }
+    ok_ = false;
+    return 0;
+  }
 
   const char* string() {
     const auto* text = reinterpret_cast<const char*>(position_);
@@ -61,26 +69,11 @@ class EhReader {
   }
 
  private:
-  uint64_t leb(bool is_signed) {
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64;) {
-      const uint8_t part = byte();
-      value |= uint64_t{part & 0x7fU} << shift;
-      shift += 7;
-      if (part & 0x80) continue;
-      return is_signed && (part & 0x40) && shift < 64 ? value | (~uint64_t{0} << shift) : value;
-    }
-    ok_ = false;
-    return 0;
-  }
-
   uint64_t number(uint8_t format) {
     if (format == kSigned4) return fixed<int32_t>();
     if (format == kUnsigned4) return fixed<uint32_t>();
-    if (format == kUleb || format == kSleb) return leb(format == kSleb);
+    if (format == kUleb) return uleb();
     if (format == kPointer || format == kUnsigned8 || format == kSigned8) return fixed<uint64_t>();
-    if (format == kSigned2) return fixed<int16_t>();
-    if (format == kUnsigned2) return fixed<uint16_t>();
     ok_ = false;
     return 0;
   }

@@ -1,6 +1,8 @@
 // The formats are those of the Linux Standard Base, chapter "Exception Frames".
 #include "shim/code/module.h"
 
+#include <gnu/libc-version.h>
+
 #include <algorithm>
 
 #include "shim/code/eh_reader.h"
@@ -23,26 +25,15 @@ std::optional<Cie> read_cie(const uint8_t* record) {
   if (*augmentation == '\0') return cie;
   if (*augmentation != 'z' || (version != 1 && version != 3)) return std::nullopt;
   reader.uleb();                                 // Code alignment.
-  reader.sleb();                                 // Data alignment.
+  reader.uleb();                                 // Data alignment.
   version == 1 ? reader.byte() : reader.uleb();  // The return address register.
   reader.uleb();                                 // The size of what follows.
   while (*++augmentation != '\0') {
-    switch (*augmentation) {
-      case 'R':
-        cie.address_encoding = reader.byte();
-        break;
-      case 'L':
-        cie.lsda_encoding = reader.byte();
-        break;
-      case 'P':
-        reader.encoded(reader.byte());
-        break;
-      case 'S':
-        cie.is_signal_frame = true;
-        break;
-      default:
-        return std::nullopt;
-    }
+    if (std::strchr("RLPS", *augmentation) == nullptr) return std::nullopt;
+    if (*augmentation == 'R') cie.address_encoding = reader.byte();
+    if (*augmentation == 'L') cie.lsda_encoding = reader.byte();
+    if (*augmentation == 'P') reader.encoded(reader.byte());
+    cie.is_signal_frame |= *augmentation == 'S';
   }
   return reader.ok() ? std::optional(cie) : std::nullopt;
 }
@@ -70,20 +61,16 @@ std::optional<Function> read_fde(const uint8_t* record) {
 }  // namespace
 
 std::optional<Module> Module::containing(uintptr_t address) {
-  struct Search {
-    uintptr_t address;
-    std::optional<Module> found;
-  } search{address, std::nullopt};
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, size_t, void* data) {
-        auto& search = *static_cast<Search*>(data);
-        const Module module(info->dlpi_name, info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum});
-        if (module.segment_at(search.address) == nullptr) return 0;
-        search.found = module;
-        return 1;
-      },
-      &search);
-  return search.found;
+  std::optional<Module> found;
+  for_each([&](const Module& module, uintptr_t) {
+    if (module.segment_at(address) != nullptr) found = module;
+  });
+  return found;
+}
+
+// By one of its strings: a function's address could be that of another preload or of a PLT entry.
+std::optional<Module> Module::libc() {
+  return containing(reinterpret_cast<uintptr_t>(gnu_get_libc_version()));
 }
 
 Module::Module(const char* name, uintptr_t base, std::span<const Elf64_Phdr> headers)

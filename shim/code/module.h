@@ -28,8 +28,18 @@ struct Function : Range {
 // A view of the object's own memory, valid for as long as it stays loaded.
 class Module {
  public:
-  // Takes the loader's lock.
+  // These three take the loader's lock. `visit` gets each module, and its block of this thread's storage.
+  template <typename Visit>
+  static void for_each(Visit visit) {
+    const auto step = [](dl_phdr_info* info, size_t, void* data) {
+      const Module module(info->dlpi_name, info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum});
+      (*static_cast<Visit*>(data))(module, reinterpret_cast<uintptr_t>(info->dlpi_tls_data));
+      return 0;
+    };
+    dl_iterate_phdr(step, &visit);
+  }
   static std::optional<Module> containing(uintptr_t address);
+  static std::optional<Module> libc();
 
   Module(const char* name, uintptr_t base, std::span<const Elf64_Phdr> headers);
 

@@ -1,7 +1,6 @@
 #include "shim/overlap/calls.h"
 
 #include <fcntl.h>
-#include <gnu/libc-version.h>
 #include <linux/futex.h>
 #include <poll.h>
 #include <sys/sysmacros.h>
@@ -26,14 +25,14 @@
 namespace coshim::overlap {
 namespace {
 
-constinit code::Range libc_code;
+constinit std::optional<code::Module> libc;
 int libc_frames_at_accept = 0;
 
 int count_libc_frames() {
   int count = 0;
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* total) {
-        *static_cast<int*>(total) += libc_code.contains(_Unwind_GetIP(context));
+        *static_cast<int*>(total) += libc && libc->segment_at(_Unwind_GetIP(context));
         return _URC_NO_REASON;
       },
       &count);
@@ -318,9 +317,7 @@ GateAnswer serve_gate(void* caller, GateFrame* frame) {
 }  // namespace
 
 const char* open_gate() {
-  const auto address = reinterpret_cast<uintptr_t>(gnu_get_libc_version());
-  if (const auto libc = code::Module::containing(address))
-    libc_code = {libc->base(), libc->range_of(*libc->segment_at(address)).end};
+  libc = code::Module::libc();
   libc_frames_at_accept = count_libc_frames();
   return arch::route_libc_calls(serve_gate).reason;
 }

@@ -37,14 +37,9 @@ bool Image::load() {
       mappings_.push_back(*mapping);
     }
   }
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, size_t, void* list) {
-        const code::Module module(info->dlpi_name, info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum});
-        static_cast<Vector<Loaded>*>(list)->push_back(
-            {module, reinterpret_cast<uintptr_t>(info->dlpi_tls_data)});
-        return 0;
-      },
-      &loaded_);
+  code::Module::for_each([&](const code::Module& module, uintptr_t thread_locals) {
+    loaded_.push_back({module, thread_locals});
+  });
   return !mappings_.empty();
 }
 

@@ -1,7 +1,6 @@
 #include "shim/x86_64/patch/patch.h"
 
 #include <dlfcn.h>
-#include <gnu/libc-version.h>
 #include <link.h>
 
 #include <cerrno>
@@ -18,11 +17,6 @@ namespace {
 
 using code::Module;
 
-// By one of its strings: a function's address could be that of another preload or of a PLT entry.
-std::optional<Module> find_libc() {
-  return Module::containing(reinterpret_cast<uintptr_t>(gnu_get_libc_version()));
-}
-
 // Not by AT_BASE, which is 0 when the loader is run as a command.
 std::optional<Module> find_loader() {
   const auto* debug = static_cast<const r_debug*>(dlsym(RTLD_DEFAULT, "_r_debug"));
@@ -32,7 +26,7 @@ std::optional<Module> find_loader() {
 std::optional<Refusal> plan_and_install(void (*entry)()) {
   const code::Decoder* decoder = code::Decoder::load();
   if (decoder == nullptr) return Refusal{"the Zydis library cannot be loaded", 0};
-  const std::optional<Module> libc = find_libc();
+  const std::optional<Module> libc = Module::libc();
   const std::optional<Module> loader = find_loader();
   if (!libc || !loader) return Refusal{"libc or its loader cannot be found", 0};
 

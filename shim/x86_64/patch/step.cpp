@@ -7,6 +7,9 @@ namespace coshim::patch {
 namespace {
 
 constexpr uint8_t kConditionMask = 0x0f;
+constexpr ZydisMnemonic kImmovable[] = {ZYDIS_MNEMONIC_CALL, ZYDIS_MNEMONIC_ENDBR64, ZYDIS_MNEMONIC_HLT,
+                                        ZYDIS_MNEMONIC_INT,  ZYDIS_MNEMONIC_INT1,    ZYDIS_MNEMONIC_INT3,
+                                        ZYDIS_MNEMONIC_UD0,  ZYDIS_MNEMONIC_UD1,     ZYDIS_MNEMONIC_UD2};
 
 bool is_conditional_jump(const ZydisDecodedInstruction& info) {
   const int row = info.opcode & ~kConditionMask;
@@ -15,28 +18,12 @@ bool is_conditional_jump(const ZydisDecodedInstruction& info) {
 
 Step::Kind kind_of(const code::Instruction& instruction) {
   const bool is_direct = instruction.branch_target().has_value();
-  switch (instruction.info.mnemonic) {
-    case ZYDIS_MNEMONIC_SYSCALL:
-      return Step::kSyscall;
-    case ZYDIS_MNEMONIC_JMP:
-      return is_direct ? Step::kJump : Step::kIndirectJump;
-    case ZYDIS_MNEMONIC_RET:
-      return Step::kReturn;
-    case ZYDIS_MNEMONIC_NOP:
-      return Step::kNop;
-    case ZYDIS_MNEMONIC_CALL:
-    case ZYDIS_MNEMONIC_ENDBR64:
-    case ZYDIS_MNEMONIC_HLT:
-    case ZYDIS_MNEMONIC_INT:
-    case ZYDIS_MNEMONIC_INT1:
-    case ZYDIS_MNEMONIC_INT3:
-    case ZYDIS_MNEMONIC_UD0:
-    case ZYDIS_MNEMONIC_UD1:
-    case ZYDIS_MNEMONIC_UD2:
-      return Step::kFixed;
-    default:
-      break;
-  }
+  const ZydisMnemonic mnemonic = instruction.info.mnemonic;
+  if (mnemonic == ZYDIS_MNEMONIC_SYSCALL) return Step::kSyscall;
+  if (mnemonic == ZYDIS_MNEMONIC_JMP) return is_direct ? Step::kJump : Step::kIndirectJump;
+  if (mnemonic == ZYDIS_MNEMONIC_RET) return Step::kReturn;
+  if (mnemonic == ZYDIS_MNEMONIC_NOP) return Step::kNop;
+  if (std::ranges::count(kImmovable, mnemonic) != 0) return Step::kFixed;
   if (is_direct) return is_conditional_jump(instruction.info) ? Step::kConditionalJump : Step::kFixed;
   if (!instruction.rip_relative_target()) return Step::kPlain;
   return instruction.info.address_width == 64 ? Step::kRipRelative : Step::kFixed;

@@ -4,14 +4,13 @@
 
 #include <algorithm>
 
-#include "shim/x86_64/patch/near.h"
-
 namespace coshim::patch {
 namespace {
 
 using code::Module;
 using code::Range;
 
+constexpr size_t kPageSize = 4096;
 constexpr size_t kCallSequenceSize = 28;  // From the first `lea` up to the `syscall`.
 constexpr size_t kHeaderSize = 8;         // The entry's address.
 constexpr int kReadExecute = PROT_READ | PROT_EXEC;
@@ -37,6 +36,29 @@ Range extent_of(const Plan& plan) {
     for (const Step& step : window.steps) include(step.target);
   }
   return extent;
+}
+
+// Writable pages within reach of all of `extent` by 32-bit displacements, or 0 if there is no room.
+uintptr_t map_near(Range extent, size_t size) {
+  const auto attempt = [&](uintptr_t hint) -> uintptr_t {
+    void* memory = mmap(reinterpret_cast<void*>(hint & -kPageSize), size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) return 0;
+    const auto begin = reinterpret_cast<uintptr_t>(memory);
+    const size_t span = std::max(extent.end, begin + size) - std::min(extent.begin, begin);
+    if (span < INT32_MAX - kPageSize) return begin;
+    munmap(memory, size);
+    return 0;
+  };
+  // The kernel's own choice is near a library, unless the program has mapped gigabytes since it started.
+  uintptr_t memory = attempt(0);
+  // Above comes last, since the heap grows up from the program.
+  for (const bool is_below : {true, false}) {
+    const size_t farthest = is_below ? std::min<size_t>(extent.begin, INT32_MAX) : INT32_MAX;
+    for (size_t distance = size; memory == 0 && distance < farthest; distance += distance / 4)
+      memory = attempt(is_below ? extent.begin - distance : extent.end + distance);
+  }
+  return memory;
 }
 
 // Returns the address of the first segment that was refused, or 0.
