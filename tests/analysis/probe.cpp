@@ -14,7 +14,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "shim/analysis/analysis.h"
@@ -29,7 +29,7 @@ using coshim::code::Range;
 
 struct Snapshot {
   uintptr_t begin;
-  std::string bytes;
+  std::vector<char> bytes;
 };
 
 Verdict verdict;
@@ -66,7 +66,7 @@ uintptr_t end_of_lazy_slots(const coshim::code::Module& program) {
 
 void take_snapshots(const AcceptSite& site) {
   const auto take = [](uintptr_t begin, uintptr_t end) {
-    snapshots.push_back({begin, {reinterpret_cast<const char*>(begin), end - begin}});
+    snapshots.push_back({begin, {reinterpret_cast<const char*>(begin), reinterpret_cast<const char*>(end)}});
   };
   take(verdict.stack_write_end, site.stack_end);
   const auto program = coshim::code::Module::containing(getauxval(AT_PHDR));
