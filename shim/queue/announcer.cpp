@@ -5,23 +5,25 @@
 #include <algorithm>
 
 #include "shim/queue/dry_run.h"
+#include "shim/status/host.h"
 
 namespace coshim::queue {
 namespace {
 
-// Natively the program would be reading from a client that is still sending. So it would not find itself
-// idle, and would finish with that client before it obeyed a request to stop.
-constexpr Nanoseconds kLongestPause = 2 * kSecond;
-constexpr Nanoseconds kLongestDelayOfStop = 10 * kSecond;
 constexpr Nanoseconds kCheckInterval = 100 * kMillisecond;
-constexpr SignalSet kStopSignals = bit_of(SIGTERM) | bit_of(SIGINT) | bit_of(SIGQUIT) | bit_of(SIGHUP);
 
 bool is_client_sending(const Wait& wait) {
   return std::ranges::any_of(listeners(), [&](Listener& each) {
     if (!each.helper_has_clients || !(wait.asks(each.fd) & POLLIN)) return false;
     const kernel::SignalBlock block;
-    return HelperLink(each).ask({.kind = Message::kIsSending, .time = kLongestPause});
+    return HelperLink(each).ask({.kind = Message::kIsSending, .time = kNever});
   });
+}
+
+// A master or a service manager keeps the listener, so a worker that finds itself idle loses nobody.
+bool may_be_last_worker() {
+  const pid_t first = status.listening_process;
+  return first != 0 && (first == raw::call(SYS_getpid) || raw::call(SYS_kill, first, 0) == -ESRCH);
 }
 
 bool is_pending(SignalSet signals) {
@@ -46,17 +48,24 @@ Listener* find_earlier_client(const Wait& wait) {
 
 }  // namespace
 
+void Announcer::keep(Listener& listener, const Arrival& arrival) {
+  arrival_ = arrival;
+  flags_ = listener.flags;
+  may_have_lower_number_ = false;
+  listener_ = &listener;
+}
+
+bool Announcer::keep_upload(Listener& listener) {
+  if (Arrival arrival; listener.helper_has_clients && take_upload(listener, arrival)) keep(listener, arrival);
+  return has_client();
+}
+
 // Returns whether a signal has ended the wait instead.
 bool Announcer::announce(Listener& listener, Wait& wait, NextAccept next) {
   Arrival arrival;
   if (listener_ || !next_client(listener, next, true, arrival)) arrival.fd = -EAGAIN;
   if (dry_run::is_child()) return true;
-  if (arrival.fd >= 0) {
-    arrival_ = arrival;
-    flags_ = listener.flags;
-    may_have_lower_number_ = false;
-    listener_ = &listener;
-  }
+  if (arrival.fd >= 0) keep(listener, arrival);
   // Any other error is left for the program's own accept to meet.
   wait.report(listener.fd, POLLIN, arrival.fd != -EAGAIN && arrival.fd != -EINTR);
   return arrival.fd == -EINTR;
@@ -64,6 +73,7 @@ bool Announcer::announce(Listener& listener, Wait& wait, NextAccept next) {
 
 // Another thread would take the signal instead.
 void Announcer::hold_stop() {
+  if (held_signals_ != 0) return;
   SignalSet handled = 0;
   SignalSet before = 0;
   for_each_signal(status.mode == Mode::kQueue ? kStopSignals : 0, [&](int signal) {
@@ -75,9 +85,40 @@ void Announcer::hold_stop() {
 }
 
 void Announcer::release_stop() {
+  is_stop_due_ = false;
   if (held_signals_ == 0) return;
   const SignalSet held = std::exchange(held_signals_, 0);
   raw::call(SYS_rt_sigprocmask, SIG_UNBLOCK, &held, nullptr, sizeof held);
+}
+
+bool Announcer::await_client(Listener& listener) {
+  while (listener.helper_has_clients && !listener.helper_has_work && !listener_ &&
+         status.mode == Mode::kQueue && kernel::poll(listener.fd, POLLIN) == 0 &&
+         kernel::is_blocking(listener.fd) && kernel::timeout_of(listener.fd, SO_RCVTIMEO) == kNever) {
+    hold_stop();
+    std::optional<Interruption> effect;
+    if (held_signals_ != 0) {
+      const kernel::SignalBlock block;
+      if (block.wait(listener.fd, held_signals_)) effect = block.pending(held_signals_);
+    }
+    if (is_pending(held_signals_) && keep_upload(listener)) return true;
+    release_stop();
+    if (!effect || effect == Interruption::kFails) return !effect;
+  }
+  return true;
+}
+
+// For a wait during which a signal to stop has come.
+long Announcer::answer_stop(Wait& wait) {
+  for (Listener& each : listeners()) {
+    if (!(wait.asks(each.fd) & POLLIN)) continue;
+    wait.report(each.fd, POLLIN, false);
+    if (!listener_) keep_upload(each);
+  }
+  const Listener* listener = listener_;
+  if (wait.count() == 0) return listener ? wait.answer_only(listener->fd) : -EINTR;
+  if (listener) wait.report(listener->fd, POLLIN, true);
+  return wait.count();
 }
 
 long Announcer::wait_for_clients(Wait& wait, NextAccept next) {
@@ -87,22 +128,18 @@ long Announcer::wait_for_clients(Wait& wait, NextAccept next) {
     const long result = wait_once(wait, next, wait.timeout());
     if (result != 0 || listener_ || wait.timeout() == 0 || !is_any_held()) return result;
   }
-  Deadline stop;
-  for (hold_stop();;) {
+  for (;;) {
+    hold_stop();
     const bool is_late = wait.remaining() == 0;
-    const bool must_stop = is_pending(held_signals_);
-    if (must_stop && !stop.is_set()) stop = Deadline::after(kLongestDelayOfStop);
-    if ((is_late || must_stop) && (stop.remaining() == 0 || !is_client_sending(wait))) {
-      const long result = must_stop ? -EINTR : wait_once(wait, next, 0);
-      return release_stop(), result;
-    }
-    const Nanoseconds span = is_late              ? kCheckInterval
+    const bool is_over = is_late && !(may_be_last_worker() && is_client_sending(wait));
+    const Nanoseconds span = is_over              ? 0
+                             : is_late            ? kCheckInterval
                              : held_signals_ != 0 ? std::min(kCheckInterval, wait.remaining())
                                                   : wait.remaining();
     const long result = wait_once(wait, next, span);
     if (dry_run::is_child()) return result;
-    if (result == 0) continue;
-    if (!listener_ || !is_pending(held_signals_)) release_stop();
+    if (result == 0 && !is_over) continue;
+    if (!listener_) release_stop();
     return result;
   }
 }
@@ -114,7 +151,10 @@ long Announcer::wait_once(Wait& wait, NextAccept next, Nanoseconds timeout) {
     if (wait.count() != 0 || !is_asked) return wait.count();
   }
   for (Nanoseconds left = timeout;; left = std::min(timeout, wait.remaining())) {
-    if (wait.make(left) <= 0 || listener_) return wait.count();
+    if (wait.make(left) < 0 || listener_) return wait.count();
+    if (is_pending(held_signals_)) return answer_stop(wait);
+    if (wait.count() == 0) return 0;
+    release_stop();  // accept may block, if another worker takes the client.
     Listener* const earlier = find_earlier_client(wait);
     bool is_interrupted = earlier && announce(*earlier, wait, next);
     for (size_t i = 0, first = next_to_serve_++; i < listeners().size() && !dry_run::is_child(); ++i) {
@@ -144,7 +184,7 @@ bool Announcer::take(int listener, int flags, Arrival& arrival) {
     arrival.fd = std::min<int>(arrival.fd, lowest);
   }
   set_accept_flags(arrival.fd, old_flags, flags);
-  release_stop();
+  is_stop_due_ = held_signals_ != 0;
   return true;
 }
 

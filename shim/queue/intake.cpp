@@ -45,16 +45,19 @@ Forecast forecast_for(Listener& listener, const Received& question) {
   return dry_run::forecast(listener.fd, question.client.get(), question.message.peer);
 }
 
+bool receive_client(Listener& listener, HelperLink& link, Arrival& arrival) {
+  Received& received = link.reply;
+  if (received.message.kind != Message::kClient) return false;
+  link.confirm_client();
+  set_accept_flags(received.client.get(), ~listener.flags | SOCK_CLOEXEC, listener.flags);
+  arrival = {received.client.release(), received.message.time, received.message.peer, received.message.id};
+  return true;
+}
+
 bool take_from_helper(Listener& listener, HelperLink& link, Arrival& arrival) {
   while (link.ask({Message::kTake})) {
-    Received& received = link.reply;
-    if (received.message.kind == Message::kClient) {
-      link.confirm_client();
-      set_accept_flags(received.client.get(), ~listener.flags | SOCK_CLOEXEC, listener.flags);
-      arrival = {received.client.release(), received.message.time, received.message.peer};
-      arrival.unread = received.message.id;
-      return true;
-    }
+    if (receive_client(listener, link, arrival)) return true;
+    const Received& received = link.reply;
     const bool is_silent = kernel::unread_bytes(received.client.get()) == 0;
     const Forecast forecast = forecast_for(listener, received);
     if (dry_run::is_child() || !link.ask({.kind = Message::kForecast, .forecast = forecast})) break;
@@ -145,6 +148,18 @@ bool next_client(Listener& listener, NextAccept accept, bool is_for_poll, Arriva
   if ((is_ready && !listener.helper_has_clients) || arrival.error != 0) [[likely]]
     return true;
   return hand_off(listener, block ? *block : block.emplace(), is_for_poll, is_ready, arrival);
+}
+
+bool take_upload(Listener& listener, Arrival& arrival) {
+  constexpr Nanoseconds kLongestDelayOfStop = 10 * kSecond;
+  const Message request = {.kind = Message::kTakeUpload, .time = now()};
+  for (; now() - request.time < kLongestDelayOfStop; kernel::poll(-1, 0, kGrace)) {
+    const SignalBlock block;
+    HelperLink link(listener);
+    if (!link.ask(request)) return false;
+    if (receive_client(listener, link, arrival)) return true;
+  }
+  return false;
 }
 
 void put_back(Listener& listener, const Arrival& arrival) {

@@ -20,6 +20,9 @@ using NextAccept = long (*)(int listener, Address& peer, int flags);
 // child. A signal gives EINTR if it would have ended a blocked accept, or with `is_for_poll` a blocked poll.
 bool next_client(Listener& listener, NextAccept accept, bool is_for_poll, Arrival& arrival);
 
+// For a worker that has been told to stop: waits for a held client that is still sending, if there is one.
+bool take_upload(Listener& listener, Arrival& arrival);
+
 // For a client that was taken and then not wanted.
 void put_back(Listener& listener, const Arrival& arrival);
 

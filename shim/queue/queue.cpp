@@ -128,9 +128,11 @@ void follow_evidence(Listener& listener) {
 
 void take_client(Listener& listener, int flags, NextAccept next, Arrival& arrival) {
   listener.flags = flags;
-  if (worker.announcer.take(listener.fd, flags, arrival)) return;
-  while (!next_client(listener, next, false, arrival) && !dry_run::is_child()) {
-  }
+  do {
+    if (is_owner && listener.helper_has_clients && !worker.announcer.await_client(listener))
+      return void(arrival.fd = -EINTR);
+    if (worker.announcer.take(listener.fd, flags, arrival)) return;
+  } while (!next_client(listener, next, false, arrival) && !dry_run::is_child());
 }
 
 [[gnu::noinline]] std::optional<long> serve_wait(const Call& call) {
@@ -206,6 +208,7 @@ bool is_good_address_buffer(char* peer, int* size) {
 std::optional<long> serve(const Call& call) {
   if (dry_run::is_child()) return dry_run::serve(call);
   if (!is_owner || has_seccomp_filter()) return std::nullopt;
+  worker.announcer.before_call();
   Client& client = worker.client;
   const int fd = call.get<int>(0);
   const bool is_client = client.has(fd) && !is_in_child();
@@ -274,6 +277,7 @@ std::optional<long> serve(const Call& call) {
 }
 
 long Worker::serve(const Call& call) {
+  announcer.before_call();
   if (const std::optional<long> result = client.serve_quickly(call)) return *result;
   const std::optional<long> result = queue::serve(call);
   return result ? *result : kernel::make_cancellable(call);
@@ -332,6 +336,7 @@ std::optional<long> accept(const Call& call, NextAccept next) {
 
   Listener* known = owns ? find_listener(fd) : nullptr;
   if (owns) {
+    worker.announcer.before_call();
     worker.next_accept = next;
     if (worker.client) worker.client.end();
   }
@@ -346,6 +351,7 @@ std::optional<long> accept(const Call& call, NextAccept next) {
   }
   if (dry_run::is_child()) return dry_run::serve(call);
   if (arrival.fd < 0) return arrival.fd;
+  if (owns && !worker.has_gate) worker.announcer.before_call();  // Its next call may go unseen.
   if (peer) {
     std::memcpy(peer, &arrival.peer.storage, std::min<size_t>(*size, arrival.peer.size));
     *size = arrival.peer.size;

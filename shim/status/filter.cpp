@@ -65,7 +65,7 @@ constexpr Trial kTrials[] = {
     TRY(prctl, kModes, PR_SET_NAME),                                TRY(rseq, kThreads | kMayFail),
     TRY(prctl, kThreads, PR_GET_SECCOMP),                           TRY(arch_prctl, kThreads | kMayFail),
     TRY(getdents64, kThreads | kMayFail),                           TRY(readlinkat, kThreads | kMayFail),
-    TRY(epoll_pwait2, kThreads),    TRY(signalfd4, kThreads),       TRY(getrusage, kThreads),
+    TRY(epoll_pwait2, kThreads),    TRY(signalfd4, kModes),         TRY(getrusage, kThreads),
     TRY(kill, kModes),              TRY(rt_sigqueueinfo, kThreads | kMayFail),
     TRY(rt_tgsigqueueinfo, kThreads | kMayFail),                    TRY(accept4, kModes | kMayFail),
     TRY(get_robust_list, kThreads | kMayFail),                      TRY(waitid, kModes),

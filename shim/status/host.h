@@ -4,10 +4,16 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <csignal>
+#include <cstdint>
+
 namespace coshim {
 
 // What stands in the way of every mode, or null.
 const char* find_obstacle_in_host();
+
+// Those by which servers are told to stop or reload, as the kernel's set.
+inline constexpr uint64_t kStopSignals = (1 << SIGTERM | 1 << SIGINT | 1 << SIGQUIT | 1 << SIGHUP) >> 1;
 
 bool has_other_threads();
 rlimit64 limit_of(int resource);

@@ -95,7 +95,12 @@ scenario() {
 
 @test "a server stops on a signal, and its helper follows" { scenario stop '' poll; }
 @test "a server finishes an upload before it stops or finds itself idle" {
-  scenario upload_in_progress 'poll graceful' 'poll graceful interrupt' 'poll idles_out'
+  scenario upload_in_progress 'poll graceful' 'poll graceful interrupt' 'poll idles_out' graceful \
+    'graceful checks_after' 'graceful epoll' 'graceful unpatched'
+}
+
+@test "an upload does not keep pre-forked workers from their timeouts" {
+  scenario idle_beside_upload 'workers poll nonblocking reports'
 }
 
 @test "a server that does not block goes on reading while its reply drains" { scenario duplex nonblocking_client; }

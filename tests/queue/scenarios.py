@@ -409,8 +409,31 @@ def upload_in_progress(server):
         time.sleep(0.05)
         if sent == 3 and "graceful" in sys.argv:
             server.process.send_signal(signal.SIGINT if "interrupt" in sys.argv else signal.SIGTERM)
+        if sent == 10 and "graceful" in sys.argv:
+            late = server.connect(post(b"late"))
     equal(rest_of(client), b"x" * 30)
     equal(server.process.wait(PATIENCE), 0)
+    if "graceful" in sys.argv:
+        with contextlib.suppress(ConnectionResetError):
+            equal(rest_of(late), b"")
+
+
+def idle_beside_upload(server):
+    for _ in range(4):
+        server.warm_up()
+    reports = server.process.stdout.fileno()
+    os.set_blocking(reports, False)
+    client, sent, timeouts = server.connect(post(b"x" * 1000)[:-1000]), 0, []
+    while len(timeouts) < 3:
+        sent += client.send(b"x")
+        assert sent < 400, "no worker's poll times out"
+        time.sleep(0.05)
+        with contextlib.suppress(BlockingIOError):
+            timeouts += os.read(reports, 4096).split()
+        if sent < 10:
+            timeouts.clear()
+    client.sendall(b"x" * (1000 - sent))
+    equal(rest_of(client), b"x" * 1000)
 
 
 def duplex(server):

@@ -225,6 +225,7 @@ static int choose_listener(void) {
   if (has("poll")) {
     struct pollfd entries[] = {{listeners[0], POLLIN, 0}, {listeners[listener_count - 1], POLLIN, 0}};
     const int count = poll(entries, listener_count, has("idles_out") ? 1000 : 200);
+    if (count == 0 && has("reports")) printf("%d\n", getpid()), fflush(stdout);
     if (count == 0 && has("idles_out") && *served != 0) exit(0);
     return count <= 0 || is_stopping ? -1 : entries[entries[0].revents == 0].fd;
   }
@@ -257,6 +258,7 @@ static void work(int most) {
     if (client < 0 && errno == EAGAIN && has("edge") && edge_count-- > 0) continue;
     check(client >= 0 || errno == EINTR || has("workers"), "accept");
     if (client < 0) continue;
+    if (has("checks_after") && is_stopping) break;
     const struct timeval limit = {0, kTimeoutMs * 1000};
     if (has("read_timeout")) setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
     if (has("write_timeout")) setsockopt(client, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);

@@ -94,7 +94,10 @@ class SignalBlock {
   SignalBlock(const SignalBlock&) = delete;
   ~SignalBlock();
 
-  Interruption pending() const;
+  // `held` are signals that count although they were blocked before.
+  Interruption pending(SignalSet held = 0) const;
+  // Until the descriptor has input or a signal is pending. False if that cannot be waited for.
+  bool wait(int fd, SignalSet held) const;
   // Lets those that are pending act.
   void deliver() const;
 

@@ -8,7 +8,7 @@ namespace coshim::queue {
 namespace {
 
 // Raise it when Message changes, so that workers of two releases keep to helpers of their own.
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 
 constexpr size_t kPathOffset = offsetof(sockaddr_un, sun_path);
 

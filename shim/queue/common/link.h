@@ -58,18 +58,19 @@ struct Forecast {
 struct Message {
   enum Kind : uint8_t {
     // Requests.
-    kLook,       // only for the reply's counts
-    kIsSending,  // Has a held client sent part of its request within `time`?
-    kClaim,      // Is the connection from `peer` a wake-up?
-    kHold,       // with a client
-    kPutBack,    // with a client that is ready, and must keep its turn
-    kTake,       // Gets kClient, kQuestion or kNo.
-    kTaken,      // The client has arrived. Until then it is still the helper's.
-    kForecast,   // answers a kQuestion
-    kStop,       // Nobody is to be held any longer.
-    kDrain,      // with a client. Gets an `id`, and the link carries the client's bytes from then on.
-    kShutdown,   // of the drain with this `id`, after its last byte
-    kAwait,      // Replies once the worker's drains are empty, or after `time`.
+    kLook,        // only for the reply's counts
+    kIsSending,   // Is a client that came before `time` ready, or still sending?
+    kTakeUpload,  // The same, but gets kClient if it is ready.
+    kClaim,       // Is the connection from `peer` a wake-up?
+    kHold,        // with a client
+    kPutBack,     // with a client that is ready, and must keep its turn
+    kTake,        // Gets kClient, kQuestion or kNo.
+    kTaken,       // The client has arrived. Until then it is still the helper's.
+    kForecast,    // answers a kQuestion
+    kStop,        // Nobody is to be held any longer.
+    kDrain,       // with a client. Gets an `id`, and the link carries the client's bytes from then on.
+    kShutdown,    // of the drain with this `id`, after its last byte
+    kAwait,       // Replies once the worker's drains are empty, or after `time`.
     // Replies.
     kYes,
     kNo,

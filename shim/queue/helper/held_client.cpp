@@ -15,6 +15,7 @@ namespace coshim::queue::helper {
 namespace {
 
 constexpr Nanoseconds kIdleBeforeQuestion = 250 * kMillisecond;
+constexpr Nanoseconds kLongestPauseInRequest = 2 * kSecond;
 // For a client of which a dry run can tell nothing.
 constexpr Nanoseconds kPatienceInDoubt = 10 * kSecond;
 // Dry runs take at most this part of a worker's time, and ever less while they agree.
@@ -171,9 +172,12 @@ void held::pace_questions(Nanoseconds duration, const Forecast& forecast) {
   next_question = now() + pause;
 }
 
-bool held::has_sent_since(Nanoseconds time) {
+bool held::is_sending(Nanoseconds time) {
+  const Nanoseconds lately = now() - kLongestPauseInRequest;
   bool is_found = false;
-  visit_held([&](HeldClient& each) { return !(is_found = each.bytes != 0 && each.since > time); });
+  visit_held([&](HeldClient& each) {
+    return !(is_found = each.bytes != 0 && each.since > lately && each.arrived < time);
+  });
   return is_found;
 }
 

@@ -22,6 +22,7 @@ class HeldClient final : public Job {
   void apply(const Forecast& forecast);
 
   const Address peer;
+  const Nanoseconds arrived = since;
   Nanoseconds silent_for = 0;  // set if it is ready because the program's timeout has passed
   Link<HeldClient> queue_link;
 
@@ -54,7 +55,8 @@ extern constinit int claims;
 void call_worker();
 // After a dry run that took this long.
 void pace_questions(Nanoseconds duration, const Forecast& forecast);
-bool has_sent_since(Nanoseconds time);
+// Whether one that came before this time has lately sent part of its request.
+bool is_sending(Nanoseconds time);
 void release_oldest();
 void release_all();
 // For when the listener has gone, as Linux does with its queue.

@@ -198,9 +198,13 @@ bool Session::start_drain() {
 bool Session::answer() {
   const Message& message = request_.message;
   switch (message.kind) {
-    case Message::kIsSending:
-      if (held::ready.empty() && !held::has_sent_since(now() - message.time)) return refuse(0);
+    case Message::kTakeUpload:
+    case Message::kIsSending: {
+      const bool is_ready = !held::ready.empty() && held::ready.front()->arrived < message.time;
+      if (is_ready && message.kind == Message::kTakeUpload) return give_client();
+      if (!is_ready && !held::is_sending(message.time)) return refuse(0);
       break;
+    }
     case Message::kClaim:
       if (!wakeup::claim(message.peer)) return refuse(0);
       if (!std::exchange(has_claimed_, true)) ++held::claims;
