@@ -156,10 +156,11 @@ void await_drains(Listener& listener) {
   constexpr ino_t kFirstPidNamespace = 0xeffffffc;  // PROC_PID_INIT_INO
   struct stat space {};
   raw::call(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &space, 0);
-  const bool ends_container =
-      space.st_ino != kFirstPidNamespace && (raw::call(SYS_getpid) == 1 || raw::call(SYS_getppid) == 1);
-  HelperLink(listener).ask(
-      {.kind = Message::kAwait, .time = ends_container ? kPatienceInContainer : kPatienceAtExit});
+  const bool may_end_container = space.st_ino != kFirstPidNamespace;
+  const bool is_first = raw::call(SYS_getpid) == 1 || raw::call(SYS_getppid) == 1;
+  HelperLink(listener).ask({.kind = Message::kAwait,
+                            .time = may_end_container ? kPatienceInContainer : kPatienceAtExit,
+                            .patience = is_first ? kPatienceInContainer : kPatienceAtExit});
 }
 
 void before_close(int fd) {

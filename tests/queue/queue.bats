@@ -104,7 +104,9 @@ scenario() {
 }
 
 @test "a server that does not block goes on reading while its reply drains" { scenario duplex nonblocking_client; }
-@test "a helper obeys SIGTERM once the workers have gone" { scenario service_stop workers; }
+@test "a helper obeys SIGTERM once the workers have gone" { scenario service_stop 'workers no_replacement'; }
+@test "a SIGTERM that only replaces the workers loses no held client" { scenario group_replaced workers; }
+@test "a reply gets out before its container ends" { scenario container_ends; }
 @test "a server with a process for each client is left alone, and hears nothing" { scenario left_alone forks; }
 @test "--overlap=never turns queueing off" { scenario never; }
 @test "ps and stats show the mode, the held clients and the buffered bytes" { scenario inspection; }

@@ -14,7 +14,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import BUILD, PATIENCE, Server, equal, forbid_patching, get, rest_of, until
+from harness import BUILD, PATIENCE, SKIP, Server, equal, forbid_patching, get, rest_of, until
 
 LARGE = (bytes(range(251)) * 40000)[:8 << 20]
 QUEUED = "coshim: serving one connection at a time, with stalled clients queued: "
@@ -454,12 +454,38 @@ def service_stop(server):
         server.warm_up()
     with server.connect():
         until(lambda: not server.shim or server.helpers())
-        # The master keeps the listener, as a service manager would.
+        # The master keeps the listener and starts no worker, as a service manager would.
         for helper in server.helpers():
             os.kill(int(helper.name), signal.SIGTERM)
         for worker in server.workers():
             os.kill(worker, signal.SIGKILL)
         until(lambda: not server.helpers())
+
+
+def group_replaced(server):
+    for _ in range(4):
+        server.warm_up()
+    clients = [server.connect() for _ in range(4)]
+    until(lambda: not server.shim or server.helpers())
+    time.sleep(0.5)  # The dry runs, by which new workers would show themselves, are over.
+    for helper in server.helpers():
+        os.kill(int(helper.name), signal.SIGTERM)
+    for worker in server.workers():
+        os.kill(worker, signal.SIGKILL)
+    time.sleep(0.5)
+    for client in clients[2:]:  # Natively the first two die with their workers.
+        client.sendall(post(b"kept"))
+    equal([rest_of(client) for client in clients[2:]], [b"kept"] * 2)
+
+
+def container_ends(server):
+    server.warm_up()
+    reply = b""
+    with server.connect(get("/large/exit")) as reader:
+        for _ in range(14):
+            time.sleep(0.25)
+            reply += reader.recv(128 << 10, socket.MSG_WAITALL)
+        equal(reply + rest_of(reader), LARGE)
 
 
 def left_alone(server):
@@ -522,6 +548,10 @@ if __name__ == "__main__":
     if "unpatched" in words:
         forbid_patching()
     overlap = "never" if name == "never" else "auto"
+    # The server is a grandchild of the namespace's first process.
+    container = ["unshare", "-Urpf", "sh", "-c", '("$@"; true); true', "sh"] * (name == "container_ends")
+    if container and os.system("unshare -Urpf true") != 0:
+        sys.exit(SKIP)
     for shim in (False, True):
-        with Server(shim, [BUILD / "tests/queue/server", *words], overlap=overlap) as running:
+        with Server(shim, [*container, BUILD / "tests/queue/server", *words], overlap=overlap) as running:
             globals()[name](running)

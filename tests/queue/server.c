@@ -334,5 +334,6 @@ int main(int count, char** arguments) {
       if (fork() == 0) work(has("retire") ? 5 : -1), exit(0);
     }
     wait(NULL);
+    while (has("no_replacement")) wait(NULL) < 0 ? pause() : 0;
   }
 }

@@ -70,7 +70,8 @@ struct Message {
     kStop,        // Nobody is to be held any longer.
     kDrain,       // with a client. Gets an `id`, and the link carries the client's bytes from then on.
     kShutdown,    // of the drain with this `id`, after its last byte
-    kAwait,       // Replies once the worker's drains are empty, or after `time`.
+    kAwait,       // Replies once the worker's drains are empty or have stood still for `patience`, or after
+                  // `time`.
     // Replies.
     kYes,
     kNo,
@@ -86,6 +87,7 @@ struct Message {
   pid_t helper = 0;
   uint64_t id = 0;
   Nanoseconds time = 0;
+  Nanoseconds patience = 0;
   Forecast forecast{};
   Address peer{};
 };

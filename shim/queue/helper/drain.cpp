@@ -57,9 +57,10 @@ void Drain::shut_down(uint64_t id) {
   has_drain([&](Drain& drain) { return drain.id == id && (drain.shuts_down_ = true); });
 }
 
-bool Drain::is_busy(pid_t worker) {
+bool Drain::is_busy(pid_t worker, Nanoseconds start, Nanoseconds patience) {
   return has_drain([&](Drain& drain) {
-    return drain.worker_ == worker && (drain.bytes != 0 || kernel::unread_bytes(drain.link_.fd()) != 0);
+    return drain.worker_ == worker && now() - std::max(start, drain.since) < patience &&
+           (drain.bytes != 0 || kernel::unread_bytes(drain.link_.fd()) != 0);
   });
 }
 

@@ -18,8 +18,8 @@ class Drain final : public Job {
   // Sets the bound on all buffered bytes.
   static void read_memory_limits();
   static void shut_down(uint64_t id);
-  // Whether one of this worker's still has bytes.
-  static bool is_busy(pid_t worker);
+  // Whether one of this worker's still has bytes, and has not stood still for so long after `start`.
+  static bool is_busy(pid_t worker, Nanoseconds start, Nanoseconds patience);
 
   // Set while the server has gone.
   static inline constinit bool are_orphans = false;

@@ -71,11 +71,17 @@ void note_worker(pid_t pid) {
 // A service manager that keeps the listener itself waits for every process to end before it starts the next.
 // The signal stays blocked, so it counts only once the workers have obeyed it too.
 bool is_service_stopped() {
+  constexpr Nanoseconds kTimeForNewWorkers = 3 * kSecond;
+  static constinit Deadline end;
   uint64_t pending = 0;
   raw::call(SYS_rt_sigpending, &pending, sizeof pending);
-  return (pending & uint64_t{1} << (SIGTERM - 1)) && std::ranges::all_of(workers, [](pid_t pid) {
-           return pid == 0 || raw::call(SYS_kill, pid, 0) == -ESRCH;
-         });
+  const auto has_gone = [](pid_t pid) { return pid == 0 || raw::call(SYS_kill, pid, 0) == -ESRCH; };
+  if (!(pending & bit_of(SIGTERM)) || !std::ranges::all_of(workers, has_gone)) return end = {}, false;
+  if (status.held_clients == 0) return true;
+  // A master may signal its whole group to replace its workers. A new one shows itself by taking this.
+  wakeup::send();
+  if (!end.is_set()) end = Deadline::after(kTimeForNewWorkers);
+  return end.remaining() == 0;
 }
 
 // A held client has one descriptor and a drain has two.
@@ -226,7 +232,8 @@ bool Session::answer() {
       break;
     case Message::kAwait:
       listener_ = Fd();
-      while (Drain::is_busy(worker_) && now() - since < message.time) wait(0, now() + 5 * kMillisecond);
+      while (Drain::is_busy(worker_, since, message.patience) && now() - since < message.time)
+        wait(0, now() + 5 * kMillisecond);
       break;
     default:
       break;
