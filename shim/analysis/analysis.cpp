@@ -31,6 +31,7 @@ void explore_signal_handlers(World& world, Explorer& explorer) {
       findings.signal_changes_memory = false;
       const bool exited = std::exchange(findings.exits, false);
       explorer.explore_signal_handler(handler, number);
+      world.report.verdict.flag_signals |= uint64_t{findings.signal_changes_memory} << (number - 1);
       const bool has_effect = findings.signal_changes_memory || findings.exits;
       findings.exits |= exited;
       findings.reads_clock |= findings.signal_changes_memory && number == SIGALRM;
@@ -107,6 +108,7 @@ void reach_verdict(World& world, Explorer& explorer, Mode mode) {
     report.refuse("the loop both sleeps and reads the clock, as if to keep time");
   if (findings.exits && has_exit_handlers(world))
     report.refuse("the loop can end, and the program has exit handlers or destructors");
+  if (!findings.reads_signal_flag) report.verdict.flag_signals = 0;
   list_scratch(world);
   if (!report.has_obstacle()) report.verdict.outcome = Outcome::kOverlap;
 }

@@ -19,7 +19,7 @@ namespace {
 // Linux would not have accepted a younger client at all, so one that does nothing must not delay the end
 // for ever.
 constexpr Nanoseconds kLongestSilence = 10 * kSecond;
-// A program that has a signal interrupt its calls wants to stop at once.
+// A program that has a signal interrupt its calls wants to stop at once, unless it is only being replaced.
 constexpr Nanoseconds kLongestSilenceAfterSignal = 2 * kSecond;
 constexpr Nanoseconds kCheckInterval = 20 * kMillisecond;
 
@@ -34,7 +34,8 @@ void reset_on_close(const Connection& connection) {
 
 bool Server::must_wait_for_others(Nanoseconds since) {
   if (connections.front() != running) return true;
-  const Nanoseconds longest = was_interrupted ? kLongestSilenceAfterSignal : kLongestSilence;
+  const Nanoseconds longest =
+      was_interrupted && !shares_listener ? kLongestSilenceAfterSignal : kLongestSilence;
   bool must_wait = false;
   for (Connection* other = running->live_link.next; other; other = other->live_link.next) {
     if (!other->has_effect && (!shares_listener || other->id == 0)) continue;

@@ -24,6 +24,9 @@ class Server {
   // The one that may use what is kept in reserve.
   Connection* oldest() const;
 
+  // Natively no later client would be served before a handler has ended, and has seen the flag.
+  void note_signal(int signal) { is_paused_ |= (stop_signals_ & bit_of(signal)) != 0; }
+
   // The rest is for the running connection, inside the runtime.
 
   long accept_again(const AcceptCall& call);
@@ -74,6 +77,7 @@ class Server {
   void reset_all_but(const Connection& spared);
 
   SharedState state_;
+  const SignalSet stop_signals_;
   Stack stack_;
   Connection* spare_ = nullptr;
   Connection* exiting_ = nullptr;

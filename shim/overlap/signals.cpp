@@ -71,6 +71,7 @@ void hold(const siginfo_t& info, ucontext_t& context) {
 
 void interrupt_target(int signal, const Action& action) {
   enter_runtime();
+  server->note_signal(signal);
   const bool is_synchronous = signal == SIGPIPE || signal == SIGXFSZ;
   Connection* const oldest = connections.front();
   // A handler's child ends while its parent runs, and natively the oldest connection would be over by then.

@@ -182,6 +182,21 @@ def graceful_stop(shim):
             equal(server.stat("mode"), "overlap")
 
 
+def late_after_stop(shim):
+    with Server(shim, "flagged", overlap="auto") as server:
+        oldest = server.stalled()
+        server.signal()
+        server.settle()
+        late = server.stalled("late\n")
+        equal(oldest.ask("line\n"), "half a line\n")
+        oldest.close()
+        equal(server.result(), (0, ""))
+        with contextlib.suppress(ConnectionResetError):
+            equal(late.file.readline(), "")
+        if shim:
+            equal(server.stat("mode"), "overlap")
+
+
 def interrupted_stop(shim):
     """The signal ends the oldest client's wait. Natively the others are reset: here, if they stay silent."""
     with Server(shim, "ordering") as server:

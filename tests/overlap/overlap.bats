@@ -231,3 +231,5 @@ names() {
   isolation graceful_stop
   isolation interrupted_stop
 }
+
+@test "no client is accepted after a signal has set a stop flag" { isolation late_after_stop; }

@@ -55,6 +55,8 @@ struct Verdict {
   // It is AcceptSite::stack_end when the analysis could not finish.
   uintptr_t stack_write_end = 0;
 
+  // The signals whose handlers write memory, if the loop reads any such: a stop flag, say. It stays shared.
+  uint64_t flag_signals = 0;
   // A handler may call select(). The runtime must then give it no descriptor at or above FD_SETSIZE.
   bool uses_select = false;
 

@@ -92,12 +92,19 @@ void Library::control(unsigned targets, const Value& failure) {
 
 void Library::input(unsigned targets, const Value& failure) {
   if ((targets & kClient) != 0) wait();
-  if (targets == kClient) world.state.history = (world.state.history & kBeganLogLine) | kActsOnInput;
+  uint8_t& history = world.state.history;
+  if (targets == kClient) history = (history & ~(kReadSignalFlag | kLoggedAfterFlag)) | kActsOnInput;
   control(targets, failure);
 }
 
 void Library::output(unsigned targets, Text text, const Value& failure) {
   uint8_t& history = world.state.history;
+  if ((targets & kClient) != 0) {
+    if ((history & kReadFlagInReply) != 0)
+      refuse_if_serving(
+          "goes on with a reply that a signal's flag may cut short, as it would every live one");
+    history |= kBeganReply;
+  }
   if ((targets & (kOutput | kErrors)) == 0 || (targets & ~(kOutput | kErrors)) != 0) {
     wait();
     return control(targets, failure);

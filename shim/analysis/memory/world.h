@@ -15,6 +15,7 @@ struct Findings {
   SpanSet signal_reads;
   SpanSet signal_writes;
   bool signal_changes_memory = false;  // The one being explored does.
+  bool reads_signal_flag = false;
 
   bool returns_to_accept = false;
   bool hands_on = false;
