@@ -8,7 +8,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#pragma GCC visibility push(hidden)
 extern const char __ehdr_start[], __etext[];
+#pragma GCC visibility pop
 static char* marks;
 
 // Bare system calls, since the functions of these names may be coshim's own hooks.
@@ -29,5 +31,12 @@ __attribute__((constructor(101))) static void map_marks(void) {
 
 void __sanitizer_cov_trace_pc(void) {
   const size_t offset = (const char*)__builtin_return_address(0) - __ehdr_start;
-  if (marks && !marks[offset]) marks[offset] = 1;
+  if (!marks || marks[offset]) return;
+  // A dry run makes shared files read-only, and traps calls that are made from libc.
+  long call = SYS_mprotect;
+  __asm__ volatile("syscall"
+                   : "+a"(call)
+                   : "D"(marks + (offset & -4096)), "S"(1L), "d"((long)(PROT_READ | PROT_WRITE))
+                   : "rcx", "r11", "memory");
+  marks[offset] = 1;
 }

@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-PLACE = re.compile(rf"^{re.escape(str(ROOT))}/((?:core|shim|launcher)/\S+):(\d+)", re.M)
+# ccache may have made the paths relative.
+PLACE = re.compile(rf"^(?:{re.escape(str(ROOT))}|\S*\.\.)/((?:core|shim|launcher)/\S+):(\d+)", re.M)
 
 
 def output_of(*command, text=None):
