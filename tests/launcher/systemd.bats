@@ -8,8 +8,7 @@ inside() { timeout 60 nsenter --all --target "$init" "$@"; }
 find_init() { init=$(tr -d ' ' <"/proc/$outer/task/$outer/children") && [[ $init && $(<"/proc/$init/comm") == systemd ]]; }
 
 boot() {
-  ((EUID == 0)) && [[ -x /lib/systemd/systemd ]] && unshare --pid --mount --net --cgroup --fork true ||
-    skip "needs root, namespaces and systemd"
+  unshare --pid --mount --net --cgroup --fork test -x /lib/systemd/systemd || skip "needs root and systemd"
   cgroup=$(findmnt -fnt cgroup2 -o TARGET)$(sed -n 's/^0:://p' /proc/self/cgroup)/coshim-test-$$
   mkdir "$cgroup" || skip "needs a cgroup"
   mkdir units
