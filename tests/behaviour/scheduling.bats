@@ -82,3 +82,4 @@ load oracle
   [[ $quota != [0-9]* ]] || ((quota > period)) || skip "the cgroup allows one CPU"
   LOOPS=auto like_linux loops -ge 2
 }
+@test "scheduling/busy_in_kernel" { LOOPS=1 like_linux preemptions -ge 10; }

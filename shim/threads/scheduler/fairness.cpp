@@ -28,10 +28,11 @@ long major_faults() {
 
 // One that has hardly run may be asleep in a page fault, which a kick would withdraw from userfaultfd.
 bool preempt(Worker& worker, Nanoseconds length) {
-  if (worker.cpu_time_of_turn(length) < kComputing || worker.should_preempt.exchange(true)) return false;
-  if (worker.kick()) return true;
-  worker.should_preempt = false;
-  return false;
+  if (worker.cpu_time_of_turn(length) < kComputing) return false;
+  // One that is in a call cannot be kicked, and sees the flag as it returns.
+  worker.should_preempt = true;
+  if (!worker.is_being_kicked()) worker.kick();
+  return true;
 }
 
 }  // namespace

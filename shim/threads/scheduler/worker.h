@@ -77,6 +77,7 @@ class Worker : public CountedLoop {
   // For one that has been handed off: has its thread give way soon. A call that is blocked is abandoned, to
   // be made again in the thread's next turn. False if that would change the call's outcome.
   bool recall();
+  bool is_being_kicked() const { return kicks_.load() != 0; }
   void note_kick_arrived() { --kicks_; }
 
   Thread* current() const { return current_.load(); }
