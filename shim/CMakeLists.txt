@@ -15,10 +15,10 @@ add_library(coshim_preload SHARED
   hooks/blocking.cpp hooks/clock.cpp hooks/load.cpp hooks/mutexes.cpp hooks/no_exceptions.cpp hooks/starting.cpp
   overlap/acceptor.cpp overlap/calls.cpp overlap/descriptors.cpp overlap/exit.cpp overlap/scratch.cpp
   overlap/server.cpp overlap/signals.cpp overlap/shared_state.cpp overlap/start.cpp overlap/memory.cpp
-  io/pointers.cpp overlap/processes.cpp overlap/socket_waits.cpp
+  io/accept_timer.cpp io/pointers.cpp overlap/processes.cpp overlap/socket_waits.cpp
   hooks/notices.cpp ../asm/x86_64/accept.S ../asm/x86_64/notice.S
   queue/announcer.cpp queue/backlog.cpp queue/client.cpp queue/dry_run.cpp queue/intake.cpp queue/common/kernel.cpp queue/common/link.cpp
-  queue/listener.cpp queue/queue.cpp queue/common/readiness.cpp queue/common/request.cpp queue/wait.cpp
+  queue/listener.cpp queue/queue.cpp queue/common/readiness.cpp queue/common/request.cpp queue/stop_signals.cpp queue/wait.cpp
   queue/helper/drain.cpp queue/helper/held_client.cpp queue/helper/job.cpp queue/helper/process.cpp
   queue/helper/session.cpp queue/helper/wakeup.cpp
   entry/gate.cpp entry/trap.cpp x86_64/machine.cpp x86_64/registers.cpp threads/dispatch.cpp

@@ -10,7 +10,7 @@
   X(vfork, kSpawns) X(_Fork, kSpawns) X(clone, kSpawns) X(posix_spawn, kSpawns) X(posix_spawnp, kSpawns)   \
   X(popen, kSpawns) X(system, kRuns) X(execl, kSpawns) X(execle, kSpawns) X(execlp, kSpawns)               \
   X(execv, kSpawns) X(execve, kSpawns) X(execvp, kSpawns) X(execvpe, kSpawns) X(fexecve, kSpawns)          \
-  X(wait, kWaits) X(waitpid, kMayWait) X(_exit, kExits) X(_Exit, kExits)
+  X(wait, kWaits) X(waitpid, kMayWait) X(_exit, kExits) X(_Exit, kExits) X(setsockopt, kSetsOption)
 // clang-format on
 
 #ifndef __ASSEMBLER__

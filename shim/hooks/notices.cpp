@@ -22,6 +22,7 @@ enum Effect : uint8_t {
   kDuplicates,
   kReplaces,
   kControls,
+  kSetsOption,
   kClosesMany,
   kSpawns,
   kRuns,
@@ -56,6 +57,7 @@ void report(Effect effect, const long* arguments) {
   if (effect == kDuplicates || effect == kReplaces ||
       (effect == kControls && (second == F_DUPFD || second == F_DUPFD_CLOEXEC)))
     notice(Use::kStream, fd);
+  if (effect == kSetsOption && second == SOL_SOCKET && third == SO_LINGER) notice(Use::kLinger, fd);
   if (effect == kClosesMany || effect == kSendsMany) notice(Use::kCloseMany);
   if (effect == kSpawns || effect == kRuns) notice(Use::kSpawn);
   if (effect == kWaits || effect == kRuns || (effect == kMayWait && !(third & WNOHANG)))

@@ -7,8 +7,8 @@
 #include "core/coroutine.h"
 #include "core/wait_queue.h"
 #include "shim/io/accept.h"
+#include "shim/io/accept_timer.h"
 #include "shim/io/descriptor.h"
-#include "shim/io/signals.h"
 
 namespace coshim::overlap {
 
@@ -19,7 +19,7 @@ class Acceptor : public Coroutine {
 
   // Returns 0 or -errno.
   long open();
-  void close();
+  void close() { io::accept_timer::close(); }
 
   // Has the loop pick it once a client may be waiting, unless that is arranged already.
   void watch();
@@ -28,7 +28,7 @@ class Acceptor : public Coroutine {
   // Returns a descriptor, with its address in `peer`, or -errno. Does not block for long.
   long take_client(int flags);
   // Before a call that a signal could interrupt.
-  void stop_timer();
+  void stop_timer() { io::accept_timer::stop(); }
   // Tells the handlers of a descriptor that accept has returned.
   void introduce(int client, int flags) { io::register_client(*descriptor_, client, flags); }
 
@@ -44,7 +44,6 @@ class Acceptor : public Coroutine {
   bool may_have_client_ = true;
   uint32_t seen_ = 0;
   Nanoseconds patience_ = 10 * kMillisecond;
-  Action displaced_;
 };
 
 }  // namespace coshim::overlap

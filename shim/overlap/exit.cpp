@@ -32,6 +32,11 @@ void reset_on_close(const Connection& connection) {
 
 }  // namespace
 
+void Server::reset_younger_on_close() {
+  for (const Connection* each = connections.front(); each && (each = each->live_link.next);)
+    reset_on_close(*each);
+}
+
 bool Server::must_wait_for_others(Nanoseconds since) {
   if (connections.front() != running) return true;
   const Nanoseconds longest =

@@ -13,7 +13,6 @@
 #include "shim/overlap/signals.h"
 #include "shim/overlap/socket_waits.h"
 #include "shim/overlap/streams.h"
-#include "shim/status/host.h"
 
 namespace coshim::overlap {
 
@@ -26,7 +25,7 @@ Server::Server(const analysis::AcceptSite& site, const analysis::Verdict& verdic
       may_linger(lingers(site.listener)),
       state_(reinterpret_cast<char*>(is_proved ? verdict.stack_write_end : site.stack_end),
              reinterpret_cast<char*>(site.stack_end)),
-      stop_signals_(is_proved ? verdict.flag_signals & kStopSignals : 0) {}
+      flag_signals_(is_proved ? verdict.flag_signals : 0) {}
 
 long Server::open(const analysis::Verdict& verdict) {
   constexpr size_t kSchedulerStackBytes = 128 << 10;

@@ -8,6 +8,7 @@
 #include "shim/overlap/acceptor.h"
 #include "shim/overlap/shared_state.h"
 #include "shim/overlap/start.h"
+#include "shim/status/host.h"
 #include "shim/status/status.h"
 
 namespace coshim::overlap {
@@ -25,7 +26,10 @@ class Server {
   Connection* oldest() const;
 
   // Natively no later client would be served before a handler has ended, and has seen the flag.
-  void note_signal(int signal) { is_paused_ |= (stop_signals_ & bit_of(signal)) != 0; }
+  void note_signal(int signal) { is_paused_ |= (flag_signals_ & bit_of(signal)) != 0; }
+
+  // For a signal that is about to kill the process. Natively only the oldest client would see a normal close.
+  static void reset_younger_on_close();
 
   // The rest is for the running connection, inside the runtime.
 
@@ -54,8 +58,8 @@ class Server {
   bool has_listener = true;      // until a signal handler closes it or shuts it down
   bool was_interrupted = false;  // A signal has made a call fail.
   uint64_t last_id = 0;
-  uintptr_t log_position = 0;  // when the running handler began its turn
-  const bool shares_listener = status.listening_process != raw::call(SYS_getpid);  // perhaps
+  uintptr_t log_position = 0;                         // when the running handler began its turn
+  const bool shares_listener = may_share_listener();  // only without a proof
 
  private:
   [[noreturn]] void schedule();
@@ -77,7 +81,7 @@ class Server {
   void reset_all_but(const Connection& spared);
 
   SharedState state_;
-  const SignalSet stop_signals_;
+  const SignalSet flag_signals_;
   Stack stack_;
   Connection* spare_ = nullptr;
   Connection* exiting_ = nullptr;

@@ -16,6 +16,8 @@ namespace {
 // These two are glibc's.
 constexpr SignalSet kWrapped = kAllSignals & ~(bit_of(kCarrierSignal) | bit_of(kKickSignal));
 constexpr SignalSet kCrashes = kFaultSignals | bit_of(SIGABRT);
+constexpr SignalSet kHarmless = bit_of(SIGCHLD) | bit_of(SIGCONT) | bit_of(SIGURG) | bit_of(SIGWINCH) |
+                                bit_of(SIGTSTP) | bit_of(SIGTTIN) | bit_of(SIGTTOU);
 
 constinit Action program_actions[kLastSignal + 1];
 stack_t program_stack;
@@ -43,7 +45,7 @@ void wrap(int signal) {
   const bool is_crash = kCrashes & bit_of(signal);
   // pid_namespaces(7): the first process of a container gets only the signals that it handles, and faults.
   const bool is_fatal =
-      action.is_default() && (is_crash || (signal == SIGPIPE && raw::call(SYS_getpid) != 1));
+      action.is_default() && (is_crash || (!(kHarmless & bit_of(signal)) && raw::call(SYS_getpid) != 1));
   // Without a proof, the program may recover from its faults. It cannot be suspended on another stack.
   const bool is_handled = action.has_handler() && (server->is_proved || (action.flags & SA_ONSTACK) ||
                                                    !(kFaultSignals & bit_of(signal)));
@@ -95,6 +97,8 @@ void on_crash(const siginfo_t& info, ucontext_t& context, bool is_own) {
     in_runtime = false;
     context.uc_stack = program_stack;
   }
+  if (server && program_actions[info.si_signo].is_default() && !is_in_vfork_child())
+    Server::reset_younger_on_close();
   set_kernel_mask(kAllSignals);
   unwrap(info.si_signo);
   // The first process of a container would discard a copy, but a fault happens again by itself.

@@ -6,7 +6,8 @@
 // And a signal interrupts the call that Linux would be blocked in: the oldest connection's, or accept if
 // there is none.
 //
-// Signals for a crash are caught as well, so that the other connections can finish first.
+// Fatal signals are caught as well: after a crash the other connections finish first, and otherwise they are
+// reset.
 #pragma once
 
 #include <atomic>

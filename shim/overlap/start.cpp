@@ -60,7 +60,11 @@ bool judge(const analysis::AcceptSite& site, Verdict& verdict) {
     say_if_verbose("connections are left as they are: ", verdict.reason);
     return false;
   }
-  return verdict.outcome == Outcome::kOverlap || is_forced || refuse(verdict.reason);
+  if (is_forced) return true;
+  if (verdict.outcome != Outcome::kOverlap) return refuse(verdict.reason);
+  // Natively the younger clients would be waiting for the next worker, and they cannot be passed on.
+  return !may_share_listener() ||
+         refuse("the listener is inherited, and its clients must outlive this process");
 }
 
 // Signals must be blocked. `mask` is the program's.

@@ -1,35 +1,34 @@
 #include "shim/queue/announcer.h"
 
 #include <fcntl.h>
+#include <sys/time.h>
 
 #include <algorithm>
 
 #include "shim/queue/dry_run.h"
-#include "shim/status/host.h"
+#include "shim/queue/stop_signals.h"
 
 namespace coshim::queue {
 namespace {
 
 constexpr Nanoseconds kCheckInterval = 100 * kMillisecond;
 
+bool is_any_held() { return std::ranges::any_of(listeners(), &Listener::helper_has_clients); }
+
+// Natively the program would not find itself idle. Where the listener is shared, it may: it loses nobody if
+// it leaves, and a sibling could be the busy one.
 bool is_client_sending(const Wait& wait) {
   return std::ranges::any_of(listeners(), [&](Listener& each) {
-    if (!each.helper_has_clients || !(wait.asks(each.fd) & POLLIN)) return false;
-    const kernel::SignalBlock block;
-    return HelperLink(each).ask({.kind = Message::kIsSending, .time = kNever});
+    return each.helper_has_clients && !each.is_shared && (wait.asks(each.fd) & POLLIN) &&
+           HelperLink(each).ask({Message::kIsSending});
   });
 }
 
-// A master or a service manager keeps the listener, so a worker that finds itself idle loses nobody.
-bool may_be_last_worker() {
-  const pid_t first = status.listening_process;
-  return first != 0 && (first == raw::call(SYS_getpid) || raw::call(SYS_kill, first, 0) == -ESRCH);
-}
-
-bool is_pending(SignalSet signals) {
-  SignalSet pending = 0;
-  if (signals != 0) raw::call(SYS_rt_sigpending, &pending, sizeof pending);
-  return pending & signals;
+// An alarm for an idle server is one that the program cancels as soon as it has a client.
+void put_off_alarm() {
+  siginfo_t info{};
+  const itimerval soon = {{}, {1, 0}};
+  if (take_from_kernel(bit_of(SIGALRM), info)) raw::call(SYS_setitimer, ITIMER_REAL, &soon, nullptr);
 }
 
 // A held client that is ready came before any that the kernel has, on whichever listener.
@@ -55,11 +54,6 @@ void Announcer::keep(Listener& listener, const Arrival& arrival) {
   listener_ = &listener;
 }
 
-bool Announcer::keep_upload(Listener& listener) {
-  if (Arrival arrival; listener.helper_has_clients && take_upload(listener, arrival)) keep(listener, arrival);
-  return has_client();
-}
-
 // Returns whether a signal has ended the wait instead.
 bool Announcer::announce(Listener& listener, Wait& wait, NextAccept next) {
   Arrival arrival;
@@ -71,77 +65,66 @@ bool Announcer::announce(Listener& listener, Wait& wait, NextAccept next) {
   return arrival.fd == -EINTR;
 }
 
-// Another thread would take the signal instead.
-void Announcer::hold_stop() {
-  if (held_signals_ != 0) return;
-  SignalSet handled = 0;
-  SignalSet before = 0;
-  for_each_signal(status.mode == Mode::kQueue ? kStopSignals : 0, [&](int signal) {
-    Action action;
-    if (kernel_action(signal, nullptr, &action) == 0 && action.has_handler()) handled |= bit_of(signal);
-  });
-  if (handled != 0) raw::call(SYS_rt_sigprocmask, SIG_BLOCK, &handled, &before, sizeof before);
-  held_signals_ = handled & ~before;
-}
+[[gnu::noinline]] Announcer::Awakening Announcer::sleep(const Wait& wait) {
+  const kernel::SignalBlock block;
+  const SignalSet blocked = wait.mask() ? *wait.mask() : block.before();
+  const SignalSet wanted = ~blocked;
+  const Nanoseconds left = wait.remaining();
+  const Nanoseconds span = left != 0 ? left : is_client_sending(wait) ? kCheckInterval : 0;
+  if (status.mode != Mode::kQueue) return {.has_timed_out = span == 0, .unslept = span};
+  const bool had_alarm = kernel::time_to_alarm() != kNever;
+  if (const Fd signals(raw::call(SYS_signalfd4, -1, &wanted, sizeof wanted, O_CLOEXEC));
+      !signals || !wait.watch_with(signals.get(), span))
+    return {.has_timed_out = span == 0, .unslept = span};
 
-void Announcer::release_stop() {
-  is_stop_due_ = false;
-  if (held_signals_ == 0) return;
-  const SignalSet held = std::exchange(held_signals_, 0);
-  raw::call(SYS_rt_sigprocmask, SIG_UNBLOCK, &held, nullptr, sizeof held);
-}
-
-bool Announcer::await_client(Listener& listener) {
-  while (listener.helper_has_clients && !listener.helper_has_work && !listener_ &&
-         status.mode == Mode::kQueue && kernel::poll(listener.fd, POLLIN) == 0 &&
-         kernel::is_blocking(listener.fd) && kernel::timeout_of(listener.fd, SO_RCVTIMEO) == kNever) {
-    hold_stop();
-    std::optional<Interruption> effect;
-    if (held_signals_ != 0) {
-      const kernel::SignalBlock block;
-      if (block.wait(listener.fd, held_signals_)) effect = block.pending(held_signals_);
-    }
-    if (is_pending(held_signals_) && keep_upload(listener)) return true;
-    release_stop();
-    if (!effect || effect == Interruption::kFails) return !effect;
-  }
-  return true;
-}
-
-// For a wait during which a signal to stop has come.
-long Announcer::answer_stop(Wait& wait) {
+  const SignalSet stops = stop_signals::pending(blocked);
+  const bool has_rung = had_alarm && kernel::time_to_alarm() == kNever;
   for (Listener& each : listeners()) {
-    if (!(wait.asks(each.fd) & POLLIN)) continue;
-    wait.report(each.fd, POLLIN, false);
-    if (!listener_) keep_upload(each);
+    Arrival arrival;
+    if ((stops == 0 && !has_rung) || !(wait.asks(each.fd) & POLLIN) || !take_upload(each, arrival)) continue;
+    keep(each, arrival);
+    stop_signals::keep(stops);
+    if (has_rung) put_off_alarm();
+    return {};
   }
-  const Listener* listener = listener_;
-  if (wait.count() == 0) return listener ? wait.answer_only(listener->fd) : -EINTR;
-  if (listener) wait.report(listener->fd, POLLIN, true);
-  return wait.count();
+  return {kernel::SignalBlock::deliver_with(blocked), span == 0};
 }
 
 long Announcer::wait_for_clients(Wait& wait, NextAccept next) {
-  if (!listener_) release_stop();
-  const auto is_any_held = [] { return std::ranges::any_of(listeners(), &Listener::helper_has_clients); };
-  if (listener_ || wait.timeout() == 0 || !is_any_held()) {
-    const long result = wait_once(wait, next, wait.timeout());
-    if (result != 0 || listener_ || wait.timeout() == 0 || !is_any_held()) return result;
+  if (listener_ || wait.timeout() == 0) return wait_once(wait, next, wait.timeout());
+  if (!is_any_held()) {
+    // A sibling may hold an upload meanwhile, of which this worker hears nothing.
+    const bool is_shared = std::ranges::any_of(listeners(), &Listener::is_shared);
+    const long result = wait_once(wait, next, std::min(wait.timeout(), is_shared ? kCheckInterval : kNever));
+    if (result != 0 || dry_run::is_child() || (wait.remaining() == 0 && !is_any_held())) return result;
   }
   for (;;) {
-    hold_stop();
-    const bool is_late = wait.remaining() == 0;
-    const bool is_over = is_late && !(may_be_last_worker() && is_client_sending(wait));
-    const Nanoseconds span = is_over              ? 0
-                             : is_late            ? kCheckInterval
-                             : held_signals_ != 0 ? std::min(kCheckInterval, wait.remaining())
-                                                  : wait.remaining();
-    const long result = wait_once(wait, next, span);
-    if (dry_run::is_child()) return result;
-    if (result == 0 && !is_over) continue;
-    if (!listener_) release_stop();
-    return result;
+    const Awakening awakening = listener_ ? Awakening{} : sleep(wait);
+    if (const Listener* listener = listener_) return wait.answer_only(listener->fd);
+    if (awakening.interruption != Interruption::kNone) return -EINTR;
+    const long result = wait_once(wait, next, awakening.unslept);
+    if (result != 0 || awakening.has_timed_out || dry_run::is_child()) return result;
   }
+}
+
+[[gnu::noinline]] bool Announcer::accept_while_held(Listener& listener, NextAccept next, Arrival& arrival) {
+  if (listener_ || status.mode != Mode::kQueue || !kernel::is_blocking(listener.fd)) return false;
+  const Nanoseconds timeout = kernel::timeout_of(listener.fd, SO_RCVTIMEO);
+  pollfd entry = {listener.fd, POLLIN, 0};
+  timespec limit = to_timespec(timeout);
+  const Call call = Call::of(SYS_ppoll, &entry, 1, timeout == kNever ? nullptr : &limit);
+  for (const Wait wait(call); listener.helper_has_clients && !dry_run::is_child();) {
+    if (kernel::poll(listener.fd, POLLIN) != 0) {
+      if (next_client(listener, next, timeout != kNever, arrival)) return true;
+      continue;
+    }
+    const Awakening awakening = sleep(wait);
+    if (take(listener.fd, listener.flags, arrival)) return true;
+    if (awakening.interruption >= least_to_fail(timeout)) return arrival.fd = -EINTR, true;
+    if (awakening.has_timed_out) return arrival.fd = -EAGAIN, true;
+    if (awakening.unslept != 0) return false;
+  }
+  return dry_run::is_child();
 }
 
 long Announcer::wait_once(Wait& wait, NextAccept next, Nanoseconds timeout) {
@@ -151,10 +134,7 @@ long Announcer::wait_once(Wait& wait, NextAccept next, Nanoseconds timeout) {
     if (wait.count() != 0 || !is_asked) return wait.count();
   }
   for (Nanoseconds left = timeout;; left = std::min(timeout, wait.remaining())) {
-    if (wait.make(left) < 0 || listener_) return wait.count();
-    if (is_pending(held_signals_)) return answer_stop(wait);
-    if (wait.count() == 0) return 0;
-    release_stop();  // accept may block, if another worker takes the client.
+    if (wait.make(left) <= 0 || listener_) return wait.count();
     Listener* const earlier = find_earlier_client(wait);
     bool is_interrupted = earlier && announce(*earlier, wait, next);
     for (size_t i = 0, first = next_to_serve_++; i < listeners().size() && !dry_run::is_child(); ++i) {
@@ -166,7 +146,7 @@ long Announcer::wait_once(Wait& wait, NextAccept next, Nanoseconds timeout) {
     if (const Listener* listener = listener_) wait.report(listener->fd, POLLIN, true);
     if (wait.count() != 0) return wait.count();
     if (is_interrupted) return -EINTR;
-    if (left == 0 || std::ranges::any_of(listeners(), &Listener::helper_has_clients)) return 0;
+    if (left == 0 || is_any_held()) return 0;
   }
 }
 
@@ -184,13 +164,12 @@ bool Announcer::take(int listener, int flags, Arrival& arrival) {
     arrival.fd = std::min<int>(arrival.fd, lowest);
   }
   set_accept_flags(arrival.fd, old_flags, flags);
-  is_stop_due_ = held_signals_ != 0;
   return true;
 }
 
 void Announcer::withdraw() {
   if (Listener* listener = listener_.exchange(nullptr)) put_back(*listener, arrival_);
-  release_stop();
+  stop_signals::deliver();
 }
 
 void Announcer::before_close(int fd) {

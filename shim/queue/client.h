@@ -50,6 +50,8 @@ class Client {
   void add_duplicate(int fd);
   // Before any descriptor is closed.
   void before_close(int fd);
+  // The helper has SO_LINGER for its own use until then.
+  void await_backlog() { backlog_.finish(); }
   // Before a write that the backlog cannot take.
   void before_other_write();
   // Before something that is not watched gets the socket: stdio where libc is not patched, or anyone else.

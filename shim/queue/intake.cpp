@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "shim/io/accept_timer.h"
 #include "shim/queue/common/readiness.h"
 #include "shim/queue/dry_run.h"
+#include "shim/queue/stop_signals.h"
 #include "shim/status/status.h"
 
 namespace coshim::queue {
@@ -45,7 +47,7 @@ Forecast forecast_for(Listener& listener, const Received& question) {
   return dry_run::forecast(listener.fd, question.client.get(), question.message.peer);
 }
 
-bool receive_client(Listener& listener, HelperLink& link, Arrival& arrival) {
+bool receive_client(const Listener& listener, HelperLink& link, Arrival& arrival) {
   Received& received = link.reply;
   if (received.message.kind != Message::kClient) return false;
   link.confirm_client();
@@ -66,15 +68,35 @@ bool take_from_helper(Listener& listener, HelperLink& link, Arrival& arrival) {
   return false;
 }
 
-[[gnu::cold]] bool take_known_work(Listener& listener, Arrival& arrival) {
-  const SignalBlock block;
-  HelperLink link(listener);
-  return take_from_helper(listener, link, arrival);
-}
-
-bool is_interrupted(const SignalBlock& block, bool is_for_poll, Arrival& arrival) {
+// Whether a signal has ended the call: with EINTR, or with an upload that the signal is to wait for.
+bool is_interrupted(Listener& listener, const SignalBlock& block, bool is_for_poll, Arrival& arrival) {
+  if (const SignalSet stops = stop_signals::pending(block.before());
+      stops != 0 && take_upload(listener, arrival))
+    return stop_signals::keep(stops), true;
   arrival.fd = -EINTR;
   return block.pending() >= (is_for_poll ? kRestarts : kFails);
+}
+
+[[gnu::cold]] bool take_known_work(Listener& listener, bool is_for_poll, Arrival& arrival) {
+  const SignalBlock block;
+  HelperLink link(listener);
+  return take_from_helper(listener, link, arrival) || is_interrupted(listener, block, is_for_poll, arrival);
+}
+
+// A worker that lost a race for a client would block where it cannot be given an upload.
+[[gnu::cold]] bool accept_briefly(Listener& listener, NextAccept accept, bool is_for_poll, Arrival& arrival) {
+  if (status.mode == Mode::kQueue && kernel::is_blocking(listener.fd)) {
+    const SignalBlock block;
+    if (io::accept_timer::open() == 0) {
+      set_kernel_mask(kAllSignals & ~bit_of(io::accept_timer::kSignal));
+      Address& peer = arrival.peer;
+      arrival.fd = io::accept_timer::accept(listener.fd, peer.storage, peer.size, listener.flags, kGrace);
+      io::accept_timer::close();
+      return arrival.fd != -EINTR || is_interrupted(listener, block, is_for_poll, arrival);
+    }
+  }
+  arrival.fd = accept(listener.fd, arrival.peer, listener.flags);
+  return true;
 }
 
 // Nothing if the connection is a real client's after all.
@@ -91,7 +113,7 @@ bool is_interrupted(const SignalBlock& block, bool is_for_poll, Arrival& arrival
   if (is_claimed) listener.start_holding(false);
   listener.is_seen_to_wait |= is_claimed;
   return (is_claimed && take_from_helper(listener, link, arrival)) ||
-         is_interrupted(block, is_for_poll, arrival);
+         is_interrupted(listener, block, is_for_poll, arrival);
 }
 
 // A ready client goes to the helper only if an earlier one is waiting there. The program gets any that cannot
@@ -113,7 +135,7 @@ bool is_interrupted(const SignalBlock& block, bool is_for_poll, Arrival& arrival
   status.count_sent_to_helper(status.holds);
   kernel::call(SYS_close, arrival.fd);
   return (listener.helper_has_work && take_from_helper(listener, link, arrival)) ||
-         is_interrupted(block, is_for_poll, arrival);
+         is_interrupted(listener, block, is_for_poll, arrival);
 }
 
 }  // namespace
@@ -125,12 +147,16 @@ void set_accept_flags(int fd, int from, int to) {
 }
 
 bool next_client(Listener& listener, NextAccept accept, bool is_for_poll, Arrival& arrival) {
-  if (listener.helper_has_work && take_known_work(listener, arrival)) [[unlikely]]
+  if (listener.helper_has_work && take_known_work(listener, is_for_poll, arrival)) [[unlikely]]
     return true;
   if (dry_run::is_child()) return false;
   arrival.silent_for = arrival.error = 0;
   arrival.peer.size = sizeof arrival.peer.storage;
-  arrival.fd = accept(listener.fd, arrival.peer, listener.flags);
+  if (listener.helper_has_clients && listener.is_shared) [[unlikely]] {
+    if (!accept_briefly(listener, accept, is_for_poll, arrival)) return false;
+  } else {
+    arrival.fd = accept(listener.fd, arrival.peer, listener.flags);
+  }
   if (arrival.fd < 0) return true;
   if (may_be_wakeup(arrival.peer)) [[unlikely]] {
     if (const std::optional<bool> has_result = answer_wakeup(listener, is_for_poll, arrival))
@@ -151,15 +177,8 @@ bool next_client(Listener& listener, NextAccept accept, bool is_for_poll, Arriva
 }
 
 bool take_upload(Listener& listener, Arrival& arrival) {
-  constexpr Nanoseconds kLongestDelayOfStop = 10 * kSecond;
-  const Message request = {.kind = Message::kTakeUpload, .time = now()};
-  for (; now() - request.time < kLongestDelayOfStop; kernel::poll(-1, 0, kGrace)) {
-    const SignalBlock block;
-    HelperLink link(listener);
-    if (!link.ask(request)) return false;
-    if (receive_client(listener, link, arrival)) return true;
-  }
-  return false;
+  HelperLink link(listener);
+  return link.ask({Message::kTakeUpload}) && receive_client(listener, link, arrival);
 }
 
 void put_back(Listener& listener, const Arrival& arrival) {

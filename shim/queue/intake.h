@@ -13,6 +13,11 @@ struct Arrival {
   int error = 0;      // that was taken from the socket, and is due to the program's first call
 };
 
+// signal(7): a call on a socket with a timeout fails even under SA_RESTART.
+inline Interruption least_to_fail(Nanoseconds timeout) {
+  return timeout == kNever ? Interruption::kFails : Interruption::kRestarts;
+}
+
 // libc's accept4. Returns a descriptor or -errno.
 using NextAccept = long (*)(int listener, Address& peer, int flags);
 
@@ -20,7 +25,7 @@ using NextAccept = long (*)(int listener, Address& peer, int flags);
 // child. A signal gives EINTR if it would have ended a blocked accept, or with `is_for_poll` a blocked poll.
 bool next_client(Listener& listener, NextAccept accept, bool is_for_poll, Arrival& arrival);
 
-// For a worker that has been told to stop: waits for a held client that is still sending, if there is one.
+// Takes a held client that is still sending, if there is one. Signals must be blocked.
 bool take_upload(Listener& listener, Arrival& arrival);
 
 // For a client that was taken and then not wanted.

@@ -7,6 +7,7 @@
 
 #include "shim/overlap/start.h"
 #include "shim/queue/helper/process.h"
+#include "shim/status/host.h"
 #include "shim/status/status.h"
 
 namespace coshim::queue {
@@ -73,6 +74,7 @@ Listener* add_listener(const Listener& fresh) {
   if (!slot && listener_count == std::size(all_listeners)) return nullptr;
   if (!slot) slot = &all_listeners[listener_count++];
   *slot = fresh;
+  slot->is_shared = may_share_listener();
   const auto option = [&](int name) { return kernel::option<int>(fresh.fd, SOL_SOCKET, name); };
   if (option(SO_DOMAIN) == AF_UNIX ? option(SO_TYPE) != SOCK_STREAM : option(SO_PROTOCOL) != IPPROTO_TCP)
     slot->leave_alone();

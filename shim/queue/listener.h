@@ -29,6 +29,7 @@ struct Listener {
   uint8_t since_read_after_reply = UINT8_MAX;  // connections since one that ended so
   bool is_seen_to_wait = false;                // Until then, a dry run comes before the first client is held.
   bool is_polled = false;
+  bool is_shared = false;  // with a master, siblings or a service manager
   bool is_explained = false;
   bool expects_http = false;
   bool are_reads_seen = false;

@@ -13,9 +13,11 @@
 #include "shim/arch/arch.h"
 #include "shim/io/buffers.h"
 #include "shim/io/pointers.h"
+#include "shim/io/readiness.h"
 #include "shim/queue/announcer.h"
 #include "shim/queue/client.h"
 #include "shim/queue/dry_run.h"
+#include "shim/queue/stop_signals.h"
 #include "shim/status/host.h"
 #include "shim/status/status.h"
 #include "shim/syscalls/table.h"
@@ -27,9 +29,9 @@ using io::is_readable;
 using io::is_writable;
 using State = Listener::State;
 
-// How long an exit waits for slow readers. The helper goes on alone after that, unless its container ends.
+// How long an exit waits for slow readers where the helper can go on alone. A container may end with the
+// exit.
 constexpr Nanoseconds kPatienceAtExit = 2 * kSecond;
-constexpr Nanoseconds kPatienceInContainer = 60 * kSecond;
 
 struct Worker final : CallHandler {
   long serve(const Call& call) override;
@@ -80,7 +82,10 @@ void restart_in_child() {
   worker.announcer.forget();
   worker.client.forget();
   worker.spawning = 0;
-  for (Listener& each : listeners()) each.has_drains = false;
+  for (Listener& each : listeners()) {
+    each.has_drains = false;
+    each.is_shared = true;
+  }
   has_owner = is_owner = has_other_acceptors = false;
   if (status.mode == Mode::kQueue) reset_status_in_child();
   close_gate();
@@ -128,11 +133,53 @@ void follow_evidence(Listener& listener) {
 
 void take_client(Listener& listener, int flags, NextAccept next, Arrival& arrival) {
   listener.flags = flags;
+  if (worker.announcer.take(listener.fd, flags, arrival)) return;
   do {
-    if (is_owner && listener.helper_has_clients && !worker.announcer.await_client(listener))
-      return void(arrival.fd = -EINTR);
-    if (worker.announcer.take(listener.fd, flags, arrival)) return;
+    if (listener.helper_has_clients && is_owner &&
+        worker.announcer.accept_while_held(listener, next, arrival))
+      return;
   } while (!next_client(listener, next, false, arrival) && !dry_run::is_child());
+}
+
+// A signal that was kept back for an upload comes when the program would wait, as it would have natively, and
+// at the latest when the program answers or lets go. Returns a result if the call is not to be made.
+[[gnu::cold]] std::optional<long> deliver_kept_signal(const Call& call) {
+  const int fd = call.get<int>(0);
+  switch (call.number) {
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg: {
+      if (io::has_enough_for(call)) return std::nullopt;
+      const bool blocks =
+          worker.client.has(fd) && !(io::flags_of(call) & MSG_DONTWAIT) && kernel::is_blocking(fd);
+      const Interruption effect = stop_signals::deliver();
+      if (blocks && effect >= least_to_fail(kernel::timeout_of(fd, SO_RCVTIMEO))) return -EINTR;
+      return std::nullopt;
+    }
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendfile:
+    case SYS_close:
+      if (worker.client.has(fd) || find_listener(fd)) stop_signals::deliver();
+      return std::nullopt;
+    case SYS_recvmmsg:
+    case SYS_splice:
+    case SYS_connect:
+    case SYS_flock:
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+      return stop_signals::deliver(), std::nullopt;
+    default:
+      if (!Wait::is_wait(call.number) || worker.announcer.has_client()) return std::nullopt;
+      Wait wait(call);
+      const int client = wait ? worker.client.find_in(wait) : -1;
+      if (client >= 0 && kernel::poll(client, wait.asks(client)) != 0) return std::nullopt;
+      if (stop_signals::deliver() == Interruption::kNone || !wait || wait.timeout() == 0) return std::nullopt;
+      return wait.finish(-EINTR);
+  }
 }
 
 [[gnu::noinline]] std::optional<long> serve_wait(const Call& call) {
@@ -156,11 +203,8 @@ void await_drains(Listener& listener) {
   constexpr ino_t kFirstPidNamespace = 0xeffffffc;  // PROC_PID_INIT_INO
   struct stat space {};
   raw::call(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &space, 0);
-  const bool may_end_container = space.st_ino != kFirstPidNamespace;
-  const bool is_first = raw::call(SYS_getpid) == 1 || raw::call(SYS_getppid) == 1;
-  HelperLink(listener).ask({.kind = Message::kAwait,
-                            .time = may_end_container ? kPatienceInContainer : kPatienceAtExit,
-                            .patience = is_first ? kPatienceInContainer : kPatienceAtExit});
+  HelperLink(listener).ask(
+      {.kind = Message::kAwait, .time = space.st_ino == kFirstPidNamespace ? kPatienceAtExit : kNever});
 }
 
 void before_close(int fd) {
@@ -209,7 +253,9 @@ bool is_good_address_buffer(char* peer, int* size) {
 std::optional<long> serve(const Call& call) {
   if (dry_run::is_child()) return dry_run::serve(call);
   if (!is_owner || has_seccomp_filter()) return std::nullopt;
-  worker.announcer.before_call();
+  if (stop_signals::are_kept()) [[unlikely]] {
+    if (const std::optional<long> result = deliver_kept_signal(call)) return result;
+  }
   Client& client = worker.client;
   const int fd = call.get<int>(0);
   const bool is_client = client.has(fd) && !is_in_child();
@@ -239,6 +285,10 @@ std::optional<long> serve(const Call& call) {
       return notice(Use::kWrite, fd), std::nullopt;
     case SYS_shutdown:
       return is_client ? client.shut_down(call) : std::nullopt;
+    case SYS_getsockopt:
+    case SYS_setsockopt:
+      if (call.get<int>(1) == SOL_SOCKET && call.get<int>(2) == SO_LINGER) notice(Use::kLinger, fd);
+      return std::nullopt;
     case SYS_close:
       return before_close(fd), std::nullopt;
     case SYS_close_range:
@@ -278,8 +328,9 @@ std::optional<long> serve(const Call& call) {
 }
 
 long Worker::serve(const Call& call) {
-  announcer.before_call();
-  if (const std::optional<long> result = client.serve_quickly(call)) return *result;
+  if (!stop_signals::are_kept()) [[likely]] {
+    if (const std::optional<long> result = client.serve_quickly(call)) return *result;
+  }
   const std::optional<long> result = queue::serve(call);
   return result ? *result : kernel::make_cancellable(call);
 }
@@ -291,7 +342,10 @@ bool needs_notice() { return !worker.has_gate && is_watching() && !dry_run::is_c
 void notice(Use use, int fd) {
   if (!is_owner || has_seccomp_filter() || dry_run::is_child() || is_in_child()) return;
   Client& client = worker.client;
+  if (use != Use::kLinger && (use != Use::kWrite || client.has(fd))) stop_signals::deliver();
   switch (use) {
+    case Use::kLinger:
+      return client.has(fd) ? client.await_backlog() : void();
     case Use::kWrite:
       return client.has(fd) ? client.before_other_write() : void();
     case Use::kStream:
@@ -337,9 +391,9 @@ std::optional<long> accept(const Call& call, NextAccept next) {
 
   Listener* known = owns ? find_listener(fd) : nullptr;
   if (owns) {
-    worker.announcer.before_call();
     worker.next_accept = next;
     if (worker.client) worker.client.end();
+    if (!worker.announcer.has_client()) stop_signals::deliver();
   }
   Arrival arrival;
   if (known) [[likely]] {
@@ -352,14 +406,14 @@ std::optional<long> accept(const Call& call, NextAccept next) {
   }
   if (dry_run::is_child()) return dry_run::serve(call);
   if (arrival.fd < 0) return arrival.fd;
-  if (owns && !worker.has_gate) worker.announcer.before_call();  // Its next call may go unseen.
   if (peer) {
     std::memcpy(peer, &arrival.peer.storage, std::min<size_t>(*size, arrival.peer.size));
     *size = arrival.peer.size;
   }
-  if (known && known->state != State::kLeftAlone)
-    worker.client.begin(*known, arrival,
-                        status.mode == Mode::kQueue && (worker.has_gate || are_hooks_complete));
+  const bool is_watched = known && known->state != State::kLeftAlone;
+  const bool sees_calls = owns && status.mode == Mode::kQueue && (worker.has_gate || are_hooks_complete);
+  if (is_watched) worker.client.begin(*known, arrival, sees_calls);
+  if (owns && !(is_watched && sees_calls)) stop_signals::deliver();
   return arrival.fd;
 }
 

@@ -20,7 +20,7 @@ std::optional<long> serve(const Call& call);
 
 // Whether hooks have to report the calls below, as they must while libc is not patched.
 bool needs_notice();
-enum class Use { kWrite, kStream, kReplace, kCloseMany, kSpawn, kAwaitChild, kExit };
+enum class Use { kWrite, kLinger, kStream, kReplace, kCloseMany, kSpawn, kAwaitChild, kExit };
 void notice(Use use, int fd = -1);
 // Cleared if another preload stands between a hook and libc, so that calls go unseen.
 inline constinit bool are_hooks_complete = true;

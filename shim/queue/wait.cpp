@@ -117,7 +117,7 @@ Wait::Wait(const Call& call) : call_(call) {
     timeout_index_ = 3;
     is_valid_ = true;
   }
-  is_valid_ = is_valid_ && read_timeout();
+  is_valid_ = is_valid_ && read_timeout() && read_mask();
   deadline_ = Deadline::after(timeout_);
 }
 
@@ -131,6 +131,16 @@ bool Wait::read_timeout() {
   if (!is_writable(given, sizeof *given) || !is_valid(*given)) return false;
   timeout_ = to_nanoseconds(given->tv_sec, given->tv_nsec * (call_.number == nr::select ? kMicrosecond : 1));
   return true;
+}
+
+bool Wait::read_mask() {
+  if (call_.number == SYS_ppoll) mask_ = call_.get<SignalSet*>(3);
+  if (call_.number == SYS_epoll_pwait || call_.number == SYS_epoll_pwait2) mask_ = call_.get<SignalSet*>(4);
+  if (auto* const* pair = call_.get<SignalSet**>(5); call_.number == SYS_pselect6 && pair) {
+    if (!io::is_readable(pair, sizeof(void*))) return false;
+    mask_ = *pair;
+  }
+  return !mask_ || io::is_readable(mask_, sizeof *mask_);
 }
 
 int Wait::asks(int fd) const {
@@ -158,6 +168,35 @@ bool Wait::asks_beyond(int fd) const {
   return has_other;
 }
 
+bool Wait::watch_with(int other, Nanoseconds timeout) const {
+  // The program asks about a number that was not open.
+  if (is_epoll() ? other == call_.get<int>(0) : asks(other) != 0) return false;
+  timespec span = to_timespec(timeout);
+  timespec* const limit = timeout == kNever ? nullptr : &span;
+  if (family_ == Family::kSelect) {
+    if (other >= FD_SETSIZE) return false;
+    fd_set sets[3] = {};
+    for (int i = 0; i < 3; ++i) {
+      for (int fd = 0; fd < size_; ++fd) {
+        if (is_in(&asked_[i], fd)) FD_SET(fd, &sets[i]);
+      }
+    }
+    FD_SET(other, &sets[0]);
+    return raw::call(SYS_pselect6, std::max(size_, other + 1), &sets[0], &sets[1], &sets[2], limit,
+                     nullptr) >= 0;
+  }
+  pollfd entries[64] = {{other, POLLIN, 0}, {call_.get<int>(0), POLLIN, 0}};
+  if (!is_epoll() && size_ >= std::ssize(entries)) return false;
+  if (!is_epoll()) std::copy_n(call_.get<pollfd*>(0), size_, entries + 1);
+  return raw::call(SYS_ppoll, entries, 1 + (is_epoll() ? 1 : size_), limit, nullptr, 0) >= 0;
+}
+
+void Wait::restore_sets() {
+  for (int i = 0; i < 3 && family_ == Family::kSelect; ++i) {
+    if (void* set = call_.get<void*>(1 + i)) std::memcpy(set, &asked_[i], set_bytes());
+  }
+}
+
 long Wait::make(Nanoseconds timeout) {
   timespec span = to_timespec(timeout);
   Call call = call_.with(timeout_index_, timeout == kNever ? nullptr : &span);
@@ -165,9 +204,7 @@ long Wait::make(Nanoseconds timeout) {
   if (call.number == nr::select) (call = call.with(5, nullptr)).number = SYS_pselect6;
   if (call.number == nr::epoll_wait || call.number == SYS_epoll_pwait)
     call = call.with(3, timeout == kNever ? -1 : (timeout + kMillisecond - 1) / kMillisecond);
-  for (int i = 0; i < 3 && family_ == Family::kSelect; ++i) {
-    if (void* set = call.get<void*>(1 + i)) std::memcpy(set, &asked_[i], set_bytes());
-  }
+  restore_sets();
   return count_ = kernel::make_cancellable(call);
 }
 
@@ -231,6 +268,8 @@ long Wait::answer_only(int fd) {
 }
 
 long Wait::finish(long result) {
+  // select(2): a failure leaves the sets as they were, and Python tries again with them.
+  if (result < 0) restore_sets();
   if (timeout_ != kNever && family_ != Family::kEpoll && call_.number != nr::poll) {
     timespec left = to_timespec(result == 0 ? 0 : remaining());
     if (call_.number == nr::select) left.tv_nsec /= kMicrosecond;

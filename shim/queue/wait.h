@@ -31,7 +31,11 @@ class Wait {
   bool is_level(int fd) const;
   Nanoseconds timeout() const { return timeout_; }
   Nanoseconds remaining() const { return deadline_.remaining(); }
+  // The signal mask that it has in place of the thread's, if any.
+  const SignalSet* mask() const { return mask_; }
 
+  // Waits until it would end or `other` has input, and uses up no event. False if that cannot be done.
+  bool watch_with(int other, Nanoseconds timeout) const;
   // Returns the number of descriptors that are ready, or -errno.
   long make(Nanoseconds timeout);
   bool reports_input(int fd) const;
@@ -47,6 +51,8 @@ class Wait {
   enum class Family : uint8_t { kPoll, kSelect, kEpoll };
 
   bool read_timeout();
+  bool read_mask();
+  void restore_sets();
   bool is_in(const fd_set* set, int fd) const { return set && fd < size_ && FD_ISSET(fd, set); }
   size_t set_bytes() const { return (size_ + NFDBITS - 1) / NFDBITS * sizeof(fd_mask); }
   epoll_event* find_event(int fd) const;
@@ -58,6 +64,7 @@ class Wait {
   int timeout_index_ = 0;
   long count_ = 0;
   Nanoseconds timeout_ = kNever;
+  const SignalSet* mask_ = nullptr;
   Deadline deadline_;
   fd_set asked_[3];
 };

@@ -82,6 +82,7 @@ constexpr Trial kTrials[] = {
     TRY(geteuid, kIterative),       TRY(getppid, kIterative),       TRY(sysinfo, kIterative),
     TRY(getitimer, kIterative),     TRY(setitimer, kIterative),     TRY(timer_create, kIterative),
     TRY(timer_settime, kIterative), TRY(timer_delete, kIterative),  TRY(prctl, kIterative, PR_GET_CHILD_SUBREAPER),
+    TRY(getsid, kIterative),        TRY(rt_sigqueueinfo, kIterative),
 };
 // clang-format on
 #undef TRY

@@ -37,6 +37,16 @@ bool defines(const char* symbol) { return dlsym(RTLD_DEFAULT, symbol) != nullptr
 
 }  // namespace
 
+pid_t parent_in_session() {
+  const long parent = raw::call(SYS_getppid);
+  return raw::call(SYS_getsid, parent) == raw::call(SYS_getsid, 0) ? static_cast<pid_t>(parent) : 0;
+}
+
+bool may_share_listener() {
+  const pid_t maker = status.listening_process;
+  return maker == 0 || (maker != raw::call(SYS_getpid) && parent_in_session() != 0);
+}
+
 bool has_other_threads() {
   // glibc's flag stays clear in the child of a threaded process, and misses threads that it did not make.
   struct stat tasks {};

@@ -3,19 +3,18 @@
 
 #include <sys/resource.h>
 #include <sys/stat.h>
-
-#include <csignal>
-#include <cstdint>
+#include <sys/types.h>
 
 namespace coshim {
 
 // What stands in the way of every mode, or null.
 const char* find_obstacle_in_host();
 
-// Those by which servers are told to stop or reload, as the kernel's set.
-inline constexpr uint64_t kStopSignals = (1 << SIGTERM | 1 << SIGINT | 1 << SIGQUIT | 1 << SIGHUP) >> 1;
-
 bool has_other_threads();
+// A pre-fork master, say. 0 for a daemon, or for what a service manager has started.
+pid_t parent_in_session();
+// Whether a listener would outlive this process: it is a pre-forked worker, or was started with the listener.
+bool may_share_listener();
 rlimit64 limit_of(int resource);
 // Whether to open and read it takes nothing from another reader, as it would of a pipe or a terminal.
 bool is_plain_file(const struct stat& file);

@@ -44,13 +44,35 @@ def pipe_by_name(shim):
 
 
 def replaced_worker(shim):
-    with Server(shim, "sharing", "replaced", overlap="auto") as server:
+    with Server(shim, "sharing", "replaced") as server:
         (server.folder / "file").write_text("ab")
         older, younger = server.client(), server.client()
         if shim:
             equal(server.ask("ann\nfile\n"), "ab")
         older.send("!\n")
         equal(younger.ask("bob\nfile\n"), "ab")
+
+
+def inherited_listener(shim):
+    """A queued worker has one client in hand when it is killed, as a native one has."""
+    with Server(shim, "sharing", "replaced", overlap="auto") as server:
+        (server.folder / "file").write_text("ab")
+        equal(server.ask("ann\nfile\n"), "ab")
+        older, younger = server.client().send("ann\n"), server.client().send("bob\n")
+        until(lambda: server.errors().endswith("client ann"))
+        worker = server.proc(f"task/{server.process.pid}/children").read_text().split()[0]
+        os.kill(int(worker), signal.SIGKILL)
+        equal((older.ask(""), younger.ask("file\n")), ("", "ab"))
+        assert not shim or "queued: the listener is inherited" in server.errors()
+
+
+def killed(shim, name):
+    with Server(shim, "flagged", overlap="auto") as server:
+        oldest, younger = server.stalled(), server.stalled()
+        server.check_overlap()
+        server.signal(signal.Signals[name])
+        equal((server.result()[0], oldest.file.read()), (-signal.Signals[name], ""))
+        assert younger.has_been_reset()
 
 
 def closed_output(shim):

@@ -183,6 +183,13 @@ names() {
 @test "a line of the log stays whole, though its format did not show where it ends" { isolation whole_log_lines; }
 @test "a pipe that a client names is read by one handler at a time" { isolation pipe_by_name; }
 @test "a worker that fails loses no client of the next" { isolation replaced_worker; }
+@test "a worker with an inherited listener is queued" { isolation inherited_listener; }
+
+@test "a signal that kills the server resets the younger clients" {
+  isolation killed SIGHUP
+  isolation killed SIGUSR1
+}
+
 @test "no client gets the number of a log that is closed" { isolation closed_output; }
 
 @test "a stale descriptor number reaches no other connection" {

@@ -96,6 +96,11 @@ class Server(contextlib.AbstractContextManager):
         """Under the shim, waits until that many clients are held."""
         until(lambda: not self.shim or self.stats()["held_clients"] == count)
 
+    def settle(self):
+        """Waits until it and its workers are blocked."""
+        pids = [self.process.pid, *self.workers()]
+        until(lambda: all("(sleeping)" in Path(f"/proc/{pid}/status").read_text() for pid in pids))
+
     def workers(self):
         pid = self.process.pid
         return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]

@@ -103,10 +103,13 @@ def gunicorn():
             assert over_http(server.connect()).endswith(b"hello")
         before = server.workers()
         server.process.send_signal(signal.SIGHUP)
-        until(lambda: set(server.workers()) - set(before) and before[0] not in server.workers())
-        for client, cut in zip(stalled, (0, 20, 25)):
+        until(lambda: set(server.workers()) - set(before))
+        # The old worker finishes an upload, as natively. The silent client outlives it.
+        for client, cut in zip(stalled[1:], (20, 25)):
             client.sendall(get("/")[cut:])
             assert rest_of(client).endswith(b"hello")
+        until(lambda: before[0] not in server.workers())
+        assert over_http(stalled[0]).endswith(b"hello")
         server.process.terminate()
         equal(server.process.wait(), 0)
         until(lambda: not server.helpers())

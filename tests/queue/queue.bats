@@ -93,20 +93,33 @@ scenario() {
   scenario workers 'workers' 'workers retire' 'workers retire select nonblocking'
 }
 
-@test "a server stops on a signal, and its helper follows" { scenario stop '' poll; }
-@test "a server finishes an upload before it stops or finds itself idle" {
-  scenario upload_in_progress 'poll graceful' 'poll graceful interrupt' 'poll idles_out' graceful \
-    'graceful checks_after' 'graceful epoll' 'graceful unpatched'
+@test "a server stops on a signal, and its helper follows" { scenario stop '' poll select epoll ppoll signalfd; }
+
+@test "a signal to stop finds the server at an upload, and no later client is served" {
+  scenario stop_during_upload retries 'graceful checks_after' 'graceful interrupt poll' 'graceful epoll' \
+    'graceful select stdio' 'graceful unpatched' 'graceful closes_listener' ppoll signalfd
 }
+
+@test "the signal interrupts the wait for the rest of the upload" {
+  scenario stop_interrupts_upload '' poll 'poll unpatched'
+}
+
+@test "each pre-forked worker finishes an upload" {
+  scenario stop_during_uploads 'workers graceful' 'workers graceful select nonblocking'
+}
+
+@test "a server does not find itself idle during an upload" { scenario idle_after_upload 'poll idles_out' idle_alarm; }
 
 @test "an upload does not keep pre-forked workers from their timeouts" {
   scenario idle_beside_upload 'workers poll nonblocking reports'
 }
 
 @test "a server that does not block goes on reading while its reply drains" { scenario duplex nonblocking_client; }
-@test "a helper obeys SIGTERM once the workers have gone" { scenario service_stop 'workers no_replacement'; }
-@test "a SIGTERM that only replaces the workers loses no held client" { scenario group_replaced workers; }
+@test "a helper obeys SIGTERM once the server has gone" { scenario service_stop 'workers managed'; }
+@test "a SIGTERM that only replaces the workers loses no held client" { scenario group_replaced 'workers replaces'; }
 @test "a reply gets out before its container ends" { scenario container_ends; }
+@test "a reply that dies with the helper ends in a reset" { scenario helper_killed; }
+@test "so does one that the program aborts" { scenario aborted_reply '' unpatched; }
 @test "a server with a process for each client is left alone, and hears nothing" { scenario left_alone forks; }
 @test "--overlap=never turns queueing off" { scenario never; }
 @test "ps and stats show the mode, the held clients and the buffered bytes" { scenario inspection; }

@@ -391,31 +391,79 @@ def stop(server):
     server.warm_up()
     silent = server.connect()
     server.holds(1)
-    until(lambda: "(sleeping)" in open(f"/proc/{server.process.pid}/status").read())
+    server.settle()
     server.process.terminate()
+    if not server.shim and {"ppoll", "signalfd"} & set(sys.argv):
+        silent.shutdown(socket.SHUT_WR)  # It is being read from, with the signal blocked.
     equal(server.process.wait(PATIENCE), 0)
     with contextlib.suppress(ConnectionResetError):
         equal(rest_of(silent), b"")
     until(lambda: not server.helpers())
 
 
-def upload_in_progress(server):
+def signal_upload(server):
+    """Returns a client that had sent all but two bytes when the signal came."""
     server.warm_up()
-    request = post(b"x" * 30)
-    client = server.connect(request[:-30])
+    client = server.connect(post(b"xyz")[:-3])
     server.holds(1)
-    for sent in range(30):
-        client.sendall(b"x")
-        time.sleep(0.05)
-        if sent == 3 and "graceful" in sys.argv:
-            server.process.send_signal(signal.SIGINT if "interrupt" in sys.argv else signal.SIGTERM)
-        if sent == 10 and "graceful" in sys.argv:
-            late = server.connect(post(b"late"))
-    equal(rest_of(client), b"x" * 30)
+    client.sendall(b"x")
+    server.settle()
+    server.process.send_signal(signal.SIGINT if "interrupt" in sys.argv else signal.SIGTERM)
+    return client
+
+
+def stop_during_upload(server):
+    client = signal_upload(server)
+    until(lambda: not server.shim or server.stats()["held_clients"] == 0)
+    # ppoll lets no signal through while a client is waiting.
+    late = None if {"closes_listener", "ppoll"} & set(sys.argv) else server.connect(post(b"late"))
+    client.sendall(b"yz")
+    equal(rest_of(client), b"xyz")
     equal(server.process.wait(PATIENCE), 0)
-    if "graceful" in sys.argv:
-        with contextlib.suppress(ConnectionResetError):
-            equal(rest_of(late), b"")
+    with contextlib.suppress(ConnectionResetError):
+        equal(rest_of(late) if late else b"", b"")
+
+
+def stop_interrupts_upload(server):
+    with signal_upload(server) as client:
+        equal(server.process.wait(PATIENCE), 0)
+        equal(rest_of(client), b"")
+
+
+def stop_during_uploads(server):
+    for _ in range(4):
+        server.warm_up()
+    clients = [server.connect(post(b"xyz")[:-3]) for _ in range(2)]
+    until(lambda: not server.shim or server.helpers())
+    # Each worker has its eye on the signals before long, whether or not it has met a held client.
+    until(lambda: not server.shim or all(map(has_signalfd, server.workers())))
+    for client in clients:
+        client.sendall(b"x")
+    server.settle()
+    workers = server.workers()
+    server.process.send_signal(signal.SIGSTOP)
+    for worker in workers:
+        os.kill(worker, signal.SIGTERM)
+    until(lambda: not any(map(has_signalfd, workers)))
+    for client in clients:
+        client.sendall(b"yz")
+    equal([rest_of(client) for client in clients], [b"xyz"] * 2)
+
+
+def has_signalfd(pid):
+    with contextlib.suppress(FileNotFoundError):
+        return any("signalfd" in os.readlink(each) for each in os.scandir(f"/proc/{pid}/fd"))
+
+
+def idle_after_upload(server):
+    server.warm_up()
+    client = server.connect(post(b"x" * 25)[:-25])
+    for _ in range(25):
+        time.sleep(0.05)
+        client.sendall(b"x")
+    equal(rest_of(client), b"x" * 25)
+    equal(server.ask(post(b"next")), b"next")
+    equal(server.process.wait(PATIENCE), 0)
 
 
 def idle_beside_upload(server):
@@ -454,10 +502,11 @@ def service_stop(server):
         server.warm_up()
     with server.connect():
         until(lambda: not server.shim or server.helpers())
-        # The master keeps the listener and starts no worker, as a service manager would.
         for helper in server.helpers():
             os.kill(int(helper.name), signal.SIGTERM)
-        for worker in server.workers():
+        workers = server.workers()[1:]
+        server.process.kill(), server.process.wait()
+        for worker in workers:
             os.kill(worker, signal.SIGKILL)
         until(lambda: not server.helpers())
 
@@ -467,12 +516,10 @@ def group_replaced(server):
         server.warm_up()
     clients = [server.connect() for _ in range(4)]
     until(lambda: not server.shim or server.helpers())
+    server.settle()
     time.sleep(0.5)  # The dry runs, by which new workers would show themselves, are over.
-    for helper in server.helpers():
-        os.kill(int(helper.name), signal.SIGTERM)
-    for worker in server.workers():
-        os.kill(worker, signal.SIGKILL)
-    time.sleep(0.5)
+    os.killpg(server.process.pid, signal.SIGTERM)
+    time.sleep(0.3)  # Several of the helper's ticks.
     for client in clients[2:]:  # Natively the first two die with their workers.
         client.sendall(post(b"kept"))
     equal([rest_of(client) for client in clients[2:]], [b"kept"] * 2)
@@ -480,12 +527,32 @@ def group_replaced(server):
 
 def container_ends(server):
     server.warm_up()
-    reply = b""
     with server.connect(get("/large/exit")) as reader:
-        for _ in range(14):
-            time.sleep(0.25)
-            reply += reader.recv(128 << 10, socket.MSG_WAITALL)
-        equal(reply + rest_of(reader), LARGE)
+        time.sleep(2.5 * server.shim)  # Longer than an exit waits elsewhere.
+        equal(rest_of(reader), LARGE)
+
+
+def is_reset(client):
+    try:
+        rest_of(client)
+    except ConnectionResetError:
+        return True
+    return False
+
+
+def helper_killed(server):
+    server.warm_up()
+    reader = server.connect(get("/large"))
+    gets_past(server)
+    os.killpg(server.process.pid, signal.SIGKILL)
+    assert is_reset(reader) or not server.shim
+
+
+def aborted_reply(server):
+    server.warm_up()
+    reader = server.connect(get("/large/abort"))
+    until(lambda: not server.shim or server.stats()["drains"] == 1)
+    assert is_reset(reader)
 
 
 def left_alone(server):

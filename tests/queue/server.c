@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/uio.h>
@@ -24,7 +25,7 @@
 enum { kLarge = 8 << 20, kTimeoutMs = 600 };
 
 static char** words;
-static int listeners[2], listener_count, epoll_set, client, last_error;
+static int listeners[2], listener_count, epoll_set, signal_fd, client, last_error;
 static int* served;  // shared between pre-forked workers
 static FILE *in, *out;
 static char large[kLarge];
@@ -44,7 +45,8 @@ static void check(int is_right, const char* what) {
 }
 
 static void on_signal(int signal) {
-  is_stopping |= signal != SIGALRM;
+  is_stopping |= signal != SIGALRM || has("idle_alarm");
+  if (has("closes_listener")) close(listeners[0]);
   if (has("beats_to_client") && is_awaiting_line) is_awaiting_line = write(client, "news", 4) < 0;
 }
 
@@ -72,7 +74,9 @@ static int next_byte(void) {
   if (in) return fgetc(in);
   if ((has("poll_timeout") || has("ticks")) && !wait_for(POLLIN)) return errno = EAGAIN, EOF;
   ssize_t count = 0;
-  while ((count = read(client, &byte, 1)) < 0 && errno == EAGAIN && has("nonblocking_client"))
+  while ((count = read(client, &byte, 1)) < 0 && has(errno == EAGAIN  ? "nonblocking_client"
+                                                     : errno == EINTR ? "retries"
+                                                                      : ""))
     wait_for(POLLIN);
   if (count == 0) errno = 0;
   return count == 1 ? byte : EOF;
@@ -152,6 +156,7 @@ static void follow_with(const char* what) {
   if (strcmp(what, "ack") == 0) alarm(1), say(read_line(line, sizeof line) ? line : "late"), alarm(0);
   if (strcmp(what, "duplex") == 0) say_number(count_input());
   if (strcmp(what, "crash") == 0) raise(SIGKILL);
+  if (strcmp(what, "abort") == 0) setsockopt(client, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, 8);
   if (strcmp(what, "exit") == 0) exit(0);
   if (strcmp(what, "exec") == 0) dup2(client, 1), execlp("printf", "printf", "end", NULL);
 }
@@ -229,11 +234,21 @@ static int choose_listener(void) {
     if (count == 0 && has("idles_out") && *served != 0) exit(0);
     return count <= 0 || is_stopping ? -1 : entries[entries[0].revents == 0].fd;
   }
+  if (has("ppoll") || has("signalfd")) {
+    struct pollfd entries[] = {{listeners[0], POLLIN, 0}, {signal_fd, POLLIN, 0}};
+    sigset_t none;
+    sigemptyset(&none);
+    ppoll(entries, 1 + has("signalfd"), NULL, has("ppoll") ? &none : NULL);
+    is_stopping |= entries[1].revents != 0;
+    return is_stopping ? -1 : listeners[0];
+  }
   if (has("select")) {
     fd_set set;
     FD_ZERO(&set);
     for (int i = 0; i < listener_count; ++i) FD_SET(listeners[i], &set);
-    if (select(FD_SETSIZE, &set, NULL, NULL, NULL) <= 0) return -1;
+    const int count = select(FD_SETSIZE, &set, NULL, NULL, NULL);
+    check(count >= 0 || FD_ISSET(listeners[0], &set), "a select that failed changed its set");
+    if (count <= 0) return -1;
     // Some interpreters ask again.
     struct pollfd entry = {listeners[!FD_ISSET(listeners[0], &set)], POLLIN, 0};
     check(poll(&entry, 1, 0) == 1 || has("workers"), "readiness did not last");
@@ -254,7 +269,9 @@ static void work(int most) {
     const int listener = choose_listener();
     if (listener < 0) continue;
     if (has("relay") && *served == 14 && most < 0) return;  // with a client announced
+    if (has("idle_alarm") && *served >= 12) alarm(1);
     client = accept4(listener, (struct sockaddr*)&peer, &size, has("nonblocking_client") ? SOCK_NONBLOCK : 0);
+    if (has("idle_alarm")) alarm(0);
     if (client < 0 && errno == EAGAIN && has("edge") && edge_count-- > 0) continue;
     check(client >= 0 || errno == EINTR || has("workers"), "accept");
     if (client < 0) continue;
@@ -306,6 +323,10 @@ int main(int count, char** arguments) {
   sigaction(SIGALRM, &action, NULL);
   sigaction(SIGTERM, &action, NULL);
   if (has("graceful")) signal(SIGTERM, on_signal), signal(SIGINT, on_signal);
+  sigset_t stop;
+  sigemptyset(&stop), sigaddset(&stop, SIGTERM);
+  if (has("ppoll") || has("signalfd")) sigprocmask(SIG_BLOCK, &stop, NULL);
+  if (has("signalfd")) signal_fd = signalfd(-1, &stop, 0);
   if (has("forks")) signal(SIGCHLD, SIG_IGN);
   if (has("forgiving")) signal(SIGPIPE, SIG_IGN);
   const struct rlimit few = {32, has("raisable") ? 4096 : 32};
@@ -322,6 +343,8 @@ int main(int count, char** arguments) {
   if (has("two")) open_listener();
   puts("");
   fflush(stdout);
+  // A process that only keeps the listener, as a service manager does.
+  if (has("managed") && fork() == 0) pause();
   for (long most = -1; has("relay"); most = 1000)
     pthread_create(&thread, NULL, work_until_relieved, (void*)most), pthread_join(thread, NULL);
   if (has("locks")) {
@@ -329,11 +352,13 @@ int main(int count, char** arguments) {
     check(flock(lock, LOCK_EX) == 0 && mmap(NULL, 1, PROT_READ, MAP_PRIVATE, lock, 0) != MAP_FAILED, "lock");
   }
   if (!has("workers")) return work(-1), 0;
+  if (has("replaces")) signal(SIGTERM, SIG_IGN);
   for (int running = 0; !is_stopping; --running) {
     for (; running < (has("four") ? 4 : 2); ++running) {
-      if (fork() == 0) work(has("retire") ? 5 : -1), exit(0);
+      if (fork() != 0) continue;
+      if (has("replaces")) signal(SIGTERM, SIG_DFL);
+      work(has("retire") ? 5 : -1), exit(0);
     }
     wait(NULL);
-    while (has("no_replacement")) wait(NULL) < 0 ? pause() : 0;
   }
 }

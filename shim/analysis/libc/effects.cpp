@@ -81,6 +81,7 @@ void Library::require_own_block(const Value& address) {
 void Library::wait() {
   if ((world.state.history & kBeganLogLine) != 0)
     refuse_if_serving("may wait in the middle of a line of the log");
+  world.state.history |= kHasWaited;
 }
 
 void Library::control(unsigned targets, const Value& failure) {
@@ -90,7 +91,14 @@ void Library::control(unsigned targets, const Value& failure) {
   world.path_ends |= targets == kInvalid;
 }
 
+// Natively a signal's flag changes under one handler at most, and here it would under every live one.
+void Library::converse(unsigned targets) {
+  if ((targets & kClient) != 0 && (world.state.history & kReadFlagAfterWait) != 0)
+    refuse_if_serving("goes on with a client after a look at a signal's flag, as every live handler would");
+}
+
 void Library::input(unsigned targets, const Value& failure) {
+  converse(targets);
   if ((targets & kClient) != 0) wait();
   uint8_t& history = world.state.history;
   if (targets == kClient) history = (history & ~(kReadSignalFlag | kLoggedAfterFlag)) | kActsOnInput;
@@ -99,12 +107,7 @@ void Library::input(unsigned targets, const Value& failure) {
 
 void Library::output(unsigned targets, Text text, const Value& failure) {
   uint8_t& history = world.state.history;
-  if ((targets & kClient) != 0) {
-    if ((history & kReadFlagInReply) != 0)
-      refuse_if_serving(
-          "goes on with a reply that a signal's flag may cut short, as it would every live one");
-    history |= kBeganReply;
-  }
+  converse(targets);
   if ((targets & (kOutput | kErrors)) == 0 || (targets & ~(kOutput | kErrors)) != 0) {
     wait();
     return control(targets, failure);

@@ -65,8 +65,8 @@ enum History : uint8_t {
   kReadSignalFlag = 4,  // Since it last read from its client...
   kLoggedAfterFlag = 8,
   kActsOnInput = 16,  // It has read no signal's flag since it got its client or read from it.
-  kBeganReply = 32,
-  kReadFlagInReply = 64,
+  kHasWaited = 32,
+  kReadFlagAfterWait = 64,
 };
 
 struct State {

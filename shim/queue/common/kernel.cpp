@@ -76,11 +76,11 @@ SignalBlock::~SignalBlock() {
   if (!is_for_good) set_mask(mask_);
 }
 
-Interruption SignalBlock::pending(SignalSet held) const {
+Interruption SignalBlock::pending_with(SignalSet mask) {
   uint64_t signals = 0;
   call(SYS_rt_sigpending, &signals, sizeof signals);
   Interruption effect = Interruption::kNone;
-  for_each_signal(signals & (~mask_ | held), [&](int signal) {
+  for_each_signal(signals & ~mask, [&](int signal) {
     Action action;
     call(SYS_rt_sigaction, signal, nullptr, &action, sizeof action.mask);
     effect = std::max(effect, interruption_by(action));
@@ -88,16 +88,11 @@ Interruption SignalBlock::pending(SignalSet held) const {
   return effect;
 }
 
-bool SignalBlock::wait(int fd, SignalSet held) const {
-  const SignalSet wanted = ~mask_ | held;
-  const Fd signals(call(SYS_signalfd4, -1, &wanted, sizeof wanted, O_CLOEXEC));
-  pollfd entries[] = {{fd, POLLIN, 0}, {signals.get(), POLLIN, 0}};
-  return signals && call(SYS_ppoll, entries, std::size(entries), nullptr, nullptr, 0) > 0;
-}
-
-void SignalBlock::deliver() const {
-  set_mask(mask_);
+Interruption SignalBlock::deliver_with(SignalSet mask) {
+  const Interruption effect = pending_with(mask);
+  set_mask(mask);
   set_mask(kAllSignals);
+  return effect;
 }
 
 }  // namespace coshim::queue::kernel

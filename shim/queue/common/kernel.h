@@ -94,17 +94,18 @@ class SignalBlock {
   SignalBlock(const SignalBlock&) = delete;
   ~SignalBlock();
 
-  // `held` are signals that count although they were blocked before.
-  Interruption pending(SignalSet held = 0) const;
-  // Until the descriptor has input or a signal is pending. False if that cannot be waited for.
-  bool wait(int fd, SignalSet held) const;
+  SignalSet before() const { return mask_; }
+  Interruption pending() const { return pending_with(mask_); }
   // Lets those that are pending act.
-  void deliver() const;
+  void deliver() const { deliver_with(mask_); }
+  static Interruption deliver_with(SignalSet mask);
 
   // For a forked child in which no handler may ever run.
   static inline constinit bool is_for_good = false;
 
  private:
+  static Interruption pending_with(SignalSet mask);
+
   uint64_t mask_ = 0;
 };
 

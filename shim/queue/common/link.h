@@ -59,8 +59,8 @@ struct Message {
   enum Kind : uint8_t {
     // Requests.
     kLook,        // only for the reply's counts
-    kIsSending,   // Is a client that came before `time` ready, or still sending?
-    kTakeUpload,  // The same, but gets kClient if it is ready.
+    kIsSending,   // Is a client ready, or has one lately sent part of its request?
+    kTakeUpload,  // Gets that one as kClient, or kNo.
     kClaim,       // Is the connection from `peer` a wake-up?
     kHold,        // with a client
     kPutBack,     // with a client that is ready, and must keep its turn
@@ -70,8 +70,7 @@ struct Message {
     kStop,        // Nobody is to be held any longer.
     kDrain,       // with a client. Gets an `id`, and the link carries the client's bytes from then on.
     kShutdown,    // of the drain with this `id`, after its last byte
-    kAwait,       // Replies once the worker's drains are empty or have stood still for `patience`, or after
-                  // `time`.
+    kAwait,       // Replies once the worker's drains are empty or stand still, or after `time`.
     // Replies.
     kYes,
     kNo,
@@ -87,7 +86,6 @@ struct Message {
   pid_t helper = 0;
   uint64_t id = 0;
   Nanoseconds time = 0;
-  Nanoseconds patience = 0;
   Forecast forecast{};
   Address peer{};
 };

@@ -15,6 +15,7 @@ constexpr uint64_t kMostBufferedBytes = 256 << 20;
 constexpr uint64_t kPartOfMemory = 8;
 // Longer than TCP goes on trying for a socket that has been closed.
 constexpr Nanoseconds kLeastPatience = 300 * kSecond;
+constexpr Nanoseconds kLongestPauseAtExit = 15 * kSecond;
 constexpr Nanoseconds kRecheck = 100 * kMillisecond;
 
 uint64_t room = 0;
@@ -43,8 +44,13 @@ void Drain::read_memory_limits() {
 }
 
 Drain::Drain(Fd client, Fd link, pid_t worker, Nanoseconds timeout)
-    : Job(std::move(client)), link_(std::move(link)), worker_(worker), timeout_(timeout) {
+    : Job(std::move(client)),
+      link_(std::move(link)),
+      own_linger_(kernel::option<linger>(socket.fd(), SOL_SOCKET, SO_LINGER)),
+      worker_(worker),
+      timeout_(timeout) {
   state = State::kDraining;
+  socket.reset_on_close();
   ++status.coroutines_started;
 }
 
@@ -57,10 +63,13 @@ void Drain::shut_down(uint64_t id) {
   has_drain([&](Drain& drain) { return drain.id == id && (drain.shuts_down_ = true); });
 }
 
-bool Drain::is_busy(pid_t worker, Nanoseconds start, Nanoseconds patience) {
-  return has_drain([&](Drain& drain) {
-    return drain.worker_ == worker && now() - std::max(start, drain.since) < patience &&
-           (drain.bytes != 0 || kernel::unread_bytes(drain.link_.fd()) != 0);
+bool Drain::settle(pid_t worker, Nanoseconds start) {
+  return !has_drain([&](Drain& drain) {
+    if (drain.worker_ != worker) return false;
+    if (drain.bytes != 0 || kernel::unread_bytes(drain.link_.fd()) != 0)
+      return now() - std::max(start, drain.since) < kLongestPauseAtExit;
+    kernel::set_option(drain.socket.fd(), SO_LINGER, drain.own_linger_);
+    return false;
   });
 }
 
@@ -137,8 +146,7 @@ void Drain::run() {
   if (shuts_down_) raw::call(SYS_shutdown, socket.fd(), SHUT_WR);
   // A close that lingers would stop every other job. The data is sent all the same.
   const bool is_last = kernel::poll(link_.fd(), 0) & POLLHUP;
-  if (is_last && kernel::option<linger>(socket.fd(), SOL_SOCKET, SO_LINGER).l_linger != 0)
-    kernel::set_option(socket.fd(), SO_LINGER, linger{});
+  kernel::set_option(socket.fd(), SO_LINGER, is_last && own_linger_.l_linger != 0 ? linger{} : own_linger_);
   // Unread input would make the close a reset. The program may have read to the end, before this came.
   for (size_t left = is_last ? kernel::unread_bytes(socket.fd()) : 0; left != 0;) {
     static char waste[16 << 10];

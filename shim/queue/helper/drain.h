@@ -3,6 +3,9 @@
 //
 // The worker writes the bytes to its link. Closing the link closes the client after the last of them.
 // Shutting it down asks for an int, once they are all out: 0 or an errno. An error is also sent unasked.
+//
+// Until the last byte is out, the socket is set to reset when it is closed. So if the helper is killed, half
+// a reply cannot pass for all of it.
 #pragma once
 
 #include "shim/queue/helper/job.h"
@@ -18,8 +21,9 @@ class Drain final : public Job {
   // Sets the bound on all buffered bytes.
   static void read_memory_limits();
   static void shut_down(uint64_t id);
-  // Whether one of this worker's still has bytes, and has not stood still for so long after `start`.
-  static bool is_busy(pid_t worker, Nanoseconds start, Nanoseconds patience);
+  // For a worker that has been waiting to exit since `start`. False while one of its readers is worth waiting
+  // for.
+  static bool settle(pid_t worker, Nanoseconds start);
 
   // Set while the server has gone.
   static inline constinit bool are_orphans = false;
@@ -40,6 +44,7 @@ class Drain final : public Job {
   Nanoseconds patience() const;
 
   Socket link_;
+  const linger own_linger_;
   const pid_t worker_;
   const Nanoseconds timeout_;
   List<Chunk> chunks_;

@@ -15,7 +15,7 @@ namespace coshim::queue::helper {
 namespace {
 
 constexpr Nanoseconds kIdleBeforeQuestion = 250 * kMillisecond;
-constexpr Nanoseconds kLongestPauseInRequest = 2 * kSecond;
+constexpr Nanoseconds kLongestPauseInUpload = 2 * kSecond;
 // For a client of which a dry run can tell nothing.
 constexpr Nanoseconds kPatienceInDoubt = 10 * kSecond;
 // Dry runs take at most this part of a worker's time, and ever less while they agree.
@@ -172,13 +172,12 @@ void held::pace_questions(Nanoseconds duration, const Forecast& forecast) {
   next_question = now() + pause;
 }
 
-bool held::is_sending(Nanoseconds time) {
-  const Nanoseconds lately = now() - kLongestPauseInRequest;
-  bool is_found = false;
-  visit_held([&](HeldClient& each) {
-    return !(is_found = each.bytes != 0 && each.since > lately && each.arrived < time);
-  });
-  return is_found;
+HeldClient* held::oldest_sender() {
+  const Nanoseconds lately = now() - kLongestPauseInUpload;
+  HeldClient* found = nullptr;
+  visit_held(
+      [&](HeldClient& each) { return !(found = each.bytes != 0 && each.since > lately ? &each : nullptr); });
+  return found;
 }
 
 void held::release_oldest() {

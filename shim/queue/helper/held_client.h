@@ -22,7 +22,6 @@ class HeldClient final : public Job {
   void apply(const Forecast& forecast);
 
   const Address peer;
-  const Nanoseconds arrived = since;
   Nanoseconds silent_for = 0;  // set if it is ready because the program's timeout has passed
   Link<HeldClient> queue_link;
 
@@ -55,8 +54,8 @@ extern constinit int claims;
 void call_worker();
 // After a dry run that took this long.
 void pace_questions(Nanoseconds duration, const Forecast& forecast);
-// Whether one that came before this time has lately sent part of its request.
-bool is_sending(Nanoseconds time);
+// Of those that have lately sent part of their request, if any.
+HeldClient* oldest_sender();
 void release_oldest();
 void release_all();
 // For when the listener has gone, as Linux does with its queue.

@@ -11,6 +11,7 @@
 #include "shim/arch/arch.h"
 #include "shim/queue/helper/session.h"
 #include "shim/queue/helper/wakeup.h"
+#include "shim/status/host.h"
 #include "shim/status/memory_map.h"
 #include "shim/status/status.h"
 
@@ -25,6 +26,7 @@ alignas(16) char own_stack[64 << 10];
 struct {
   int listener;
   int rendezvous;
+  pid_t master;
   bool must_detach;
 } arguments;
 
@@ -70,7 +72,8 @@ void close_all_but(unsigned first, unsigned second) {
   raw::call(SYS_chdir, "/");
   unmap_program();
   const long child = arguments.must_detach ? kernel::fork() : 0;
-  raw::call(SYS_exit_group, child == 0 ? -serve_workers(Fd(arguments.rendezvous)) : -std::min(child, 0L));
+  raw::call(SYS_exit_group,
+            child == 0 ? -serve_workers(Fd(arguments.rendezvous), arguments.master) : -std::min(child, 0L));
   __builtin_unreachable();
 }
 
@@ -83,7 +86,8 @@ long start_process(int listener, int rendezvous) {
   if (!MemoryMap().is_open()) return -ENOENT;
   int adopts_orphans = 0;
   kernel::call(SYS_prctl, PR_GET_CHILD_SUBREAPER, &adopts_orphans);
-  arguments = {listener, rendezvous, adopts_orphans == 0 && kernel::call(SYS_getpid) != 1};
+  arguments = {listener, rendezvous, parent_in_session(),
+               adopts_orphans == 0 && kernel::call(SYS_getpid) != 1};
   if (own_child != 0) kernel::call(SYS_wait4, own_child, nullptr, WNOHANG | __WCLONE, nullptr);
   const long child = kernel::fork();
   if (child == 0) coshim_run_on_stack(std::end(own_stack), run, nullptr);

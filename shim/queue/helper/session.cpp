@@ -23,6 +23,7 @@ constexpr size_t kSpareDescriptors = 16;
 
 size_t most_descriptors = 0;
 pid_t own_pid = 0;
+pid_t master = 0;
 
 // An epoll set does not keep its files open. So this one shows whether any process still has the listener,
 // while the helper itself never keeps a port in use.
@@ -69,19 +70,13 @@ void note_worker(pid_t pid) {
 }
 
 // A service manager that keeps the listener itself waits for every process to end before it starts the next.
-// The signal stays blocked, so it counts only once the workers have obeyed it too.
+// The signal stays blocked, so it counts only once the server has obeyed it too. A master may have sent it to
+// its whole group only to replace the workers.
 bool is_service_stopped() {
-  constexpr Nanoseconds kTimeForNewWorkers = 3 * kSecond;
-  static constinit Deadline end;
   uint64_t pending = 0;
   raw::call(SYS_rt_sigpending, &pending, sizeof pending);
   const auto has_gone = [](pid_t pid) { return pid == 0 || raw::call(SYS_kill, pid, 0) == -ESRCH; };
-  if (!(pending & bit_of(SIGTERM)) || !std::ranges::all_of(workers, has_gone)) return end = {}, false;
-  if (status.held_clients == 0) return true;
-  // A master may signal its whole group to replace its workers. A new one shows itself by taking this.
-  wakeup::send();
-  if (!end.is_set()) end = Deadline::after(kTimeForNewWorkers);
-  return end.remaining() == 0;
+  return (pending & bit_of(SIGTERM)) && has_gone(master) && std::ranges::all_of(workers, has_gone);
 }
 
 // A held client has one descriptor and a drain has two.
@@ -100,6 +95,7 @@ class Session final : public Job {
   bool answer();
   bool hold();
   bool give_client();
+  bool give_upload();
   bool ask_question();
   bool start_drain();
   bool can_give() const;
@@ -175,6 +171,16 @@ bool Session::give_client() {
   return false;
 }
 
+// The claim saves a wake-up for a client that has its worker already.
+bool Session::give_upload() {
+  if (!std::exchange(has_claimed_, true)) ++held::claims;
+  while (HeldClient* sender = held::ready.empty() ? held::oldest_sender() : nullptr) {
+    sender->release();
+    yield();
+  }
+  return held::ready.empty() ? refuse(0) : give_client();
+}
+
 bool Session::ask_question() {
   const Nanoseconds began = now();
   held::is_question_taken = true;
@@ -204,13 +210,11 @@ bool Session::start_drain() {
 bool Session::answer() {
   const Message& message = request_.message;
   switch (message.kind) {
-    case Message::kTakeUpload:
-    case Message::kIsSending: {
-      const bool is_ready = !held::ready.empty() && held::ready.front()->arrived < message.time;
-      if (is_ready && message.kind == Message::kTakeUpload) return give_client();
-      if (!is_ready && !held::is_sending(message.time)) return refuse(0);
+    case Message::kIsSending:
+      if (held::ready.empty() && !held::oldest_sender()) return refuse(0);
       break;
-    }
+    case Message::kTakeUpload:
+      return give_upload();
     case Message::kClaim:
       if (!wakeup::claim(message.peer)) return refuse(0);
       if (!std::exchange(has_claimed_, true)) ++held::claims;
@@ -232,7 +236,7 @@ bool Session::answer() {
       break;
     case Message::kAwait:
       listener_ = Fd();
-      while (Drain::is_busy(worker_, since, message.patience) && now() - since < message.time)
+      while (!Drain::settle(worker_, since) && now() - since < message.time)
         wait(0, now() + 5 * kMillisecond);
       break;
     default:
@@ -280,7 +284,8 @@ class Rendezvous final : public Job {
 
 }  // namespace
 
-long serve_workers(Fd rendezvous) {
+long serve_workers(Fd rendezvous, pid_t parent_of_worker) {
+  master = parent_of_worker;
   rlimit64 limit{};
   raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
   most_descriptors = limit.rlim_cur = limit.rlim_max;

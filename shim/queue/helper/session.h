@@ -6,6 +6,6 @@
 namespace coshim::queue::helper {
 
 // Accepts links for as long as the helper is needed, and then ends the process. Returns only with -errno.
-long serve_workers(Fd rendezvous);
+long serve_workers(Fd rendezvous, pid_t parent_of_worker);
 
 }  // namespace coshim::queue::helper
