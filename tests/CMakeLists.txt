@@ -34,8 +34,9 @@ file(CONFIGURE OUTPUT installed_syscalls.inc CONTENT "${calls}")
 coshim_unit_test(syscalls_test SOURCES unit/syscalls_test.cpp unit/thread_index_test.cpp)
 target_include_directories(syscalls_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 find_package(fmt REQUIRED)
-coshim_unit_test(comparison_test LIBRARIES fmt::fmt
-  SOURCES launcher/comparison_test.cpp ../launcher/advice/comparison.cpp ../launcher/words.cpp)
+coshim_unit_test(advice_test LIBRARIES fmt::fmt
+  SOURCES launcher/advice_test.cpp ../launcher/advice/comparison.cpp ../launcher/advice/forecast.cpp
+          ../launcher/words.cpp)
 add_subdirectory(behaviour)
 add_subdirectory(soak)
 add_subdirectory(analysis)

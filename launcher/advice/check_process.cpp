@@ -20,6 +20,7 @@ using inspect::Process;
 struct Obstacles {
   Lines certain;  // it would run natively
   Lines possible;
+  bool may_lose = false;
 };
 
 void refuse_if_shimmed(pid_t pid) {
@@ -76,6 +77,7 @@ Obstacles find_obstacles(const Process& process, const Activity& activity) {
         "the filter forbids a call that coshim needs");
   }
   if (activity.threads > activity.processes && may_share_robust_mutex(process)) {
+    found.may_lose = true;
     found.possible.emplace_back(
         "it may lock a robust mutex in shared memory, as LMDB does; threads that do keep a kernel thread "
         "each, "
@@ -133,8 +135,10 @@ void check_process(pid_t pid, double seconds, bool as_json) {
   if (isatty(STDERR_FILENO)) fmt::print(stderr, "Watching for {} s...\n", seconds);
   const Activity activity = watch(process.pid(), seconds);
   Obstacles obstacles = find_obstacles(process, activity);
-  const Forecast expected =
-      obstacles.certain.empty() ? forecast(activity) : Forecast{"no gain", "it would run natively"};
+  Forecast expected = forecast(activity);
+  if (obstacles.may_lose && (expected.outcome == "gain" || expected.outcome == "small gain"))
+    expected = {"unknown", "a robust mutex could turn a gain into a loss, and only a measurement can tell"};
+  if (!obstacles.certain.empty()) expected = {"no gain", "it would run natively"};
   std::ranges::move(obstacles.possible, std::back_inserter(obstacles.certain));
 
   Findings findings;

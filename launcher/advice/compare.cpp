@@ -63,6 +63,7 @@ void print_text(const Comparison& result, const std::string& judgement) {
 }  // namespace
 
 void compare(const Trial& trial, bool as_json) {
+  if (trial.load.find_first_not_of(' ') == std::string::npos) throw Failure(kExitFailed, "--load is empty");
   if (!trial.count.empty()) work_in(trial.count, "");
   require_shimmable(trial.server[0]);
   remove_from_ld_preload();

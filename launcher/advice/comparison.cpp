@@ -34,7 +34,9 @@ Range interval_of(const std::vector<double>& logarithms) {
   for (const double each : logarithms) mean += each / count;
   for (const double each : logarithms) variance += (each - mean) * (each - mean) / (count - 1);
   const double reach = quantile(logarithms.size() - 1) * std::sqrt(variance / count);
-  return {std::exp(mean), std::exp(mean - reach), std::exp(mean + reach)};
+  // Two rounds can give any number of digits.
+  const double shown = std::min(reach, std::log(1000));
+  return {std::exp(mean), std::exp(mean - shown), std::exp(mean + shown)};
 }
 
 Measure measure(const std::vector<Pair>& rounds, const char* key, const char* label,

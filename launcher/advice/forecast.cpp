@@ -11,12 +11,18 @@ namespace {
 
 constexpr double kLeastCpuShare = 0.02;
 constexpr size_t kManyThreads = 8;
+// Switching and starting threads are the kernel's work.
+constexpr double kMostlyKernel = 0.7;
 // Microseconds of CPU from one switch to the next.
 constexpr double kShortTurn = 25;
 constexpr double kLongTurn = 150;
 
-double share_of(const Activity& activity, const char* doing) {
-  return activity.waits.contains(doing) ? activity.waits.at(doing) : 0;
+bool waits_in_event_loops(const Activity& activity) {
+  double in_loops = 0, elsewhere = 0;
+  for (const auto& [doing, share] : activity.waits) {
+    if (doing != kRunning) (doing == kInEventLoop ? in_loops : elsewhere) += share;
+  }
+  return in_loops > elsewhere;
 }
 
 }  // namespace
@@ -26,10 +32,11 @@ Forecast forecast(const Activity& activity) {
     return {"unknown", "it was nearly idle, so ask again while it has its usual load"};
   if (activity.ended_processes_share > 0.5)
     return {"no gain", "its work is done in short-lived processes, which coshim leaves alone"};
-  if (activity.ended_threads_share > 0.5)
-    return {"gain", "its work is done in short-lived threads, which coshim makes cheap to start"};
+  const bool is_mostly_kernel = activity.kernel_share >= kMostlyKernel;
+  if (activity.ended_threads_share > 1.0 / 3)
+    return {is_mostly_kernel ? "gain" : "small gain", "it keeps starting threads, which coshim makes cheap"};
+  if (waits_in_event_loops(activity)) return {"no gain", "it has an event loop already"};
   if (activity.most_active_together <= 1) {
-    if (share_of(activity, kInEventLoop) > 0) return {"no gain", "it has an event loop already"};
     return {"no gain",
             "each process works in one thread; if it serves one client at a time, coshim only keeps "
             "a stalled client from holding up the rest"};
@@ -38,9 +45,10 @@ Forecast forecast(const Activity& activity) {
     return {"no gain", "few threads do the work, so there is little switching to save"};
   const double turn = 1e6 * activity.cpu_seconds / std::max(activity.switches, 1.0);
   const std::string turns = fmt::format("its threads switch after {} us of work", rounded(turn));
-  if (turn < kShortTurn) return {"gain", turns + ", and coshim saves most of each switch"};
-  if (turn < kLongTurn) return {"small gain", turns + ", so switching is a modest part of its cost"};
-  return {"no gain", turns + ", so switching costs it little"};
+  if (turn >= kLongTurn) return {"no gain", turns + ", so switching costs it little"};
+  if (turn >= kShortTurn || !is_mostly_kernel)
+    return {"small gain", turns + ", and switching is a modest part of its cost"};
+  return {"gain", turns + ", and coshim saves most of each switch"};
 }
 
 }  // namespace coshim::advice

@@ -53,7 +53,7 @@ struct Snapshot {
 };
 
 const char* doing(const std::string& call) {
-  if (!isdigit(call[0])) return "running";
+  if (!isdigit(call[0])) return kRunning;
   switch (atol(call.c_str())) {
     case SYS_epoll_wait:
     case SYS_epoll_pwait:

@@ -26,6 +26,7 @@ struct Activity {
   std::map<std::string, double> waits;  // shares of the active threads' time, by what they were doing
 };
 
+inline constexpr char kRunning[] = "running or ready to";
 inline constexpr char kInEventLoop[] = "in an event loop";
 
 Activity watch(pid_t root, double seconds);

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# compare and check PID, with small servers. The verdict's arithmetic is in comparison_test.cpp.
+# compare and check PID, with small servers. The verdict's arithmetic is in advice_test.cpp.
 # shellcheck disable=SC2154,SC2016
 load ../inspect/inspect
 

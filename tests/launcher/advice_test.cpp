@@ -1,9 +1,10 @@
-// The verdict of compare, on seeded runs whose true gain is known.
-#include "launcher/advice/comparison.h"
-
+// The verdict of compare, on seeded runs whose true gain is known, and the forecast of check.
 #include <gtest/gtest.h>
 
 #include <random>
+
+#include "launcher/advice/comparison.h"
+#include "launcher/advice/forecast.h"
 
 namespace coshim::advice {
 namespace {
@@ -75,6 +76,28 @@ TEST(Verdict, ALoadTooLightToMeasureGivesNone) {
   pair.native.seconds = pair.native.cpu_seconds = 0.001;
   pair.shimmed.seconds = pair.shimmed.cpu_seconds = 0.005;
   EXPECT_EQ(compare_rounds({pair, pair}).verdict, "no clear difference");
+}
+
+TEST(Forecast, OnlyManyThreadsThatOftenSwitchOrStartGain) {
+  const auto outcome_if = [](void (*change)(Activity&)) {
+    Activity proxy;
+    proxy.seconds = proxy.cpu_seconds = 1;
+    proxy.most_active_together = 100;
+    proxy.kernel_share = 0.9;
+    proxy.switches = 100'000;
+    proxy.waits = {{kRunning, 0.6}, {"waiting for descriptors", 0.4}};
+    change(proxy);
+    return forecast(proxy).outcome;
+  };
+  EXPECT_EQ(outcome_if([](Activity&) {}), "gain");
+  EXPECT_EQ(outcome_if([](Activity& each) { each.kernel_share = 0.3; }), "small gain");
+  EXPECT_EQ(outcome_if([](Activity& each) { each.switches = 20'000; }), "small gain");
+  EXPECT_EQ(outcome_if([](Activity& each) { each.switches = 0; }), "no gain");
+  EXPECT_EQ(outcome_if([](Activity& each) { each.switches = 0, each.ended_threads_share = 0.6; }), "gain");
+  EXPECT_EQ(outcome_if([](Activity& each) { each.ended_processes_share = 0.9; }), "no gain");
+  EXPECT_EQ(outcome_if([](Activity& each) { each.most_active_together = 4; }), "no gain");
+  EXPECT_EQ(outcome_if([](Activity& each) { each.waits[kInEventLoop] = 0.5; }), "no gain");
+  EXPECT_EQ(outcome_if([](Activity& each) { each.cpu_seconds = 0.001; }), "unknown");
 }
 
 }  // namespace
