@@ -45,7 +45,7 @@ bool prepare_first_return(Thread& parent, Thread& child, char* stack_top) {
 
 void destroy_thread(Thread& thread) {
   if (thread.registers) thread.registers->release();
-  thread.~Thread();
+  destroy(&thread);
 }
 
 // Kernel state that the parent has changed for itself is inherited, so the child needs a copy.
@@ -80,18 +80,17 @@ bool is_pthread(const clone_args& request) {
 long start_thread(Thread& self, const clone_args& request) {
   // Any thread may be pre-empted or signalled, which takes a block to save its registers in.
   if (!reserve_blocks(table.size() + 1)) return -EAGAIN;
-  // The record takes the top of the stack, a page that every switch to the thread touches anyway.
+  // Not on the thread's stack, where it would push many a program's frames into one more page.
+  auto* child = create<Thread>(self.environment());
+  if (!child) return -EAGAIN;
   char* base = reinterpret_cast<char*>(request.stack);
-  auto* child =
-      new (reinterpret_cast<void*>((request.stack + request.stack_size - sizeof(Thread)) & -kCacheLine))
-          Thread(self.environment());
   child->thread_pointer = reinterpret_cast<void*>(request.tls);
   child->id_to_clear = reinterpret_cast<int*>(request.child_tid);
   child->signals.mask.store(self.signals.mask, std::memory_order_relaxed);
   child->timer_slack = self.timer_slack;
   child->credentials_version = self.credentials_version;
   std::memcpy(child->name, self.name, sizeof self.name);
-  if (!prepare_first_return(self, *child, reinterpret_cast<char*>(child)) ||
+  if (!prepare_first_return(self, *child, base + request.stack_size) ||
       !inherit_kernel_thread(self, *child) || !admit(self, *child)) {
     if (Worker* worker = child->dedicated_worker()) pool::dismiss(*worker);
     destroy_thread(*child);
