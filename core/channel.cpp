@@ -36,6 +36,7 @@ void Channel::reset() {
   poller_.store(0, std::memory_order_relaxed);
   events_.store(0, std::memory_order_relaxed);
   for (auto* small : {&strays_, &set_, &wanted_set_}) small->store(0, std::memory_order_relaxed);
+  readable_after_.store(0, std::memory_order_relaxed);
 }
 
 }  // namespace coshim

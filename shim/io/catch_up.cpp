@@ -10,7 +10,6 @@
 #include <climits>
 
 #include "shim/io/readiness.h"
-#include "shim/syscalls/table.h"
 
 namespace coshim::io {
 namespace {
@@ -28,6 +27,10 @@ bool is_one_of(long value, std::initializer_list<long> values) {
 
 bool only_reads(int open_flags) { return !(open_flags & (O_ACCMODE | O_CREAT | O_TRUNC)); }
 
+bool sets_unusual_flag(const Call& call) {
+  return call.get<int>(1) == F_SETFL && (call.get<int>(2) & ~(O_ACCMODE | O_NONBLOCK));
+}
+
 // Some programs ask before each write.
 bool asks_for_room(const Burst& burst, const Call& call) {
   pollfd entry{};
@@ -43,7 +46,7 @@ bool can_overtake(const Burst& burst, const Call& call) {
     case SYS_openat:
       return only_reads(call.get<int>(2));
     case SYS_fcntl:
-      return is_one_of(call.get<int>(1), {F_GETFD, F_SETFD, F_GETFL, F_SETFL});
+      return is_one_of(call.get<int>(1), {F_GETFD, F_SETFD, F_GETFL, F_SETFL}) && !sets_unusual_flag(call);
     case SYS_ioctl:
       return is_one_of(call.get<unsigned>(1), {TCGETS, FIONBIO, FIOCLEX});
     case nr::poll:
@@ -52,11 +55,11 @@ bool can_overtake(const Burst& burst, const Call& call) {
     case SYS_copy_file_range:  // It fails on a socket, and some programs try it before sendfile.
       return burst.is_on(call.get<int>(2));
     default:
-      return syscalls::has(call.number, syscalls::kUnseen);
+      return false;
   }
 }
 
-// Whether it may take input from its sockets, or change what a peek, a push or a close does.
+// Whether it may take input from its sockets, or change their flags or what a peek, a push or a close does.
 bool rules_out_deferring(const Call& call) {
   const int level = call.get<int>(1);
   const int name = call.get<int>(2);
@@ -67,7 +70,9 @@ bool rules_out_deferring(const Call& call) {
     case SYS_getsockopt:
       return level == IPPROTO_TCP && name == TCP_ZEROCOPY_RECEIVE;
     case SYS_fcntl:
+      return sets_unusual_flag(call);
     case SYS_ioctl:
+      return call.get<unsigned>(1) == FIOASYNC;
     case SYS_connect:
       return false;
     default:
@@ -99,9 +104,9 @@ void share_those_in(const void* header) {
 
 }  // namespace
 
-void before_call(Task& self, const Call& call) {
+void before_other_call(Task& self, const Call& call) {
   Burst& burst = self.deferrer->burst;
-  if (syscalls::has(call.number, syscalls::kCatchesUp) || can_overtake(burst, call)) return;
+  if (can_overtake(burst, call)) return;
   burst.end();
   const syscalls::Row row = syscalls::row_of(call.number);
   for (int i = 0; row.arguments[i] != 0; ++i) {

@@ -4,6 +4,7 @@
 #include "shim/io/combining.h"
 #include "shim/io/read_ahead.h"
 #include "shim/io/task.h"
+#include "shim/syscalls/table.h"
 
 namespace coshim::io {
 
@@ -13,8 +14,10 @@ struct Deferrer {
   ReadAhead read_ahead;
 };
 
-// Not needed for reads, writes, close and shutdown, whose handlers see to it.
-void before_call(Task& self, const Call& call);
+void before_other_call(Task& self, const Call& call);
+inline void before_call(Task& self, const Call& call) {
+  if (!syscalls::has(call.number, syscalls::kUnseen | syscalls::kCatchesUp)) before_other_call(self, call);
+}
 
 inline void end_burst(const Task& self) {
   if (self.deferrer) self.deferrer->burst.end();

@@ -72,7 +72,9 @@ int Burst::before_write(Descriptor& socket, int fd, unsigned shape) {
     time = judge(kGapBeforeWrite);
     writes_ += writes_ < kMostWrites;
   } else {
+    const bool is_dry = dry_ == &socket;
     end();
+    if (is_dry) dry_ = &socket;
     socket_ = &socket;
     fd_ = fd;
     writes_ = 0;
@@ -91,8 +93,11 @@ int Burst::before_write(Descriptor& socket, int fd, unsigned shape) {
 bool Burst::start_holding(Descriptor& socket, int fd) {
   Deferred& deferred = socket.deferred;
   const Burst* nobody = nullptr;
+  // The poller would have told of a hang-up.
+  const bool is_known_quiet =
+      dry_ == &socket && socket.became_readable_after(0) && socket.is_drained(socket.channel.edges());
   if (!Deferred::may_hold || deferred.is_ruled_out || socket.channel.is_irregular() ||
-      socket.has_low_water_mark() || !suits_holding(socket, fd) || !is_quiet(fd) ||
+      socket.has_low_water_mark() || !suits_holding(socket, fd) || !(is_known_quiet || is_quiet(fd)) ||
       !deferred.holder.compare_exchange_strong(nobody, this))
     return false;
   held_fd_ = fd;

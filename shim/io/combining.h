@@ -32,7 +32,11 @@ class Burst {
 
   bool is_on(int fd) const { return score_ && fd == fd_; }
   bool is_holding() const { return held_fd_.load(std::memory_order_relaxed) >= 0; }
+  // A read may have left the socket empty. Until end(), more input may as well have come after the next
+  // write.
+  void note_dry(const Descriptor& socket) { dry_ = &socket; }
   void end() {
+    dry_ = nullptr;
     if (score_ || is_holding()) end_unfollowed();
   }
   // From any kernel thread.
@@ -50,6 +54,7 @@ class Burst {
   Nanoseconds written_at_ = 0;            // or 0, if that does not matter
   Nanoseconds held_since_ = 0;
   Descriptor* socket_ = nullptr;  // Not counted, since a close would take that for a call in progress.
+  const Descriptor* dry_ = nullptr;
   int fd_ = -1;
   std::atomic<int> held_fd_ = -1;
   uint8_t earlier_bursts_ = 0;

@@ -221,21 +221,31 @@ DescriptorRef DescriptorTable::learn_from_kernel(int fd) {
       if (known->needs_revalidation()) known->revalidate();
       return known;
     }
-    Slot* slot = PrivateFd::is_private(fd) ? nullptr : make_slot(fd);
-    if (!slot) return {};
-    uintptr_t stamp = slot->load();
+    if (PrivateFd::is_private(fd) || !make_slot(fd)) return {};
+    const uintptr_t stamp = stamp_of(fd);
     if (held_in(stamp)) continue;
     const struct stat64 status = status_of(fd);
-    if (inode_in(status) == 0) return {};
-    Descriptor* descriptor = make(fd, kind_of(fd, status.st_mode));
-    if (!descriptor) return {};
-    descriptor->inode_ = inode_in(status);
-    termios modes{};
-    descriptor->is_terminal = S_ISCHR(status.st_mode) && raw::call(SYS_ioctl, fd, TCGETS, &modes) == 0;
-    if (!slot->compare_exchange_strong(stamp, reinterpret_cast<uintptr_t>(descriptor))) {
-      const DescriptorRef unwanted(descriptor);
-    }
+    if (inode_in(status) == 0 || !learn_from_status(fd, stamp, status)) return {};
   }
+}
+
+uintptr_t DescriptorTable::stamp_of(int fd) {
+  const Slot* slot = find_slot(fd);
+  return slot ? slot->load() : 0;
+}
+
+bool DescriptorTable::learn_from_status(int fd, uintptr_t stamp, const struct stat64& status) {
+  Slot* slot = find_slot(fd);
+  if (!slot || held_in(stamp)) return true;
+  Descriptor* descriptor = make(fd, kind_of(fd, status.st_mode));
+  if (!descriptor) return false;
+  descriptor->inode_ = inode_in(status);
+  termios modes{};
+  descriptor->is_terminal = S_ISCHR(status.st_mode) && raw::call(SYS_ioctl, fd, TCGETS, &modes) == 0;
+  if (!slot->compare_exchange_strong(stamp, reinterpret_cast<uintptr_t>(descriptor))) {
+    const DescriptorRef unwanted(descriptor);
+  }
+  return true;
 }
 
 void DescriptorTable::add(int fd, Kind kind, bool nonblocking) {

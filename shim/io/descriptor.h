@@ -16,6 +16,8 @@
 // The last two are renewed by asking the kernel. A record that has been shared is never exclusive again.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <atomic>
 #include <cstdint>
 #include <utility>
@@ -85,7 +87,8 @@ class Descriptor {
   bool is_drained(uint32_t edges) const { return seems_drained(edges) && is_exclusive(); }
   // The same, unless the socket has been changed through another descriptor.
   bool seems_drained(uint32_t edges) const {
-    return drained_at_.load(std::memory_order_relaxed) == edges && kind == Kind::kTcp && !channel.is_irregular();
+    return drained_at_.load(std::memory_order_relaxed) == edges && kind == Kind::kTcp &&
+           !channel.is_irregular();
   }
 
   // Whether a poll that began at `time`, with the socket drained, may answer POLLIN without asking.
@@ -232,6 +235,9 @@ class DescriptorTable {
       return known;
     return learn_from_kernel(fd);
   }
+  // These go either side of an fstat that succeeds. False when memory has run out.
+  static uintptr_t stamp_of(int fd);
+  static bool learn_from_status(int fd, uintptr_t stamp, const struct stat64& status);
   // For a socket that has just been made.
   static void add(int fd, Kind kind, bool nonblocking);
 

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "core/environment.h"
 #include "shim/io/catch_up.h"
@@ -16,6 +17,15 @@
 
 namespace coshim::io {
 namespace {
+
+// O_NONBLOCK of a TCP socket that is known to have no other status flag.
+std::optional<bool> known_flag(const Task& self, int fd) {
+  const DescriptorRef socket =
+      self.deferrer && Deferred::may_hold ? DescriptorTable::find(fd) : DescriptorRef();
+  if (!socket || socket->kind != Kind::kTcp || socket->deferred.is_ruled_out || !socket->is_callers_alone())
+    return {};
+  return socket->is_nonblocking();
+}
 
 void note_nonblocking(int fd, bool nonblocking) {
   if (const DescriptorRef descriptor = DescriptorTable::find(fd)) descriptor->note_nonblocking(nonblocking);
@@ -135,6 +145,8 @@ long sys_fcntl(Task& self, const Call& call) {
   const int command = call.get<int>(1);
   if (PrivateFd::is_private(fd)) return -EBADF;
   if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) share(fd);
+  if (const auto flag = command == F_GETFL ? known_flag(self, fd) : std::nullopt)
+    return O_RDWR | (*flag ? O_NONBLOCK : 0);
   const long result = self.kernel_call(call);
   if (command == F_SETFL && result == 0) note_nonblocking(fd, call.get<int>(2) & O_NONBLOCK);
   return result;
@@ -142,6 +154,8 @@ long sys_fcntl(Task& self, const Call& call) {
 
 long sys_ioctl(Task& self, const Call& call) {
   if (PrivateFd::is_private(call.get<int>(0))) return -EBADF;
+  const auto flag = call.get<unsigned>(1) == FIONBIO ? known_flag(self, call.get<int>(0)) : std::nullopt;
+  if (int wanted = 0; flag && copy_in(wanted, call.get<void*>(2)) && *flag == (wanted != 0)) return 0;
   const long result = self.kernel_call(call);
   if (call.get<unsigned>(1) == FIONBIO && result == 0)
     note_nonblocking(call.get<int>(0), *call.get<int*>(2) != 0);

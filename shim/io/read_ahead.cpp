@@ -44,7 +44,8 @@ Peeked* consume(Descriptor& socket) {
 
 }  // namespace
 
-long ReadAhead::start(Descriptor& socket, int fd, uint32_t edges, void* to, size_t size) {
+long ReadAhead::start(Descriptor& socket, int fd, uint32_t edges, Nanoseconds empty_at, void* to,
+                      size_t size) {
   Deferred& deferred = socket.deferred;
   if (!socket.is_exclusive() || (!spare_ && !(spare_ = create<Peeked>()))) return -kTryLater;
   const Guard guard(deferred.lock);
@@ -55,7 +56,8 @@ long ReadAhead::start(Descriptor& socket, int fd, uint32_t edges, void* to, size
   if (Deferred::may_peek && !deferred.is_ruled_out && socket.is_callers_alone() &&
       !socket.channel.is_irregular() && suits_peeking(deferred, fd))
     count = raw::call(SYS_recvfrom, fd, spare_->bytes, sizeof spare_->bytes, MSG_PEEK | MSG_DONTWAIT);
-  if (count > static_cast<long>(size) && !began_at_urgent_mark(fd) &&
+  if (count > static_cast<long>(size) &&
+      (socket.became_readable_after(empty_at) || !began_at_urgent_mark(fd)) &&
       coshim_user_copy(to, spare_->bytes, size)) {
     Peeked& peeked = *std::exchange(spare_, nullptr);
     peeked.edges = edges;

@@ -20,8 +20,8 @@ class ReadAhead {
       socket.deferred.tiny_reads.store(static_cast<int8_t>(extends ? run + 1 : 0), std::memory_order_relaxed);
   }
 
-  // As a recv that does not wait. `edges` is the channel's count.
-  long start(Descriptor& socket, int fd, uint32_t edges, void* to, size_t size);
+  // As a recv that does not wait. `edges` is the channel's count, and the socket was empty at that time.
+  long start(Descriptor& socket, int fd, uint32_t edges, Nanoseconds empty_at, void* to, size_t size);
   // For a socket that has peeked bytes.
   long serve(Descriptor& socket, void* to, size_t size, bool only_peeks);
 

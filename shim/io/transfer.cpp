@@ -144,6 +144,8 @@ template <class Attempt>
     } else if (const long count = self.deferrer->read_ahead.serve(descriptor, call.get<void*>(1),
                                                                   call.get<size_t>(2), flags & MSG_PEEK);
                count != -kTryLater) {
+      if (!descriptor.deferred.peeked.load(std::memory_order_relaxed))
+        self.deferrer->burst.note_dry(descriptor);
       self.turn.count_transfer(true);
       return count;
     }
@@ -172,15 +174,18 @@ template <class Attempt>
   }
   // Only a plain call is sure not to fail on its arguments, which it must do without waiting.
   const bool is_plain = (call.number == SYS_read || call.number == SYS_recvfrom) && call.get<long>(2) > 0;
-  const bool blocks = may_wait && kind == Kind::kTcp &&
+  const bool blocks =
+      may_wait && kind == Kind::kTcp &&
       (descriptor.is_exclusive() ? !descriptor.is_nonblocking() : presume_if_busy(self, operation));
+  Nanoseconds empty_at = kNever;
   for (bool first = true;; first = false) {
     const uint32_t edges = operation.begin_attempt();
     if (!(first && blocks && is_plain && descriptor.seems_drained(edges))) {
       const long count = operation.use([&](int fd) {
-        const long served = reads_ahead ? self.deferrer->read_ahead.start(
-                                              descriptor, fd, edges, call.get<void*>(1), call.get<size_t>(2))
-                                        : -kTryLater;
+        const long served = reads_ahead
+                                ? self.deferrer->read_ahead.start(descriptor, fd, edges, empty_at,
+                                                                  call.get<void*>(1), call.get<size_t>(2))
+                                : -kTryLater;
         return served != -kTryLater ? served : attempt(fd, kind);
       });
       if (may_read_ahead) ReadAhead::note_read(descriptor, call.get<size_t>(2), count);
@@ -188,6 +193,7 @@ template <class Attempt>
         self.turn.count_transfer(true);
         const bool is_short = static_cast<size_t>(count) < buffers.size();
         if (is_short && !(flags & MSG_PEEK)) descriptor.note_drained(edges);
+        if (is_short && self.deferrer) self.deferrer->burst.note_dry(descriptor);
         return is_short && wants_all ? finish(operation, buffers, Direction::kIn, count, flags) : count;
       }
       if (count == 0) return descriptor.take_error();
@@ -197,6 +203,7 @@ template <class Attempt>
       if (!(flags & MSG_PEEK)) descriptor.note_drained(edges);
       if (!may_wait) return count;
     }
+    if (reads_ahead) empty_at = now();
     if (const long outcome = operation.wait(WaitReason::kRead)) {
       return outcome == -kCannotWait ? operation.in_kernel(call, Blocks::kProbably) : outcome;
     }

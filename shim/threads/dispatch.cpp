@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "core/memory.h"
 #include "shim/io/descriptor.h"
@@ -152,6 +153,10 @@ long sys_io_uring_register(Thread& self, const Call& call) {
                       opcode == IORING_REGISTER_RING_FDS || opcode == IORING_UNREGISTER_RING_FDS);
 }
 
+long sys_getpid(Thread& self, const Call& call) {
+  return may_park(self) ? table.process_id() : self.kernel_call(call);
+}
+
 long sys_sched_yield(Thread& self, const Call& call) {
   if (self.loop->has_slot()) self.give_way();
   return self.environment().has_queued_work() ? 0 : call.make();
@@ -173,6 +178,20 @@ namespace {
   }  // NOLINTEND(bugprone-branch-clone)
 }
 
+// Most programs ask about a file before they read it, which saves the runtime the same question.
+[[gnu::noinline]] long serve_status(Thread& self, const Call& call) {
+  const bool has_path = call.number == SYS_newfstatat;
+  char first = 0;
+  if (!may_park(self) || (has_path && (!copy_in(first, call.get<void*>(1)) || first != 0)))
+    return serve_path(self, call);
+  const uintptr_t stamp = io::DescriptorTable::stamp_of(call.get<int>(0));
+  const long result = serve_path(self, call);
+  struct stat64 file {};
+  if (result == 0 && copy_in(file, call.get<void*>(has_path ? 2 : 1)) && S_ISREG(file.st_mode))
+    io::DescriptorTable::learn_from_status(call.get<int>(0), stamp, file);
+  return result;
+}
+
 // Kept stacks and the allocator's reserve count towards the program's limits, so they make way.
 [[gnu::noinline]] long serve_growth(Thread& self, const Call& call) {
   const long result = run_handler(self, call);
@@ -187,6 +206,9 @@ namespace {
 long serve(Thread& self, const Call& call) {
   io::before_call(self, call);
   switch (call.number) {
+    case SYS_fstat:
+    case SYS_newfstatat:
+      return serve_status(self, call);
     case SYS_mlockall:
       trim_stacks(kNever);
       note_altered(nullptr, SIZE_MAX);

@@ -58,3 +58,4 @@ load oracle
 @test "sockets/tiny_reads" { like_linux; }
 @test "sockets/tiny_reads_then_end" { like_linux; }
 @test "sockets/busy_inherited_socket" { like_linux; }
+@test "sockets/known_flags" { like_linux; }
