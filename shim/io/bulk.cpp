@@ -108,13 +108,13 @@ bool is_good_header(const void* address) {
 
 long sys_sendfile(Task& self, const Call& call) {
   Operation out(self, call.get<int>(0), Direction::kOut);
-  if (self.deferrer) {
+  if (self.deferrer()) {
     rule_out_deferring(call.get<int>(1));
-    self.deferrer->burst.before_last_write(call.get<int>(0));
+    self.deferrer()->burst.before_last_write(call.get<int>(0));
   }
   const long count = call.get<long>(3) > 0 && is_blocking_stream(out) ? fill_socket(self, out, call, 0, 3)
                                                                       : out.in_kernel(call, Blocks::kRarely);
-  if (self.deferrer) self.deferrer->burst.after_last_write(count > 0 && count == call.get<long>(3));
+  if (self.deferrer()) self.deferrer()->burst.after_last_write(count > 0 && count == call.get<long>(3));
   return count;
 }
 

@@ -105,7 +105,7 @@ void share_those_in(const void* header) {
 }  // namespace
 
 void before_other_call(Task& self, const Call& call) {
-  Burst& burst = self.deferrer->burst;
+  Burst& burst = self.deferrer()->burst;
   if (can_overtake(burst, call)) return;
   burst.end();
   const syscalls::Row row = syscalls::row_of(call.number);
@@ -163,7 +163,7 @@ void share_all() {
 }
 
 void share_those_sent(const Task& self, const Call& call) {
-  if (!self.deferrer) return Descriptor::share_all();  // Other modes cannot survive a bad pointer.
+  if (!self.deferrer()) return Descriptor::share_all();  // Other modes cannot survive a bad pointer.
   if (call.number == SYS_sendmsg) return share_those_in(call.get<void*>(1));
   for (unsigned i = 0; i < std::min<unsigned>(call.get<unsigned>(2), IOV_MAX); ++i)
     share_those_in(call.get<mmsghdr*>(1) + i);

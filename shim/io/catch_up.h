@@ -20,7 +20,7 @@ inline void before_call(Task& self, const Call& call) {
 }
 
 inline void end_burst(const Task& self) {
-  if (self.deferrer) self.deferrer->burst.end();
+  if (self.deferrer()) self.deferrer()->burst.end();
 }
 
 void catch_up(Descriptor& socket);

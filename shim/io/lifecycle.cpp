@@ -21,7 +21,7 @@ namespace {
 // O_NONBLOCK of a TCP socket that is known to have no other status flag.
 std::optional<bool> known_flag(const Task& self, int fd) {
   const DescriptorRef socket =
-      self.deferrer && Deferred::may_hold ? DescriptorTable::find(fd) : DescriptorRef();
+      self.deferrer() && Deferred::may_hold ? DescriptorTable::find(fd) : DescriptorRef();
   if (!socket || socket->kind != Kind::kTcp || socket->deferred.is_ruled_out || !socket->is_callers_alone())
     return {};
   return socket->is_nonblocking();
@@ -91,7 +91,7 @@ long sys_socket(Task& self, const Call& call) {
 long sys_close(Task& self, const Call& call) {
   const int fd = call.get<int>(0);
   if (PrivateFd::is_private(fd)) return -EBADF;
-  if (self.deferrer) end_burst_for_close(self.deferrer->burst, fd);
+  if (self.deferrer()) end_burst_for_close(self.deferrer()->burst, fd);
   DescriptorTable::before_close(fd, self.environment().poller());
   const long result = close_now(self, call);
   DescriptorTable::after_close(fd);
@@ -100,8 +100,8 @@ long sys_close(Task& self, const Call& call) {
 
 long sys_shutdown(Task& self, const Call& call) {
   const int fd = call.get<int>(0);
-  if (!self.deferrer) return self.kernel_call(call);
-  Burst& burst = self.deferrer->burst;
+  if (!self.deferrer()) return self.kernel_call(call);
+  Burst& burst = self.deferrer()->burst;
   // It sends what is held along with the FIN.
   const bool ends_output = call.get<int>(1) == SHUT_WR || call.get<int>(1) == SHUT_RDWR;
   ends_output ? burst.before_shutdown(fd) : burst.end();

@@ -32,12 +32,13 @@ class Turn {
 
   // How many reads of a TCP socket should wait in the kernel instead of parking: 0, or kKernelReads at first.
   int16_t kernel_reads_left = 0;
+  bool may_defer = false;  // The task is a DeferringTask.
 
  private:
   static constexpr int16_t kCalls = 64;
 
-  int16_t calls_left_ = kCalls;
   uint8_t transfers_ = 0;
+  int16_t calls_left_ = kCalls;
 };
 
 class Task : public CallHandler, public Coroutine {
@@ -56,14 +57,31 @@ class Task : public CallHandler, public Coroutine {
   // Whether its wait must end with -kRestartAlways, taking no data and writing nothing of the program's.
   bool must_restart() const { return interrupted.load(std::memory_order_relaxed) && wants_restart(); }
 
+  // Its loop's, if the mode lets work be put off.
+  inline io::Deferrer* deferrer() const;
+
   Turn turn;
   Waiter waiter;
-  io::Deferrer* deferrer = nullptr;  // its loop's, if the mode lets work be put off
 
  protected:
   ~Task() = default;
   virtual bool wants_restart() const { return false; }
 };
+
+// Apart from Task, since the other modes count every byte of theirs.
+class DeferringTask : public Task {
+ public:
+  explicit DeferringTask(Environment& environment) : Task(environment) { turn.may_defer = true; }
+
+  io::Deferrer* deferrer_of_loop = nullptr;
+
+ protected:
+  ~DeferringTask() = default;
+};
+
+inline io::Deferrer* Task::deferrer() const {
+  return turn.may_defer ? static_cast<const DeferringTask*>(this)->deferrer_of_loop : nullptr;
+}
 
 // The task that serves this thread's hooked calls directly, if any.
 inline constinit thread_local CallHandler* hooked_task [[gnu::tls_model("initial-exec")]] = nullptr;

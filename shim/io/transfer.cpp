@@ -137,15 +137,15 @@ template <class Attempt>
     return operation.in_kernel(call, Blocks::kRarely);
   Descriptor& descriptor = *operation.descriptor;
   end_burst(self);
-  const bool may_read_ahead = self.deferrer && kind == Kind::kTcp && is_plain_read(call, flags);
+  const bool may_read_ahead = self.deferrer() && kind == Kind::kTcp && is_plain_read(call, flags);
   if (descriptor.deferred.peeked.load()) {
     if (!may_read_ahead) {
       consume_served(descriptor);
-    } else if (const long count = self.deferrer->read_ahead.serve(descriptor, call.get<void*>(1),
-                                                                  call.get<size_t>(2), flags & MSG_PEEK);
+    } else if (const long count = self.deferrer()->read_ahead.serve(descriptor, call.get<void*>(1),
+                                                                    call.get<size_t>(2), flags & MSG_PEEK);
                count != -kTryLater) {
       if (!descriptor.deferred.peeked.load(std::memory_order_relaxed))
-        self.deferrer->burst.note_dry(descriptor);
+        self.deferrer()->burst.note_dry(descriptor);
       self.turn.count_transfer(true);
       return count;
     }
@@ -183,8 +183,8 @@ template <class Attempt>
     if (!(first && blocks && is_plain && descriptor.seems_drained(edges))) {
       const long count = operation.use([&](int fd) {
         const long served = reads_ahead
-                                ? self.deferrer->read_ahead.start(descriptor, fd, edges, empty_at,
-                                                                  call.get<void*>(1), call.get<size_t>(2))
+                                ? self.deferrer()->read_ahead.start(descriptor, fd, edges, empty_at,
+                                                                    call.get<void*>(1), call.get<size_t>(2))
                                 : -kTryLater;
         return served != -kTryLater ? served : attempt(fd, kind);
       });
@@ -193,7 +193,7 @@ template <class Attempt>
         self.turn.count_transfer(true);
         const bool is_short = static_cast<size_t>(count) < buffers.size();
         if (is_short && !(flags & MSG_PEEK)) descriptor.note_drained(edges);
-        if (is_short && self.deferrer) self.deferrer->burst.note_dry(descriptor);
+        if (is_short && self.deferrer()) self.deferrer()->burst.note_dry(descriptor);
         return is_short && wants_all ? finish(operation, buffers, Direction::kIn, count, flags) : count;
       }
       if (count == 0) return descriptor.take_error();
@@ -220,7 +220,7 @@ unsigned shape_of(const Call& call, const Buffers& buffers) {
 template <class Attempt>
 [[gnu::always_inline]] inline long attempt_in_burst(Task& self, Descriptor& socket, int fd, unsigned shape,
                                                     Attempt attempt) {
-  Burst& burst = self.deferrer->burst;
+  Burst& burst = self.deferrer()->burst;
   const int more = self.loop->has_slot() || burst.is_holding() ? burst.before_write(socket, fd, shape) : 0;
   const long count = attempt(fd, Kind::kTcp, more);
   burst.after_write(socket, count > 0, self.loop->has_slot());
@@ -236,7 +236,7 @@ template <class Attempt>
   Operation operation(self, call.get<int>(0), Direction::kOut);
   const Kind kind = operation.kind();
   const bool needs_socket = call.number != SYS_write && call.number != SYS_writev;
-  bool may_combine = self.deferrer && kind == Kind::kTcp && !(flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL));
+  bool may_combine = self.deferrer() && kind == Kind::kTcp && !(flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL));
   if (!may_combine) {
     end_burst(self);
     if (kind == Kind::kTcp) push_held(*operation.descriptor);

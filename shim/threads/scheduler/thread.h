@@ -59,9 +59,9 @@ struct UserDispatch {
   const char* selector = nullptr;
 };
 
-class Thread final : public Task {
+class Thread final : public DeferringTask {
  public:
-  using Task::Task;
+  using DeferringTask::DeferringTask;
 
   // These three need all of the mode, and so are in threads/thread.cpp.
   long serve(const Call& call) override;

@@ -104,7 +104,7 @@ void Worker::run(Thread& thread) {
   begin_turn(thread);
   lone_reader_.begin_turn(thread, turn_began(), counts.sleeps.get());
   thread.turn.renew();
-  thread.deferrer = &deferrer;
+  thread.deferrer_of_loop = &deferrer;
   should_preempt.store(false, std::memory_order_relaxed);
   is_recalled_.store(false, std::memory_order_relaxed);
   current_id_.store(thread.id, std::memory_order_relaxed);
