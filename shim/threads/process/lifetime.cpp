@@ -6,6 +6,7 @@
 #include "shim/threads/futex/futex.h"
 #include "shim/threads/futex/shared_mutex.h"
 #include "shim/threads/kernel_state/kernel_state.h"
+#include "shim/threads/scheduler/cpus.h"
 #include "shim/threads/scheduler/pool.h"
 #include "shim/threads/scheduler/stacks.h"
 #include "shim/threads/scheduler/table.h"
@@ -50,7 +51,8 @@ void destroy_thread(Thread& thread) {
 
 // Kernel state that the parent has changed for itself is inherited, so the child needs a copy.
 bool inherit_kernel_thread(const Thread& parent, Thread& child) {
-  if (!parent.dedicated_worker() || !has_state_to_inherit(*parent.dedicated_worker())) return true;
+  Worker* own = parent.dedicated_worker();
+  if (!own || !(has_state_to_inherit(*own) || cpus::has_own_affinity(*own))) return true;
   Worker* worker = pool::start_dedicated();
   if (!worker) return false;
   worker->has_own_state = true;

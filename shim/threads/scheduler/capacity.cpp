@@ -27,15 +27,16 @@ constexpr double kSaturated = 0.9;
 void Capacity::sample(Nanoseconds time) {
   timespec cpu_time{};
   read_clock_by_call(CLOCK_PROCESS_CPUTIME_ID, &cpu_time);
-  Usage totals = {time, to_nanoseconds(cpu_time), 0, 0, static_cast<int64_t>(status.preemptions.load())};
+  Usage totals = {time, to_nanoseconds(cpu_time), 0, 0, static_cast<int64_t>(status.preemptions.load()), 0};
   pool::for_each_worker([&](const Worker& worker) {
     totals.events += static_cast<int64_t>(worker.events.get());
     totals.lock_waits += static_cast<int64_t>(worker.futex_waits.get());
+    totals.long_turns += static_cast<Nanoseconds>(worker.long_turns_ns.get());
   });
   const Usage before = std::exchange(totals_, totals);
   if (time - before.time > kPause) return;
-  for (const auto field :
-       {&Usage::time, &Usage::cpu_time, &Usage::events, &Usage::lock_waits, &Usage::preemptions})
+  for (const auto field : {&Usage::time, &Usage::cpu_time, &Usage::events, &Usage::lock_waits,
+                           &Usage::preemptions, &Usage::long_turns})
     period_.*field += totals.*field - before.*field;
 }
 
@@ -47,7 +48,10 @@ Capacity::State Capacity::enter(State state, bool has_paid) {
 }
 
 Capacity::State Capacity::next_state(const Usage& period) {
-  const bool computes = period.preemptions > kManyPreemptions;
+  if (state_ == State::kAll) is_for_locks_ = period.lock_waits > period.events;
+  // Cheap events must not come to wait behind long turns. Under one lock they would anyway.
+  const bool computes =
+      period.preemptions > kManyPreemptions || (!is_for_locks_ && period.long_turns > period.cpu_time / 16);
   const double gain = period.rate() / reference_.rate();
   periods_left_ -= periods_left_ != 0;
   if (state_ == State::kOne) {
@@ -63,7 +67,7 @@ Capacity::State Capacity::next_state(const Usage& period) {
     return enter(has_paid ? State::kOne : State::kAll, has_paid);
   }
   const bool may_pay = period.events >= kEnoughEvents && period.cpus() < kParallel && !computes &&
-                       (period.lock_waits > period.events || period.cpu_time < period.events * kCheapEvent);
+                       (is_for_locks_ || period.cpu_time < period.events * kCheapEvent);
   return may_pay && periods_left_ == 0 ? State::kTrial : State::kAll;
 }
 

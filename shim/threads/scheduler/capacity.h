@@ -30,6 +30,7 @@ class Capacity {
     int64_t events = 0;
     int64_t lock_waits = 0;
     int64_t preemptions = 0;
+    Nanoseconds long_turns = 0;
 
     double rate() const { return static_cast<double>(events) / static_cast<double>(time); }
     double cpus() const { return static_cast<double>(cpu_time) / static_cast<double>(time); }
@@ -47,6 +48,7 @@ class Capacity {
   int periods_left_ = 0;
   int streak_ = 0;
   bool had_paid_ = false;
+  bool is_for_locks_ = false;  // the last trial
 };
 
 }  // namespace coshim::threads

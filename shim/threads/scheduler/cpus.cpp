@@ -36,6 +36,7 @@ struct Cpus {
   cgroup::CpuQuota* quota = nullptr;
   unsigned count = 0;
   Nanoseconds main_checked_at = 0;
+  std::atomic<const Worker*> pinned_main = nullptr;
 };
 
 COSHIM_PER_PROCESS Cpus state;
@@ -89,15 +90,21 @@ void cpus::follow_main_affinity(Thread& main, Worker& worker) {
   if (Affinity::of(main.id) == Affinity::of(0)) return;
   Worker* first = monitor::vacate_first_thread(monitor::Parent::kCaller);
   if (!first) return;
-  first->has_own_state = true;
+  state.pinned_main = first;
   {
     const Guard guard(table.lock);
     main.bound_to = first;
+    main.dedicated_for = "has been given its own affinity";
   }
   ++status.dedicated_threads;
   explain_fallback(
       Line("the main thread has been given its own affinity, so it and those that it starts get "
            "kernel threads of their own"));
+}
+
+bool cpus::has_own_affinity(const Worker& caller) {
+  if (&caller != state.pinned_main) return false;
+  return process.all_threads_filtered || caller.is_filtered || Affinity::of(0) != Affinity::of(monitor::id());
 }
 
 void pin_to_slot(Worker& worker) {

@@ -18,6 +18,8 @@ unsigned count_again();
 // Before a turn of the main thread on a shared worker. To outsiders its id is the monitor's kernel thread, so
 // if they have changed the affinity of that alone, the main thread is bound to it.
 void follow_main_affinity(Thread& main, Worker& worker);
+// Whether that has happened to the caller, and the others have not been given the same since.
+bool has_own_affinity(const Worker& caller);
 
 }  // namespace cpus
 

@@ -134,7 +134,9 @@ void Worker::charge(Thread& thread) {
   thread.cpu_time += used;
   cpu_time_charged_ += used;
   if (length >= kLongTurn) cpu_time_read_at_ = 0;
-  if (used >= kLongTurn && has_slot()) note_computing(used);
+  if (used < kLongTurn || !has_slot()) return;
+  note_computing(used);
+  long_turns_ns.add(used);
 }
 
 Nanoseconds Worker::cpu_time_of_turn(Nanoseconds length) const {

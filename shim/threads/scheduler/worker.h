@@ -96,6 +96,7 @@ class Worker : public CountedLoop {
   Registers* spare_registers = nullptr;
   io::Deferrer deferrer;
   Count futex_waits;
+  Count long_turns_ns;
 
   // The pool's.
   Link<Worker> link;
