@@ -2,6 +2,8 @@
 # perhaps followed by a space and a remark.
 #
 #   GLIBC_DIR       a folder with another glibc's loader and libraries, to run the programs on
+#   GUEST           the pipes to another machine to run them on: see scripts/lib/in_guest
+#   LIMIT           the seconds that a program may take (default 30)
 #   LOOPS           the values of COSHIM_LOOPS to try (default "1 2")
 #   PRELOAD_BEFORE  another library to preload, ahead of the shim
 #   PRELOAD_AFTER   the same, behind it
@@ -17,13 +19,14 @@ teardown() { rm -rf "$SCRATCH"; }
 
 # run_program NAME [VARIABLE=VALUE]...: runs in the new folder $RESULT, leaving out and err there.
 run_program() {
-  local loader=() status=0
+  local loader=() guest=() status=0
   [[ -z ${GLIBC_DIR-} ]] ||
     loader=("$GLIBC_DIR/ld-linux-x86-64.so.2" --library-path "$GLIBC_DIR:/usr/lib/x86_64-linux-gnu")
   RESULT=$SCRATCH/$1
   [[ ! -e $RESULT ]] || rm -r "$RESULT"
   mkdir -m 777 "$RESULT"
-  timeout -s KILL 30 env --default-signal -C "$RESULT" "${@:2}" "${loader[@]}" "$PROGRAM" \
+  [[ -z ${GUEST-} ]] || guest=("$ROOT/scripts/lib/in_guest" "$RESULT")
+  "${guest[@]}" timeout -s KILL "${LIMIT:-30}" env --default-signal -C "$RESULT" "${@:2}" "${loader[@]}" "$PROGRAM" \
     </dev/null >"$RESULT/out" 2>"$RESULT/err" 3>&- 4>&- || status=$?
   [[ $1 != native || $status != 77 ]] || skip "$(<"$RESULT/out")"
   ((status == 0)) || fail "$PROGRAM ($1): exit status $status" "$(<"$RESULT/err")"
@@ -65,16 +68,21 @@ expect_mode() {
 }
 
 # like_linux [NAME -ge|-le NUMBER]...: behaves as it does natively, silently and on coroutines.
-# Each thread that support/threads.h starts checks that it is one.
+# Each thread that support/threads.h starts checks that it is one. A bound on kernel_threads_peak is for two
+# loops, and each further loop adds one.
 like_linux() {
-  local loops i
+  local loops i bound
   run_natively
   for loops in ${LOOPS:-1 2}; do
     EXPECT_COROUTINES=yes run_shimmed "$loops"
     expect_silence
     expect_mode threads
     expect_stat coroutines_started -ge 2 # The main thread is one.
-    for ((i = 1; i <= $#; i += 3)); do expect_stat "${@:i:3}"; done
+    for ((i = 1; i <= $#; i += 3)); do
+      bound=("${@:i:3}")
+      [[ ${bound[0]} != kernel_threads_peak ]] || bound[2]=$((bound[2] + (loops > 2 ? loops - 2 : 0)))
+      expect_stat "${bound[@]}"
+    done
   done
 }
 

@@ -1,7 +1,5 @@
 // A half-close at either end releases a writer from a full Unix socket, though poll shows no event.
-#include <sys/sendfile.h>
-
-#include "tests/behaviour/harness.h"
+#include "tests/behaviour/support/sendfile.h"
 
 static int ends[2], file;
 
@@ -10,7 +8,7 @@ static void sends_file(void) { CHECK_FAILS(sendfile(ends[0], file, &(off_t){0}, 
 
 static void release(Action writer, int end, int how) {
   unix_pair(ends);
-  fill_socket(ends[0]);
+  fill_for_sendfile(ends[0], file);
   const pthread_t thread = spawn_blocked(writer);
   CHECK_0(shutdown(ends[end], how));
   join(thread);

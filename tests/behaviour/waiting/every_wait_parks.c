@@ -1,9 +1,8 @@
 // A crowd of threads waits in each of the common ways. The test that runs this counts kernel threads.
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/sendfile.h>
 
-#include "tests/behaviour/harness.h"
+#include "tests/behaviour/support/sendfile.h"
 
 enum { kWays = 16, kCrowd = 32 };
 static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER, unheld = PTHREAD_MUTEX_INITIALIZER;
@@ -39,12 +38,12 @@ static void wait_in(long index) {
 int main(void) {
   tcp_pair(quiet);
   unix_pair(full);
-  fill_socket(full[0]);
   CHECK_0(pipe(tube));
   listener = tcp_listener();
   set = epoll_create1(0);
   counter = eventfd(0, 0);
   put(file = open("data", O_RDWR | O_CREAT, 0600), "x");
+  fill_for_sendfile(full[0], file);
   pthread_mutex_lock(&held);
   for (int i = 0; i < kCrowd; i++) sleepers[i] = spawn_with(wait_in, i);
   for (int i = kCrowd; i < kWays * kCrowd; i++) spawn_with(wait_in, i);
