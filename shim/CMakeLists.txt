@@ -36,7 +36,7 @@ add_library(coshim_preload SHARED
   threads/signals/terminal.cpp threads/signals/timers.cpp threads/futex/rings.cpp
   threads/identity/proc_paths.cpp threads/identity/task_list.cpp threads/kernel_state/earlier_state.cpp
   threads/kernel_state/thread_ids.cpp threads/process/stop.cpp threads/signals/owners.cpp
-  threads/start.cpp threads/thread.cpp)
+  threads/scheduler/recall.cpp threads/start.cpp threads/thread.cpp)
 set_target_properties(coshim_preload PROPERTIES OUTPUT_NAME coshim
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)
 target_compile_definitions(coshim_preload PRIVATE COSHIM_PRELOAD)

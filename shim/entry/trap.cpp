@@ -18,6 +18,8 @@ constexpr int kCodeUserDispatch = 2;
 
 bool is_call(const siginfo_t& info) { return info.si_signo == SIGSYS && info.si_code == kCodeUserDispatch; }
 
+bool is_step(const siginfo_t& info) { return info.si_signo == SIGTRAP && info.si_code == TRAP_TRACE; }
+
 long serve_call(Thread& self, const Call& call) {
   if (std::exchange(self.has_result, false)) return self.result;
   ++status.trapped_calls;
@@ -51,6 +53,9 @@ bool divert_call(Thread& self) {
   auto& self = *static_cast<Thread*>(thread);
   const siginfo_t& cause = self.registers->cause();
   if (!is_call(cause)) {
+    // The trap flag would stay set through the gate, so from now on its calls come as traps.
+    if (is_step(cause) && !self.changes_thread_pointer && arch::thread_pointer() == self.thread_pointer)
+      arch::set_gate_caller(nullptr);
     if (cause.si_signo != kKickSignal) force_signal(self, cause);
     leave_trap(self, -1);
   }
@@ -73,8 +78,15 @@ void enter_trap(Worker& worker, Thread& self, const ucontext_t& context, const s
   coshim_run_on_stack(registers->stack_top(), serve_trap, &self);
 }
 
-void on_kick(Worker& worker, ucontext_t& context, const siginfo_t& info) {
-  if (info.si_code != SI_TKILL || info.si_pid != table.process_id()) return;
+// A stand-in is sent when the queue is full, and so has usually lost its details.
+bool is_kick(Worker& worker, const siginfo_t& info) {
+  const bool is_ours = info.si_code == SI_TKILL && info.si_pid == table.process_id();
+  if (info.si_signo != kKickStandIn) return info.si_signo == kKickSignal && is_ours;
+  return (is_ours || (info.si_code == SI_USER && info.si_pid == 0)) && worker.awaits_stand_in.exchange(false);
+}
+
+void on_kick(Worker& worker, ucontext_t& context, siginfo_t info) {
+  info.si_signo = kKickSignal;
   worker.note_kick_arrived();
   if (CrossCall* cross_call = worker.cross_call.exchange(nullptr)) cross_call->run(*cross_call);
   Thread* self = worker.current();
@@ -119,13 +131,17 @@ void on_signal(int signal, siginfo_t* info, void* raw_context) {
   if (is_fault && arch::abandon_user_copy(context)) return;
   Worker* worker = Worker::owner_of(context.uc_stack);
   if (!worker) return act_natively(signal, info, raw_context);
-  if (signal == kKickSignal) return on_kick(*worker, context, *info);
+  if (is_kick(*worker, *info)) return on_kick(*worker, context, *info);
+  if (signal == kKickSignal) return;
   if (!is_fault) {
     hold_signal(*info);
     return monitor::wake();
   }
   Thread* self = worker->current();
   if ((!self || self->in_runtime) && arch::excuse_misalignment(context, *info)) return;
+  // A thread that resumed in a stub would take the same step again.
+  const uintptr_t place = arch::instruction_pointer(context);
+  if (is_step(*info) && (arch::leads_to_stub(place) || arch::is_runtime_code(place))) return;
   if (is_call(*info)) {
     if (!self || (self->in_runtime && !arch::in_stub(arch::instruction_pointer(context) - 1)))
       return make_runtime_call(context);

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
+#include <charconv>
 #include <csignal>
 #include <cstring>
 
@@ -66,8 +67,8 @@ constexpr Trial kTrials[] = {
     TRY(prctl, kThreads, PR_GET_SECCOMP),                           TRY(arch_prctl, kThreads | kMayFail),
     TRY(getdents64, kThreads | kMayFail),                           TRY(readlinkat, kThreads | kMayFail),
     TRY(epoll_pwait2, kThreads),    TRY(signalfd4, kModes),         TRY(getrusage, kThreads),
-    TRY(kill, kModes),              TRY(rt_sigqueueinfo, kThreads | kMayFail),
-    TRY(rt_tgsigqueueinfo, kThreads | kMayFail),                    TRY(accept4, kModes | kMayFail),
+    TRY(kill, kModes),              TRY(rt_sigqueueinfo, kThreads),
+    TRY(rt_tgsigqueueinfo, kThreads),                               TRY(accept4, kModes | kMayFail),
     TRY(get_robust_list, kThreads | kMayFail),                      TRY(waitid, kModes),
     TRY(sched_getaffinity, kThreads | kMayFail),                    TRY(sched_setaffinity, kPinning),
     TRY(sched_getscheduler, kThreads | kMayFail),                   TRY(getpriority, kThreads | kMayFail),
@@ -99,7 +100,7 @@ struct Findings {
   volatile bool may_reap = false;
 };
 
-[[noreturn]] void try_calls(uint8_t needs, Findings& findings) {
+[[noreturn]] void try_calls(uint8_t needs, ThreadStarter* start_thread, Findings& findings) {
   // Its death should leave no core file. The limit alone does not stop a core handler from running.
   const rlimit64 none{};
   findings.forbidden = "prlimit64";
@@ -114,21 +115,43 @@ struct Findings {
     const long result = raw::call(trial.number, trial.first, kBad, kBad, kBad, kBad, kBad);
     if (!reached_kernel(result) && !(trial.needs & kMayFail)) raw::call(SYS_exit_group, 0);
   }
-  findings.forbidden = nullptr;
+  findings.forbidden = "clone";
+  if (!start_thread || start_thread()) findings.forbidden = nullptr;
   for (;;) raw::call(SYS_exit_group, 0);
 }
 
 // Returns in the parent once the child has ended. With no exit signal, it is hidden from the program's waits.
-// glibc starts threads with clone3, so a filter that a threaded program obeys does not kill for that.
-long fork_and_wait(bool is_threaded) {
+long fork_and_wait(bool has_clone3) {
   clone_args request{};
   request.flags = CLONE_VFORK;
-  const long child = is_threaded ? raw::call(SYS_clone3, &request, sizeof request) : -ENOSYS;
-  return child == -ENOSYS ? raw::call(SYS_clone, CLONE_VFORK, 0, 0, 0, 0) : child;
+  return has_clone3 ? raw::call(SYS_clone3, &request, sizeof request)
+                    : raw::call(SYS_clone, CLONE_VFORK, 0, 0, 0, 0);
+}
+
+// -1 if it cannot be read.
+[[gnu::noinline]] long status_of_process(const Line& which, std::string_view key) {
+  long value = -1;
+  TextFile file(Line("/proc/", which.c_str(), "/status").c_str());
+  while (const auto line = file.next_line()) {
+    if (line->starts_with(key)) std::from_chars(line->begin() + key.size(), line->end(), value);
+  }
+  return value;
+}
+
+// A filter that kills for clone would kill this process, so there must be a reason to think that it does not.
+bool may_fork(bool is_threaded) {
+  constexpr std::string_view kFilters = "Seccomp_filters:\t";
+  const long parent = status_of_process(Line("self"), "PPid:\t");
+  // The filters of container runtimes refuse, and do not kill. systemd's kill only for whole calls, and a
+  // threaded program makes this one.
+  if (parent == 0 || (parent == 1 && is_threaded)) return true;
+  // Otherwise this process must have been forked under the filter itself.
+  const long filters = status_of_process(Line("self"), kFilters);
+  return filters > 0 && filters == status_of_process(Line(parent), kFilters);
 }
 
 // The name of a call that cannot be made, or null.
-const char* find_forbidden_call(uint8_t needs) {
+const char* find_forbidden_call(uint8_t needs, bool has_clone3, ThreadStarter* start_thread) {
   const long page =
       raw::call(SYS_mmap, 0, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (raw::failed(page)) return "mmap";
@@ -136,8 +159,8 @@ const char* find_forbidden_call(uint8_t needs) {
   const uint64_t all = ~uint64_t{0};  // No handler may run in the child.
   uint64_t mask = 0;
   raw::call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
-  const long child = fork_and_wait((needs & kThreads) || status.mode == Mode::kThreads);
-  if (child == 0) try_calls(needs, findings);
+  const long child = fork_and_wait(has_clone3);
+  if (child == 0) try_calls(needs, start_thread, findings);
   if (findings.may_reap) raw::call(SYS_wait4, child, nullptr, __WCLONE, nullptr);
   raw::call(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, sizeof mask);
   const char* forbidden = findings.forbidden;
@@ -159,11 +182,18 @@ bool is_under_filter() {
   return raw::call(SYS_prctl, PR_GET_SECCOMP) > 0;
 }
 
-const char* find_obstacle_in_filter(Need need) {
+const char* find_obstacle_in_filter(Need need, ThreadStarter* start_thread) {
   static constinit char reasons[3][80] = {};
+  if (!is_under_filter()) return nullptr;
   const auto needs = static_cast<uint8_t>(need);
   const bool pins = need == Need::kThreads && settings().pin;
-  const char* call = is_under_filter() ? find_forbidden_call(needs | (pins ? kPinning : 0)) : nullptr;
+  const bool is_threaded = need == Need::kThreads || status.mode == Mode::kThreads;
+  // glibc starts threads with clone3, whose flags a filter cannot see.
+  const bool has_clone3 = is_threaded && raw::call(SYS_clone3, nullptr, 0) != -ENOSYS;
+  // With threads running, the calls were tried as they started.
+  if (!has_clone3 && status.mode != Mode::kThreads && !may_fork(is_threaded))
+    return "the inherited seccomp filter might kill for starting a process";
+  const char* call = find_forbidden_call(needs | (pins ? kPinning : 0), has_clone3, start_thread);
   if (!call) return nullptr;
   auto& reason = reasons[std::countr_zero(needs)];
   std::memcpy(reason, Line("the inherited seccomp filter does not allow ", call).c_str(), sizeof reason - 1);

@@ -76,8 +76,12 @@ long serve_wait(Thread& self, const Call& call) {
 }
 
 long serve_sleep(Thread& self, const Call& call) {
-  const auto clock = call.get<clockid_t>(0);
-  return serve_io(self, clock < 0 ? call.with(0, kernel_clock_for(self, clock)) : call);
+  if (call.get<clockid_t>(0) >= 0) return serve_io(self, call);
+  const KernelClock clock = kernel_clock_for(self, call.get<clockid_t>(0));
+  timespec time{};
+  const bool is_moved =
+      (call.get<int>(1) & TIMER_ABSTIME) && copy_in(time, call.get<void*>(2)) && clock.translate(time);
+  return serve_io(self, call.with(0, clock.id).with(2, is_moved ? &time : call.get<timespec*>(2)));
 }
 
 long serve_fcntl(Thread& self, const Call& call) {

@@ -38,6 +38,14 @@ auto find_clock_reader() {
                                             : read_clock_by_call;
 }
 
+// In a child that is about to end.
+bool try_kernel_thread() {
+  static constinit std::atomic<pid_t> id = 0;
+  const Stack stack = Stack::map(page_size());
+  return stack && pool::start_kernel_thread(
+                      stack.top, id, [](void*) { pool::end_kernel_thread(); }, nullptr) > 0;
+}
+
 void learn_from_kernel(Thread& main, SignalSet mask) {
   size_t size = 0;
   main.thread_pointer = arch::thread_pointer();
@@ -59,7 +67,7 @@ void learn_from_kernel(Thread& main, SignalSet mask) {
 long acquire_resources(Thread*& main) {
   void* memory = allocate(sizeof(Thread));
   std::memset(__start_coshim_per_process, 0, __stop_coshim_per_process - __start_coshim_per_process);
-  upcalls = {reap_thread, route_signals, has_held_signals};
+  upcalls = {reap_thread, route_signals, has_held_signals, wake_for_vfork_children};
   if (!memory || !io::DescriptorTable::start() || !start_buckets() || !start_stacks() || !table.start())
     return -ENOMEM;
   start_mappings();
@@ -102,7 +110,7 @@ bool become_coroutine(SignalSet mask, GateServer* gate, Action::Handler trap) {
   take_over_actions({trap, SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART | Action::kHasRestorer,
                      coshim_signal_restorer, 0});
   clock_reader = fast_clock_reader;
-  collect_signals_of_first_thread(*main);
+  collect_from_kernel(*main, kAllSignals);
   open_shortcuts();
   monitor::take_over_from(*main);
   arch::set_gate_caller(main);
@@ -117,7 +125,7 @@ void start(GateServer* gate, Action::Handler trap) {
   const int saved_errno = errno;
   const char* obstacle = find_obstacle_in_host();
   if (uses_user_dispatch) obstacle = "the program uses Syscall User Dispatch";
-  if (!obstacle) obstacle = find_obstacle_in_filter(Need::kThreads);
+  if (!obstacle) obstacle = find_obstacle_in_filter(Need::kThreads, try_kernel_thread);
   const EarlierState earlier = obstacle ? EarlierState{obstacle} : find_earlier_state();
   obstacle = earlier.obstacle ? earlier.obstacle : arch::prepare();
   if (obstacle) {

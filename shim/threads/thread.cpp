@@ -1,22 +1,34 @@
 #include "shim/threads/scheduler/thread.h"
 
+#include "shim/threads/scheduler/recall.h"
 #include "shim/threads/scheduler/worker.h"
 #include "shim/threads/signals/cancellation.h"
 #include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
+namespace {
+
+[[gnu::always_inline]] inline long call_once(Thread& self, const Call& call, Blocks blocks) {
+  // Looking at the descriptor takes calls that a seccomp filter might not allow, and makes a record.
+  const bool must_not_look = self.worker().is_filtered || self.worker().has_own_descriptors ||
+                             process.all_threads_filtered.load(std::memory_order_relaxed);
+  if (const int signal = must_not_look ? 0 : job_control_signal(call))
+    return call_terminal(self, call, signal);
+  return self.worker().make_call(self, call, blocks);
+}
+
+long call_again(Thread& self, const Call& call) { return call_once(self, call, Blocks::kProbably); }
+
+}  // namespace
 
 // In this mode hooks take a shortcut, or go through libc's own wrappers and so to the gate.
 long Thread::serve(const Call&) { fatal("a hook bypassed libc"); }
 
 long Thread::kernel_call(const Call& call, Blocks blocks) {
   if (shortcut.load(std::memory_order_relaxed) == Shortcut::kUncancellable) become_cancellable(*this);
-  // Looking at the descriptor takes calls that a seccomp filter might not allow, and makes a record.
-  const bool must_not_look = worker().is_filtered || worker().has_own_descriptors ||
-                             process.all_threads_filtered.load(std::memory_order_relaxed);
-  if (const int signal = must_not_look ? 0 : job_control_signal(call))
-    return call_terminal(*this, call, signal);
-  return worker().make_call(*this, call, blocks);
+  const Nanoseconds began = relative_timeout_of(call) != 0 ? now() : 0;
+  const long result = call_once(*this, call, blocks);
+  return worker().is_recalled() ? finish_recalled(*this, call, result, began, call_again) : result;
 }
 
 bool Thread::is_signalled(WaitReason reason) {

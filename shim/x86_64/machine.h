@@ -100,6 +100,8 @@ inline char* lowest_live_address(const ucontext_t& context) {
   return reinterpret_cast<char*>(context.uc_mcontext.gregs[REG_RSP] - COSHIM_RED_ZONE);
 }
 using patch::in_stub;
+// Whether a thread that is stopped here resumes in a stub.
+inline bool leads_to_stub(uintptr_t place) { return in_stub(place) || patch::resume_address(place) != place; }
 // Makes coshim_user_copy return false. False if the thread was not in it.
 bool abandon_user_copy(ucontext_t& context);
 // Lets an access that faulted only for being misaligned go ahead. False if that was not the cause.

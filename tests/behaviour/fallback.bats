@@ -28,13 +28,13 @@ forbidding() { FORBIDDEN=$(cc -E -P -include sys/syscall.h - <<<"SYS_$1" | tail 
 
 @test "fallback/inherited_filter that allows the runtime's calls" {
   forbidding reboot like_linux
-  ITERATIVE=yes forbidding reboot run_shimmed 2
+  FORKED=yes ITERATIVE=yes forbidding reboot run_shimmed 2
   run -1 grep seccomp "$RESULT/err"
 }
 
 @test "fallback/inherited_filter that kills" {
   local call
-  for call in wait4 sendto getsockopt epoll_create1 timerfd_settime signalfd4 getrusage; do
+  for call in wait4 sendto getsockopt epoll_create1 timerfd_settime signalfd4 getrusage clone; do
     forbidding "$call" goes_native "filter does not allow $call"
   done
   COSHIM_PIN=yes forbidding sched_setaffinity goes_native sched_setaffinity
@@ -43,12 +43,18 @@ forbidding() { FORBIDDEN=$(cc -E -P -include sys/syscall.h - <<<"SYS_$1" | tail 
 @test "fallback/inherited_filter that refuses" {
   REFUSED=yes forbidding recvfrom goes_native recvfrom
   REFUSED=yes forbidding timerfd_settime goes_native timerfd_settime
+  REFUSED=yes forbidding rt_tgsigqueueinfo goes_native rt_tgsigqueueinfo
+}
+
+@test "fallback/inherited_filter that kills for starting a process" {
+  ONLY_THREADS=yes goes_native "might kill"
+  ITERATIVE=yes forbidding clone goes_native "might kill"
 }
 
 @test "fallback/inherited_filter on an iterative server" {
   local call
   for call in getsockopt socketpair timer_create; do
-    ITERATIVE=yes forbidding "$call" goes_native "filter does not allow $call"
+    FORKED=yes ITERATIVE=yes forbidding "$call" goes_native "filter does not allow $call"
   done
 }
 
@@ -70,7 +76,7 @@ forbidding() { FORBIDDEN=$(cc -E -P -include sys/syscall.h - <<<"SYS_$1" | tail 
 
 @test "fallback/go_program" {
   command -v go || skip "needs Go"
-  PROGRAM=$SCRATCH/go_program
+  PROGRAM=$BUILD/tests/behaviour/fallback/go_program
   GOCACHE=$BUILD/go-cache go build -o "$PROGRAM" "$BATS_TEST_DIRNAME/fallback/go_program.go"
   explains '\bGo\b'  # Go exits without libc, so there are no statistics.
 }

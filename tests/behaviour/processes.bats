@@ -38,3 +38,5 @@ load oracle
 @test "processes/seccomp_strict" { like_linux_with_dedication; }
 @test "processes/single_thread_again" { like_linux; }
 @test "processes/vfork_child_locks" { like_linux; }
+@test "processes/exec_with_thread_signals" { like_linux; }
+@test "processes/raise_under_filter" { like_linux_with_dedication; }

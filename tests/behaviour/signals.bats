@@ -44,3 +44,10 @@ load oracle
 @test "signals/timer_overrun" { like_linux; }
 @test "signals/only_taker_changes" { like_linux; }
 @test "signals/registers_around_call" { like_linux; }
+@test "signals/child_signals_its_forker" { like_linux; }
+@test "signals/fast_timer_for_thread" { like_linux; }
+@test "signals/file_taken_over" { like_linux; }
+@test "signals/process_keeps_its_own" { like_linux; }
+@test "signals/single_steps" { like_linux; }
+@test "signals/urgent_data_for_thread" { like_linux; }
+@test "signals/absolute_cpu_time" { like_linux_with_dedication; }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "shim/threads/futex/futex.h"
+#include "shim/threads/scheduler/monitor.h"
 
 namespace coshim::threads {
 namespace {
@@ -13,6 +14,9 @@ COSHIM_PER_PROCESS std::atomic<bool> left_to_kernel = false;
 // A vfork child makes its futex calls in the kernel, where it neither finds our waiters nor is found.
 COSHIM_PER_PROCESS std::atomic<uint32_t> vfork_children = 0;
 COSHIM_PER_PROCESS std::atomic<uint32_t> vforks_ended = 0;
+// Most have called exec long before.
+constexpr Nanoseconds kLookForWakesEvery = 5 * kMillisecond;
+COSHIM_PER_PROCESS std::atomic<Nanoseconds> look_for_wakes_at = 0;
 
 long wait(Thread& self, FutexKey key, uint32_t expected, uint32_t bits, Deadline deadline) {
   WaitQueue& bucket = bucket_of(key);
@@ -142,6 +146,21 @@ long emulate(Thread& self, const Call& call, int command, clockid_t clock) {
   }
 }
 
+// A vfork child may have woken any futex whose value has changed.
+void wake_changed_futexes() {
+  for (WaitQueue& bucket : all_buckets()) {
+    if (bucket.waiters.empty()) continue;
+    const Guard guard(bucket.lock);
+    bucket.waiters.visit([&](Waiter& each) {
+      const auto& waiter = static_cast<FutexWaiter&>(each);
+      uint32_t value = 0;
+      if (!waiter.lock.word() && copy_in(value, waiter.key.word()) && value != waiter.expected)
+        bucket.wake(each, nullptr);
+      return true;
+    });
+  }
+}
+
 // For a call without the private flag. One that spans both kinds of memory can be served only by the kernel.
 bool needs_kernel(Thread& self, const Call& call, int command) {
   const bool is_shared = is_shared_memory(call.get<void*>(0));
@@ -170,23 +189,23 @@ void wake_shared_futex(void* address, Loop& from) {
     raw::call(SYS_futex, address, FUTEX_WAKE, 1);
 }
 
-VforkScope::VforkScope() { ++vfork_children; }
+VforkScope::VforkScope() {
+  const Nanoseconds time = now() + kLookForWakesEvery;
+  if (vfork_children++ == 0) look_for_wakes_at = time;
+  monitor::wake_by(time);
+}
 
-// The child may have woken any futex whose value has changed.
+Nanoseconds wake_for_vfork_children(Nanoseconds time) {
+  if (vfork_children == 0) return kNever;
+  if (time < look_for_wakes_at) return look_for_wakes_at;
+  wake_changed_futexes();
+  return look_for_wakes_at = time + kLookForWakesEvery;
+}
+
 VforkScope::~VforkScope() {
   --vfork_children;
   ++vforks_ended;
-  for (WaitQueue& bucket : all_buckets()) {
-    if (bucket.waiters.empty()) continue;
-    const Guard guard(bucket.lock);
-    bucket.waiters.visit([&](Waiter& each) {
-      const auto& waiter = static_cast<FutexWaiter&>(each);
-      uint32_t value = 0;
-      if (!waiter.lock.word() && copy_in(value, waiter.key.word()) && value != waiter.expected)
-        bucket.wake(each, nullptr);
-      return true;
-    });
-  }
+  wake_changed_futexes();
 }
 
 // Users of futexes must allow for waking early, and will come back to wait in the kernel.

@@ -23,6 +23,9 @@ class VforkScope {
   ~VforkScope();
 };
 
+// For the monitor: passes on the wakes of such a child. Says when to call again.
+Nanoseconds wake_for_vfork_children(Nanoseconds time);
+
 // inheritance.cpp
 
 bool is_inheritance_command(int command);

@@ -115,12 +115,26 @@ long sys_getrusage(Thread& self, const Call& call) {
   return copy_out(call.get<void*>(1), usage) ? 0 : -EFAULT;
 }
 
-clockid_t kernel_clock_for(Thread& self, clockid_t clock) {
+bool KernelClock::translate(timespec& time) const {
+  if (thread == 0 || !is_valid(time) || to_nanoseconds(time) == 0 || to_nanoseconds(time) > kNever / 2)
+    return false;
+  const Guard guard(table.lock);
+  Thread* owner = table.find(thread);
+  const Nanoseconds left = owner ? to_nanoseconds(time) - cpu_time_of(*owner) : 0;
+  // A kernel thread that has yet to start has passed no time at all.
+  for (timespec used{}; to_nanoseconds(used) == 0; raw::call(SYS_sched_yield)) {
+    if (!owner || raw::call(SYS_clock_gettime, id, &used) != 0) return false;
+    time = to_timespec(left > 0 ? to_nanoseconds(used) + left : 1);
+  }
+  return true;
+}
+
+KernelClock kernel_clock_for(Thread& self, clockid_t clock) {
   const pid_t id = owner_of(self, clock);
   const long kernel_id = id == 0 ? -1 : dedicate(self, id, "has a timer on its CPU time");
-  if (kernel_id < 0) return clock;
+  if (kernel_id < 0) return {clock};
   const int kind = clock < 0 ? clock & kClockKindBits : kClockOfThread | kSchedulerClock;
-  return static_cast<clockid_t>(~static_cast<unsigned>(kernel_id) << 3 | kind);
+  return {static_cast<clockid_t>(~static_cast<unsigned>(kernel_id) << 3 | kind), id};
 }
 
 long sys_prctl(Thread& self, const Call& call) {

@@ -11,8 +11,16 @@ namespace coshim::threads {
 // Of the caller, or of any thread under the table's lock.
 Nanoseconds cpu_time_of(Thread& thread);
 
+struct KernelClock {
+  clockid_t id = 0;
+  pid_t thread = 0;  // whose CPU clock it stands for, if any
+
+  // A kernel thread's clock lacks the time that the thread used before. False if `time` needs no change.
+  bool translate(timespec& time) const;
+};
+
 // For a call that the kernel must make on this clock. A thread's CPU clock needs a kernel thread.
-clockid_t kernel_clock_for(Thread& self, clockid_t clock);
+KernelClock kernel_clock_for(Thread& self, clockid_t clock);
 
 // False if there is no such thread.
 bool rename_thread(pid_t id, const char* name);

@@ -10,17 +10,20 @@
 #include "core/memory.h"
 #include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/scheduler/pool.h"
+#include "shim/threads/scheduler/table.h"
 
 namespace coshim::threads {
 namespace {
 
 // Of the calls that the table marks kOwn, these are allowed with one value of an argument only. So nothing
-// that is allowed opens, sends or executes anything.
+// that is allowed opens or executes anything, or sends anything out of the process.
 struct Restriction {
   long number;
   int argument;
   uint32_t value;
 };
+
+constexpr uint32_t kOwnProcess = UINT32_MAX;
 
 constexpr Restriction kRestrictions[] = {
     {SYS_prlimit64, 2, 0},
@@ -30,6 +33,7 @@ constexpr Restriction kRestrictions[] = {
     {SYS_prctl, 0, PR_SET_SYSCALL_USER_DISPATCH},
     {SYS_clone, 0, pool::kKernelThreadFlags},
     {SYS_tgkill, 2, kKickSignal},
+    {SYS_rt_tgsigqueueinfo, 0, kOwnProcess},
 };
 
 constexpr size_t kOwnCalls =
@@ -56,7 +60,7 @@ class Preamble {
       add(BPF_JMP | BPF_JEQ, number, 0, is_restricted ? 3 : 1);
       if (is_restricted) {
         load(offsetof(seccomp_data, args) + 8 * only->argument);
-        add(BPF_JMP | BPF_JEQ, only->value, 0, 1);
+        add(BPF_JMP | BPF_JEQ, only->value == kOwnProcess ? table.process_id() : only->value, 0, 1);
       }
       add(BPF_RET, SECCOMP_RET_ALLOW);
     }

@@ -52,6 +52,7 @@ struct ChildState {
   stack_t alternate_stack;
   std::array<char, 16> name;
   bool is_pinned;
+  pid_t forker;
 };
 
 [[noreturn]] void start_child(void* argument) {
@@ -70,6 +71,7 @@ struct ChildState {
     // The runtime's descriptors stay open in a shared table, and are not this process's to guard.
     if (flags & CLONE_FILES) status.mode = Mode::kNative;
   }
+  if ((flags & CLONE_VM) && !(flags & CLONE_THREAD)) note_child(raw::call(SYS_getpid), child.forker);
   if (child.is_pinned) unpin(0);
   raw::call(SYS_prctl, PR_SET_NAME, child.name.data());
   child.registers->load(child.mask, child.alternate_stack);
@@ -89,7 +91,8 @@ long start_other(Thread& self, const Call& call, clone_args request) {
                  self.signals.mask,
                  runs_beside_us ? stack_t{nullptr, SS_DISABLE, 0} : self.signals.alternate_stack,
                  std::to_array(self.name),
-                 worker.pinned_slot >= 0};
+                 worker.pinned_slot >= 0,
+                 self.id};
   request.stack_size = 4096;
   request.stack = reinterpret_cast<uintptr_t>(child) - request.stack_size;
   const Call real = call.number == SYS_clone3
@@ -116,6 +119,7 @@ long start_other(Thread& self, const Call& call, clone_args request) {
   }
   const long result = arch::clone(&real, start_child, child);
   if (!shares_memory) {
+    if (result > 0) note_child(result, self.id);
     PrivateFd::unlock_after_fork(false);
     table.lock.unlock();
   }

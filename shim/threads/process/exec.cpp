@@ -62,6 +62,7 @@ long replace_program(Thread& self, const Call& call) {
 }  // namespace
 
 long sys_execve(Thread& self, const Call& call) {
+  const CarrierPause pause;
   Worker& worker = self.worker();
   const auto replace = [&] { return replace_program(self, call); };
   worker.begin_quiet_call();

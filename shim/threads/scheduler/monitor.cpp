@@ -169,7 +169,8 @@ Worker* run_monitor() {
         next = std::min(next, tick);
       }
     }
-    sleep_until(std::min({next, pool::adjust_workers(time), trim_stacks(time)}), fairness);
+    sleep_until(std::min({next, pool::adjust_workers(time), trim_stacks(time), upcalls.look_around(time)}),
+                fairness);
   }
 }
 

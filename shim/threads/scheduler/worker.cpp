@@ -1,13 +1,10 @@
 #include "shim/threads/scheduler/worker.h"
 
-#include <linux/futex.h>
-#include <sys/socket.h>
-
 #include <algorithm>
-#include <climits>
 
 #include "shim/threads/scheduler/cpus.h"
 #include "shim/threads/scheduler/pool.h"
+#include "shim/threads/scheduler/recall.h"
 #include "shim/threads/scheduler/table.h"
 
 namespace coshim::threads {
@@ -21,39 +18,13 @@ constexpr size_t kSignalStackBytes = (128 << 10) - 24;
 constexpr Nanoseconds kLongTurn = 200 * kMicrosecond;
 constexpr Nanoseconds kCpuTimeGoesStale = 10 * kMillisecond;
 
-// Whether a blocked call has done nothing yet, and has no timeout that would start again. Polls and reads of
-// sockets may have one, but they park when they are next made.
-bool can_start_again(const Call& call) {
-  switch (call.number) {
-    case SYS_futex:
-      return (call.get<int>(1) & FUTEX_CMD_MASK) != FUTEX_WAIT || !call.get<void*>(3);
-    case SYS_semtimedop:
-      return !call.get<void*>(3);
-    case SYS_recvfrom:
-      return !(call.get<int>(3) & MSG_WAITALL);
-    case SYS_recvmsg:
-      return !(call.get<int>(2) & MSG_WAITALL);
-    case SYS_write:
-    case SYS_sendto:
-      return call.get<size_t>(2) <= PIPE_BUF;
-    default:
-      constexpr long kAlways[] = {
-          SYS_flock,  SYS_fcntl,        SYS_wait4,           SYS_waitid,     SYS_semop,       SYS_msgsnd,
-          SYS_msgrcv, SYS_mq_timedsend, SYS_mq_timedreceive, nr::open,       SYS_openat,      SYS_openat2,
-          nr::creat,  SYS_read,         SYS_readv,           nr::accept,     SYS_accept4,     nr::poll,
-          SYS_ppoll,  nr::select,       SYS_pselect6,        nr::epoll_wait, SYS_epoll_pwait, SYS_splice,
-          SYS_tee,    nr::futex_waitv,  nr::futex_wait};
-      return std::ranges::count(kAlways, call.number) != 0;
-  }
-}
-
 }  // namespace
 
 bool Worker::prepare() {
   // A kick may have come too late for the last kernel thread that was this worker.
   kicks_ = 0;
   wants_another_kick = has_own_state = is_dismissed = must_stay = is_filtered = has_set_memory_policy = false;
-  has_own_descriptors = false;
+  has_own_descriptors = awaits_stand_in = false;
   if (!stack) stack = Stack::map(kStackBytes);
   if (!signal_stack_) signal_stack_ = Stack::map(kSignalStackBytes);
   if (!spare_registers) spare_registers = Registers::allocate();
@@ -167,9 +138,12 @@ bool Worker::kick(const Thread* thread, bool even_in_call) {
   ++kicks_;
   const void* caller = calling_.load();
   const bool may_kick = even_in_call || !caller || caller == thread;
-  if (may_kick && raw::call(SYS_tgkill, table.process_id(), id(), kKickSignal) == 0) return true;
+  const auto send = [&](int signal) { return raw::call(SYS_tgkill, table.process_id(), id(), signal); };
+  const long result = may_kick ? send(kKickSignal) : -EBUSY;
+  if (result == 0 || (result == -EAGAIN && !awaits_stand_in.exchange(true) && send(kKickStandIn) == 0))
+    return true;
   --kicks_;
-  return false;
+  return result == -EAGAIN;
 }
 
 bool Worker::recall() {
@@ -182,7 +156,7 @@ bool Worker::recall() {
   ++kicks_;
   const void* caller = calling_.load();
   Call call;
-  const bool abandons = caller == thread && copy_in(call, call_.load()) && can_start_again(call);
+  const bool abandons = caller == thread && copy_in(call, call_.load()) && can_be_recalled(call);
   if (abandons) thread->interrupted = is_recalled_ = true;
   const bool is_kicked = (abandons || !caller) && kick(abandons ? thread : nullptr);
   --kicks_;

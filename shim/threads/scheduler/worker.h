@@ -26,7 +26,11 @@ inline constinit struct Upcalls {
   void (*reap_thread)(Thread& thread, Worker& worker) = nullptr;
   void (*route_signals)(Loop* from) = nullptr;
   bool (*has_held_signals)() = nullptr;
+  Nanoseconds (*look_around)(Nanoseconds time) = nullptr;  // on the monitor; says when to call again
 } upcalls;
+
+// At RLIMIT_SIGPENDING only a standard signal can be sent. A fault that merges with this one happens again.
+inline constexpr int kKickStandIn = SIGILL;
 
 // Something that each kernel thread must do itself, whatever it is in the middle of.
 struct CrossCall {
@@ -74,10 +78,11 @@ class Worker : public CountedLoop {
 
   // Interrupts the worker unless it is in a kernel call, other than one of `thread`'s.
   bool kick(const Thread* thread = nullptr, bool even_in_call = false);
-  // For one that has been handed off: has its thread give way soon. A call that is blocked is abandoned, to
-  // be made again in the thread's next turn. False if that would change the call's outcome.
+  // For one that has been handed off: has its thread give way soon. A call that is blocked is interrupted,
+  // to go on in the thread's next turn. False if that would change the call's outcome.
   bool recall();
   bool is_being_kicked() const { return kicks_.load() != 0; }
+  bool is_recalled() const { return is_recalled_.load(std::memory_order_relaxed); }
   void note_kick_arrived() { --kicks_; }
 
   Thread* current() const { return current_.load(); }
@@ -92,6 +97,7 @@ class Worker : public CountedLoop {
   Stack stack;
   std::atomic<bool> should_preempt = false;
   std::atomic<bool> wants_another_kick = false;
+  std::atomic<bool> awaits_stand_in = false;
   std::atomic<CrossCall*> cross_call = nullptr;  // for the kick's handler to run
   Registers* spare_registers = nullptr;
   io::Deferrer deferrer;

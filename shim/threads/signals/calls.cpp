@@ -80,7 +80,9 @@ long then_stop_if_due(int signal, long result) {
 
 bool take_awaited(Thread& self, SignalSet signals, siginfo_t& info, bool will_wait) {
   const Guard guard(table.lock);
-  const bool taken = take_signal(self, signals, info) || take_process_signal(signals, info);
+  // Among the process's there may be one of a file's, which is then the thread's.
+  const bool taken = take_signal(self, signals, info) || take_process_signal(signals, info) ||
+                     take_signal(self, signals, info);
   self.signals.awaited = will_wait && !taken ? signals : 0;
   offer_to_take(self);
   return taken;
@@ -174,7 +176,7 @@ long sys_rt_sigtimedwait(Thread& self, const Call& call) {
     if (self.park(WaitReason::kSignal, signals, deadline) == Wake::kTimeout) failure = -EAGAIN;
     if (self.is_signalled(WaitReason::kSignal)) failure = -kRestartUnlessHandled;
   }
-  look_for_signals(self, ~self.signals.mask);
+  set_mask(self, self.signals.mask);  // This gives back any other that was routed to it meanwhile.
   return report(call.get<void*>(1), info) == 0 ? info.si_signo : -EFAULT;
 }
 

@@ -1,10 +1,7 @@
 // The signals that wait for one thread.
 #include <sys/resource.h>
 
-#include <charconv>
-
 #include "core/memory.h"
-#include "shim/status/text_file.h"
 #include "shim/threads/scheduler/table.h"
 #include "shim/threads/scheduler/worker.h"
 #include "shim/threads/signals/signals.h"
@@ -116,29 +113,19 @@ bool is_on_its_way(int signal) {
                      [&](const Thread& thread) { return thread.signals.deliverable() & bit_of(signal); });
 }
 
+// The kernel gives out a thread's own signals before the process's, lowest number first. So one of the
+// highest number, sent last, marks where they end. With SI_USER it is sent even if the queue is full.
 void collect_from_kernel(Thread& self, SignalSet signals) {
-  for (siginfo_t info; take_from_kernel(signals, info);) {
-    const Guard guard(table.lock);
-    post_signal(self, info, false, self.loop);
-  }
-}
-
-// The kernel gives out a thread's own signals before the process's.
-void collect_signals_of_first_thread(Thread& main) {
-  const auto own_signals = [] {
-    constexpr std::string_view kKey = "SigPnd:\t";
-    SignalSet signals = 0;
-    TextFile file("/proc/thread-self/status");
-    while (const auto line = file.next_line()) {
-      if (line->starts_with(kKey)) std::from_chars(line->begin() + kKey.size(), line->end(), signals, 16);
-    }
-    return signals;
-  };
   SignalSet pending = 0;
   raw::call(SYS_rt_sigpending, &pending, sizeof pending);
-  for (siginfo_t info; pending != 0 && take_from_kernel(own_signals(), info);) {
+  if (!(pending & signals)) return;
+  siginfo_t info{};
+  info.si_signo = kLastSignal;
+  give_to_kernel(info, false);
+  while (take_from_kernel(signals | bit_of(kLastSignal), info) &&
+         (info.si_signo != kLastSignal || info.si_code != SI_USER || info.si_pid != 0)) {
     const Guard guard(table.lock);
-    post_signal(main, info, false, nullptr);
+    post_signal(self, info, false, self.loop);
   }
 }
 

@@ -4,6 +4,7 @@
 //
 // The monitor watches for all but those that nobody would take when it last looked. A thread that
 // unblocks one of those routes it itself. No other change of a mask makes a system call.
+#include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/scheduler/monitor.h"
 #include "shim/threads/scheduler/pool.h"
 #include "shim/threads/scheduler/table.h"
@@ -14,6 +15,11 @@ namespace {
 
 COSHIM_PER_PROCESS std::atomic<SignalSet> unwatched = 0;
 COSHIM_PER_PROCESS pid_t last_taker = 0;
+COSHIM_PER_PROCESS unsigned carrier_pauses = 0;
+
+// A child's id above its forking thread's. The entry of a child whose id collides is lost, and with it only a
+// preference.
+constinit std::atomic<uint64_t> forkers[1024] = {};
 
 // One signal of each number that comes before those in the kernel's queue.
 COSHIM_PER_PROCESS std::atomic<SignalSet> claimed = 0;
@@ -62,21 +68,47 @@ Thread* find_taker(SignalSet bit) {
   return thread;
 }
 
+// The kernel prefers the thread that forked the child.
+Thread* find_forker(const siginfo_t& info) {
+  const uint64_t entry = forkers[static_cast<unsigned>(info.si_pid) % std::size(forkers)];
+  const bool is_known =
+      info.si_signo == SIGCHLD && info.si_code > 0 && static_cast<pid_t>(entry >> 32) == info.si_pid;
+  Thread* thread = is_known ? table.find(static_cast<pid_t>(entry)) : nullptr;
+  return thread && (takeable_by(*thread) & bit_of(SIGCHLD)) ? thread : nullptr;
+}
+
+// `is_filtered` says that the caller may not be allowed to queue it.
+void put_back(const siginfo_t& info, bool is_filtered) {
+  const SignalSet bit = bit_of(info.si_signo);
+  // A real-time signal is held to keep its place; the kernel would put it last.
+  const bool keeps_place = info.si_signo >= kFirstRealTimeSignal && !(bit & signalfd_signals);
+  if ((bit & kOwnedSignals) || ((keeps_place || is_filtered) && !(bit & claimed))) {
+    hold_signal(info);
+  } else {
+    give_to_kernel(info, true);
+  }
+}
+
 // False when there is no more to do for this number.
-bool route_one(int signal, Loop* from) {
+bool route_one(int signal, siginfo_t& info, Loop* from) {
   const SignalSet bit = bit_of(signal);
-  siginfo_t info;
   if (signal == kCarrierSignal) {
     if (!take_from_kernel(bit, info)) return false;
-    info.si_code == SI_TIMER ? forward_timer_signal(info, from) : forward_file_signal(info, from);
+    if (!forward_file_signal(info, from)) forward_timer_signal(info, from);
     return true;
   }
   // Set before the search: a thread that unblocks it meanwhile either is found or sees this.
   unwatched |= bit;
   Thread* taker = find_taker(bit);
-  if (!taker) return false;
+  if (!taker && !may_be_for_owner(signal)) return false;
+  const bool is_taken = take_process_signal(bit, info);
+  if (is_taken && !taker) {
+    put_back(info, process.all_threads_filtered || (from && static_cast<Worker*>(from)->is_filtered));
+    return false;
+  }
   unwatched &= ~bit;
-  if (!take_process_signal(bit, info)) return false;
+  if (!is_taken) return false;
+  if (Thread* forker = find_forker(info)) taker = forker;
   // Ending or stopping the process must not wait for a thread's turn.
   if (action_of(signal).is_default() && !is_discarded(signal) &&
       (bit & kRoutedSignals & ~taker->signals.awaited)) {
@@ -88,27 +120,23 @@ bool route_one(int signal, Loop* from) {
   return (held | pending_in_kernel()) & bit;
 }
 
+// Taking a timer's signal starts the timer again, so there may be no end to those. The monitor gets the rest.
+void route_number(int signal, Loop* from) {
+  constexpr int kMostOfTimers = 16;
+  siginfo_t info;
+  for (int count = 0; count < kMostOfTimers && route_one(signal, info, from);)
+    count += info.si_code == SI_TIMER;
+}
+
 void route_locked(SignalSet wanted_again, Loop* from) {
   const SignalSet before = unwatched.fetch_and(~wanted_again);
-  for_each_signal((pending_in_kernel() | held) & ~unwatched, [&](int signal) {
-    while (route_one(signal, from)) {
-    }
-  });
+  for_each_signal((pending_in_kernel() | held) & ~unwatched, [&](int signal) { route_number(signal, from); });
   if (unwatched != before) monitor::watch_signals(kRoutedSignals & ~unwatched);
 }
 
 void give_back(Thread& self, SignalSet signals) {
   const Guard guard(table.lock);
-  for (siginfo_t info; take_signal(self, signals, info, true);) {
-    const SignalSet bit = bit_of(info.si_signo);
-    // A real-time signal is held to keep its place; the kernel would put it last.
-    const bool keeps_place = info.si_signo >= kFirstRealTimeSignal && !(bit & (signalfd_signals | claimed));
-    if ((bit & kOwnedSignals) || keeps_place) {
-      hold_signal(info);
-    } else {
-      give_to_kernel(info, true);
-    }
-  }
+  for (siginfo_t info; take_signal(self, signals, info, true);) put_back(info, may_be_filtered(self));
   route_locked(signals, self.loop);
 }
 
@@ -117,6 +145,11 @@ void give_back(Thread& self, SignalSet signals) {
 void route_signals(Loop* from) {
   const Guard guard(table.lock);
   route_locked(0, from);
+}
+
+void note_child(pid_t child, pid_t forker) {
+  forkers[static_cast<unsigned>(child) % std::size(forkers)] =
+      uint64_t{static_cast<unsigned>(child)} << 32 | forker;
 }
 
 bool is_watched(int signal) { return !(unwatched & bit_of(signal)); }
@@ -144,8 +177,12 @@ void offer_to_take(Thread& thread) {
 
 bool take_process_signal(SignalSet signals, siginfo_t& info) {
   signals &= ~bit_of(kCarrierSignal);
-  if (!(signals & held))
-    return (signals & kRoutedSignals) && take_from_kernel(signals & kRoutedSignals, info);
+  if (!(signals & held)) {
+    while ((signals & kRoutedSignals) && take_from_kernel(signals & kRoutedSignals, info)) {
+      if (!forward_file_signal(info, nullptr)) return true;
+    }
+    return false;
+  }
   const int signal = lowest_of(signals & held);
   info = held_info[signal];
   held &= ~bit_of(signal);
@@ -178,6 +215,22 @@ void hold_signal(const siginfo_t& info) {
   if (claimed.fetch_or(bit) & bit) return;
   held_info[info.si_signo] = info;
   held |= bit;
+}
+
+CarrierPause::CarrierPause() {
+  const Guard guard(table.lock);
+  if (carrier_pauses++ != 0) return;
+  pause_thread_timers(true);
+  pause_owners(true);
+  for (siginfo_t info; route_one(kCarrierSignal, info, nullptr);) {
+  }
+}
+
+CarrierPause::~CarrierPause() {
+  const Guard guard(table.lock);
+  if (--carrier_pauses != 0) return;
+  pause_thread_timers(false);
+  pause_owners(false);
 }
 
 bool has_held_signals() { return (held & ~unwatched) != 0; }

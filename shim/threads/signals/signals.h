@@ -52,10 +52,8 @@ bool is_on_its_way(int signal);
 
 // These take it themselves.
 
-// Moves signals that the kernel has sent to the calling kernel thread, such as SIGPIPE, to `self`.
+// Moves signals that are pending for the calling kernel thread, such as SIGPIPE, to `self`.
 void collect_from_kernel(Thread& self, SignalSet signals);
-// Those that were sent to the main thread before the runtime started, and are still with its kernel thread.
-void collect_signals_of_first_thread(Thread& main);
 // The other way, for a call that must find them there. Returns those that it moved.
 SignalSet lend_to_kernel(Thread& self, SignalSet signals);
 
@@ -70,6 +68,8 @@ inline bool has_signal_for_signalfd(const Thread& thread) {
 // routing.cpp
 
 void route_signals(Loop* from);
+// Before the child can have ended. Takes no lock.
+void note_child(pid_t child, pid_t forker);
 // False while no thread would take it.
 bool is_watched(int signal);
 
@@ -93,6 +93,14 @@ void set_mask(Thread& self, SignalSet mask);
 // sees to the routing. Safe in a signal handler.
 void hold_signal(const siginfo_t& info);
 bool has_held_signals();
+
+// Lives across an exec. The new program would die of kCarrierSignal, so nothing may be sending it.
+class CarrierPause {
+ public:
+  CarrierPause();
+  CarrierPause(const CarrierPause&) = delete;
+  ~CarrierPause();
+};
 
 // delivery.cpp
 
@@ -136,6 +144,7 @@ long call_terminal(Thread& self, const Call& call, int signal);
 void forward_timer_signal(siginfo_t info, Loop* from);
 void note_timer_signal_taken(const siginfo_t& info);
 bool has_thread_timers();
+void pause_thread_timers(bool pauses);
 
 // owners.cpp
 
@@ -146,7 +155,12 @@ std::optional<long> serve_owner_command(const Call& call);
 std::optional<long> start_file_signals(Thread& self, const Call& call);
 
 // These need the table's lock.
-void forward_file_signal(siginfo_t info, Loop* from);
+
+// False if it is not from a file that a thread owns.
+bool forward_file_signal(siginfo_t info, Loop* from);
+bool may_be_for_owner(int signal);
+// Gives the files the owners and signals that they have natively, or takes that back.
+void pause_owners(bool pauses);
 bool has_thread_owners();
 
 }  // namespace coshim::threads

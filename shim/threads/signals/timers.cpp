@@ -1,5 +1,6 @@
 // POSIX timers that signal one thread, as glibc's SIGEV_THREAD does. The kernel does not know that
-// thread, so it sends kCarrierSignal to the process, and the signal is rebuilt on arrival.
+// thread, so it sends kCarrierSignal to the process, and the signal is rebuilt on arrival. Timers on a
+// thread's CPU clock are recorded too.
 #include <algorithm>
 
 #include "core/memory.h"
@@ -14,8 +15,10 @@ struct ThreadTimer {
   Link<ThreadTimer> link;
   int id;
   int signal;
-  pid_t thread;
+  pid_t thread;  // 0 if it signals the process
+  KernelClock clock;
   int overrun = 0;  // of the signal that was taken last
+  itimerspec before_pause = {};
 };
 
 constexpr unsigned kBuckets = 61;
@@ -39,16 +42,19 @@ long delete_timer(const Call& call) {
 }  // namespace
 
 long sys_timer_create(Thread& self, const Call& program_call) {
-  const Call call = program_call.with(0, kernel_clock_for(self, program_call.get<clockid_t>(0)));
+  const KernelClock clock = kernel_clock_for(self, program_call.get<clockid_t>(0));
+  const Call call = program_call.with(0, clock.id);
   sigevent event{};
-  if (!copy_in(event, call.get<void*>(1)) || event.sigev_notify != SIGEV_THREAD_ID) return call.make();
   const Guard guard(table.lock);
-  if (!table.find(event._sigev_un._tid) || !is_signal(event.sigev_signo)) return call.make();
-  auto* timer = create<ThreadTimer>(ThreadTimer{{}, 0, event.sigev_signo, event._sigev_un._tid});
+  const bool is_for_thread = copy_in(event, call.get<void*>(1)) && event.sigev_notify == SIGEV_THREAD_ID &&
+                             table.find(event._sigev_un._tid) && is_signal(event.sigev_signo);
+  if (!is_for_thread && clock.thread == 0) return call.make();
+  auto* timer = create<ThreadTimer>(
+      ThreadTimer{{}, 0, event.sigev_signo, is_for_thread ? event._sigev_un._tid : 0, clock});
   if (!timer) return -EAGAIN;
   event.sigev_notify = SIGEV_SIGNAL;
   event.sigev_signo = kCarrierSignal;
-  const long result = call.with(1, &event).make();
+  const long result = is_for_thread ? call.with(1, &event).make() : call.make();
   if (result != 0) {
     destroy(timer);
     return result;
@@ -58,13 +64,24 @@ long sys_timer_create(Thread& self, const Call& program_call) {
   return 0;
 }
 
+long sys_timer_settime(Thread& self, const Call& call) {
+  KernelClock clock;
+  itimerspec setting{};
+  if ((call.get<int>(1) & TIMER_ABSTIME) && copy_in(setting, call.get<void*>(2))) {
+    const Guard guard(table.lock);
+    if (const ThreadTimer* timer = find(call.get<int>(0))) clock = timer->clock;
+  }
+  return then_route_signals(self,
+                            clock.translate(setting.it_value) ? call.with(2, &setting).make() : call.make());
+}
+
 long sys_timer_delete(Thread& self, const Call& call) { return then_route_signals(self, delete_timer(call)); }
 
 // The kernel counts only until the monitor takes the signal, however long the thread then leaves it.
 long sys_timer_getoverrun(Thread&, const Call& call) {
   const Guard guard(table.lock);
   const ThreadTimer* timer = find(call.get<int>(0));
-  return timer ? timer->overrun : call.make();
+  return timer && timer->thread != 0 ? timer->overrun : call.make();
 }
 
 void note_timer_signal_taken(const siginfo_t& info) {
@@ -73,9 +90,20 @@ void note_timer_signal_taken(const siginfo_t& info) {
 
 bool has_thread_timers() { return !std::ranges::all_of(buckets, &List<ThreadTimer>::empty); }
 
+void pause_thread_timers(bool pauses) {
+  for (List<ThreadTimer>& bucket : buckets) {
+    bucket.visit([pauses](ThreadTimer& timer) {
+      const itimerspec setting = std::exchange(timer.before_pause, {});
+      if (timer.thread != 0 && (pauses || to_nanoseconds(setting.it_value) != 0))
+        raw::call(SYS_timer_settime, timer.id, 0, &setting, pauses ? &timer.before_pause : nullptr);
+      return true;
+    });
+  }
+}
+
 void forward_timer_signal(siginfo_t info, Loop* from) {
   const ThreadTimer* timer = find(info.si_timerid);
-  if (Thread* thread = timer ? table.find(timer->thread) : nullptr) {
+  if (Thread* thread = timer && info.si_code == SI_TIMER ? table.find(timer->thread) : nullptr) {
     info.si_signo = timer->signal;
     post_signal(*thread, info, false, from);
   }

@@ -8,16 +8,17 @@ static void post_later(void) {
   CHECK_0(sem_post(&for_child));
 }
 
-static void await_post(void) { CHECK_0(sem_wait(&for_thread)); }
+static void answer(void) { CHECK_0(sem_wait(&for_thread) || sem_post(&for_child)); }
 
 static pid_t start_child(void) {
   const pid_t child = vfork();  // NOLINT(clang-analyzer-security.insecureAPI.vfork): it is the subject.
-  if (child == 0) _exit(sem_wait(&for_child) || sem_post(&for_thread));  // NOLINT(clang-analyzer-unix.Vfork)
+  // NOLINTNEXTLINE(clang-analyzer-unix.Vfork)
+  if (child == 0) _exit(sem_wait(&for_child) || sem_post(&for_thread) || sem_wait(&for_child));
   return CHECK_OK(child);
 }
 
 static void test(void) {
-  const pthread_t waiter = spawn_blocked(await_post), poster = spawn(post_later);
+  const pthread_t waiter = spawn_blocked(answer), poster = spawn(post_later);
   CHECK_SUCCEEDS(start_child());
   join(waiter);
   join(poster);
