@@ -2,14 +2,17 @@
 # Queueing. Each scenario runs natively and under the shim, with server.c in the styles that the words give.
 load ../helpers
 
-# scenario NAME [STYLE]...: a style is one or more words. They run side by side.
+# scenario NAME STYLE... [and NAME STYLE...]...: a style is any number of words. All run side by side, since
+# most only wait. A lone NAME has the style with no words.
 scenario() {
-  local style pids=() logs=() index status failed=0
+  local name='' style pids=() logs=() index status failed=0
   (($# > 1)) || set -- "$1" ''
-  for style in "${@:2}"; do
-    logs+=("$BATS_TEST_TMPDIR/${#logs[@]} $1 ${style//\//}")
+  for style; do
+    [[ $style != and ]] || { name='' && continue; }
+    [[ $name ]] || { name=$style && continue; }
+    logs+=("$BATS_TEST_TMPDIR/${#logs[@]} $name ${style//\//}")
     # shellcheck disable=SC2086
-    timeout 100 python3 -B "$BATS_TEST_DIRNAME/scenarios.py" "$1" $style &>"${logs[-1]}" 3>&- &
+    timeout 100 python3 -B "$BATS_TEST_DIRNAME/scenarios.py" "$name" $style &>"${logs[-1]}" 3>&- &
     pids+=($!)
   done
   for index in "${!pids[@]}"; do
@@ -47,12 +50,9 @@ scenario() {
 
 @test "a dry run changes no file and no shared memory" { scenario no_effect logs 'logs epoll'; }
 
-@test "silent clients meet the server's timeout, all at once" {
-  scenario timeouts read_timeout poll_timeout alarm 'read_timeout stdio'
-}
-
-@test "a timeout that is only a tick, a heartbeat or other work does not release a client" {
-  scenario ticks ticks 'ticks deadline' heartbeat busy low_water
+@test "silent clients meet the server's timeout, all at once, but not one that is only a tick or a heartbeat" {
+  scenario timeouts read_timeout poll_timeout alarm 'read_timeout stdio' \
+    and ticks ticks 'ticks deadline' heartbeat busy low_water
 }
 
 @test "a silent client gets what a file or a timer has for it" {
@@ -70,11 +70,17 @@ scenario() {
 }
 
 @test "what follows a slow reader's reply comes after it" { scenario after_reply '' unpatched; }
-@test "a slow reader's reply outlives the server" { scenario reply_outlives crash exit exec 'exec unpatched'; }
-@test "a write times out as natively while nobody is waiting" { scenario write_timeout 'write_timeout forgiving'; }
-@test "a reader may pause for longer than the server's tick" { scenario paused_reader 'ticks nonblocking_client' 'heartbeat forgiving'; }
-@test "a timeout after the reply starts when the reply is out" { scenario acknowledged; }
-@test "a wait for room by edges ends" { scenario paused_at_edge 'edge_room nonblocking_client'; }
+
+@test "a slow reader's reply outlives the server, gets out before its container ends, or ends in a reset" {
+  scenario reply_outlives crash exit exec 'exec unpatched' and container_ends '' and helper_killed '' \
+    and aborted_reply '' unpatched
+}
+
+@test "timeouts, ticks and edges during and after a slow reply are as natively" {
+  scenario write_timeout 'write_timeout forgiving' and acknowledged '' \
+    and paused_reader 'ticks nonblocking_client' 'heartbeat forgiving' and paused_at_edge 'edge_room nonblocking_client'
+}
+
 @test "the helper does not keep the server's locks" { scenario lock_released locks; }
 @test "buffered replies stay within a part of the memory limit" { scenario bound little_memory; }
 
@@ -108,18 +114,16 @@ scenario() {
   scenario stop_during_uploads 'workers graceful' 'workers graceful select nonblocking'
 }
 
-@test "a server does not find itself idle during an upload" { scenario idle_after_upload 'poll idles_out' idle_alarm; }
-
-@test "an upload does not keep pre-forked workers from their timeouts" {
-  scenario idle_beside_upload 'workers poll nonblocking reports'
+@test "a server does not find itself idle during an upload, but a pre-forked worker does" {
+  scenario idle_after_upload 'poll idles_out' idle_alarm and idle_beside_upload 'workers poll nonblocking reports'
 }
 
 @test "a server that does not block goes on reading while its reply drains" { scenario duplex nonblocking_client; }
-@test "a helper obeys SIGTERM once the server has gone" { scenario service_stop 'workers managed'; }
-@test "a SIGTERM that only replaces the workers loses no held client" { scenario group_replaced 'workers replaces'; }
-@test "a reply gets out before its container ends" { scenario container_ends; }
-@test "a reply that dies with the helper ends in a reset" { scenario helper_killed; }
-@test "so does one that the program aborts" { scenario aborted_reply '' unpatched; }
+
+@test "a helper obeys SIGTERM once the server has gone, and not when it only replaces the workers" {
+  scenario service_stop 'workers managed' and group_replaced 'workers replaces'
+}
+
 @test "a server with a process for each client is left alone, and hears nothing" { scenario left_alone forks; }
 @test "--overlap=never turns queueing off" { scenario never; }
 @test "ps and stats show the mode, the held clients and the buffered bytes" { scenario inspection; }

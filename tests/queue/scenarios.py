@@ -1,4 +1,4 @@
-"""Usage: scenarios.py NAME [WORD]...  Runs natively and then under the shim. The words are for server.c.
+"""Usage: scenarios.py NAME [WORD]...  Runs natively and under the shim. The words are for server.c.
 
 Linux serves stalled clients too, in their order. So only the shim must let others get past them.
 """
@@ -619,6 +619,10 @@ if __name__ == "__main__":
     container = ["unshare", "-Urpf", "sh", "-c", '("$@"; true); true', "sh"] * (name == "container_ends")
     if container and os.system("unshare -Urpf true") != 0:
         sys.exit(SKIP)
-    for shim in (False, True):
+
+    def run(shim):
         with Server(shim, [*container, BUILD / "tests/queue/server", *words], overlap=overlap) as running:
             globals()[name](running)
+
+    with ThreadPoolExecutor(2) as both:
+        list(both.map(run, (False, True)))
