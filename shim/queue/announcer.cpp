@@ -24,6 +24,16 @@ bool is_client_sending(const Wait& wait) {
   });
 }
 
+// Until the wait would end or one of these blocked signals is pending. False if that cannot be done. A busy
+// server's next client comes before a signalfd is worth its cost.
+bool watch(const Wait& wait, SignalSet signals, Nanoseconds timeout) {
+  constexpr Nanoseconds kSoon = 10 * kMillisecond;
+  const long count = wait.watch_with(-1, std::min(timeout, kSoon));
+  if (count != 0 || timeout <= kSoon) return count >= 0;
+  const Fd pending(raw::call(SYS_signalfd4, -1, &signals, sizeof signals, O_CLOEXEC));
+  return pending && wait.watch_with(pending.get(), timeout == kNever ? kNever : timeout - kSoon) >= 0;
+}
+
 // An alarm for an idle server is one that the program cancels as soon as it has a client.
 void put_off_alarm() {
   siginfo_t info{};
@@ -68,14 +78,11 @@ bool Announcer::announce(Listener& listener, Wait& wait, NextAccept next) {
 [[gnu::noinline]] Announcer::Awakening Announcer::sleep(const Wait& wait) {
   const kernel::SignalBlock block;
   const SignalSet blocked = wait.mask() ? *wait.mask() : block.before();
-  const SignalSet wanted = ~blocked;
   const Nanoseconds left = wait.remaining();
   const Nanoseconds span = left != 0 ? left : is_client_sending(wait) ? kCheckInterval : 0;
   if (status.mode != Mode::kQueue) return {.has_timed_out = span == 0, .unslept = span};
   const bool had_alarm = kernel::time_to_alarm() != kNever;
-  if (const Fd signals(raw::call(SYS_signalfd4, -1, &wanted, sizeof wanted, O_CLOEXEC));
-      !signals || !wait.watch_with(signals.get(), span))
-    return {.has_timed_out = span == 0, .unslept = span};
+  if (!watch(wait, ~blocked, span)) return {.has_timed_out = span == 0, .unslept = span};
 
   const SignalSet stops = stop_signals::pending(blocked);
   const bool has_rung = had_alarm && kernel::time_to_alarm() == kNever;

@@ -22,7 +22,7 @@
 #include "shim/queue/wait.h"
 #include "shim/status/memory_map.h"
 #include "shim/status/status.h"
-#include "shim/syscalls/table.h"
+#include "shim/syscalls/families.h"
 
 namespace coshim::queue::dry_run {
 namespace {
@@ -289,7 +289,7 @@ Forecast forecast(int listener, int client, const Address& peer) {
 
 long serve(const Call& call) {
   const int fd = call.get<int>(0);
-  if (Wait::is_wait(call.number)) return wait(call);
+  if (waits(call)) return wait(call);
   switch (call.number) {
     case nr::accept:
     case SYS_accept4:

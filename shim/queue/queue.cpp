@@ -20,7 +20,7 @@
 #include "shim/queue/stop_signals.h"
 #include "shim/status/host.h"
 #include "shim/status/status.h"
-#include "shim/syscalls/table.h"
+#include "shim/syscalls/families.h"
 
 namespace coshim::queue {
 namespace {
@@ -145,41 +145,24 @@ void take_client(Listener& listener, int flags, NextAccept next, Arrival& arriva
 // at the latest when the program answers or lets go. Returns a result if the call is not to be made.
 [[gnu::cold]] std::optional<long> deliver_kept_signal(const Call& call) {
   const int fd = call.get<int>(0);
-  switch (call.number) {
-    case SYS_read:
-    case SYS_readv:
-    case SYS_recvfrom:
-    case SYS_recvmsg: {
-      if (io::has_enough_for(call)) return std::nullopt;
-      const bool blocks =
-          worker.client.has(fd) && !(io::flags_of(call) & MSG_DONTWAIT) && kernel::is_blocking(fd);
-      const Interruption effect = stop_signals::deliver();
-      if (blocks && effect >= least_to_fail(kernel::timeout_of(fd, SO_RCVTIMEO))) return -EINTR;
-      return std::nullopt;
-    }
-    case SYS_write:
-    case SYS_writev:
-    case SYS_sendto:
-    case SYS_sendmsg:
-    case SYS_sendfile:
-    case SYS_close:
-      if (worker.client.has(fd) || find_listener(fd)) stop_signals::deliver();
-      return std::nullopt;
-    case SYS_recvmmsg:
-    case SYS_splice:
-    case SYS_connect:
-    case SYS_flock:
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
-      return stop_signals::deliver(), std::nullopt;
-    default:
-      if (!Wait::is_wait(call.number) || worker.announcer.has_client()) return std::nullopt;
-      Wait wait(call);
-      const int client = wait ? worker.client.find_in(wait) : -1;
-      if (client >= 0 && kernel::poll(client, wait.asks(client)) != 0) return std::nullopt;
-      if (stop_signals::deliver() == Interruption::kNone || !wait || wait.timeout() == 0) return std::nullopt;
+  if (reads(call) && !io::has_enough_for(call)) {
+    const bool blocks =
+        worker.client.has(fd) && !(io::flags_of(call) & MSG_DONTWAIT) && kernel::is_blocking(fd);
+    if (stop_signals::deliver() >= least_to_fail(kernel::timeout_of(fd, SO_RCVTIMEO)) && blocks)
+      return -EINTR;
+  } else if (waits(call) && !worker.announcer.has_client()) {
+    Wait wait(call);
+    const int client = wait ? worker.client.find_in(wait) : -1;
+    if (client >= 0 && kernel::poll(client, wait.asks(client)) != 0) return std::nullopt;
+    if (stop_signals::deliver() != Interruption::kNone && wait && wait.timeout() != 0)
       return wait.finish(-EINTR);
+  } else if (writes(call) || is_one_of(call, SYS_sendfile, SYS_close)) {
+    if (worker.client.has(fd) || find_listener(fd)) stop_signals::deliver();
+  } else if (is_one_of(call, SYS_recvmmsg, SYS_splice, SYS_connect, SYS_flock, SYS_nanosleep,
+                       SYS_clock_nanosleep)) {
+    stop_signals::deliver();
   }
+  return std::nullopt;
 }
 
 [[gnu::noinline]] std::optional<long> serve_wait(const Call& call) {
@@ -221,9 +204,8 @@ void before_close(int fd) {
 }
 
 long duplicate(const Call& call) {
-  const bool replaces = call.number == nr::dup2 || call.number == SYS_dup3;
-  if (replaces && call.get<int>(0) == call.get<int>(1)) return call.make();
-  if (replaces && kernel::inode_of(call.get<int>(0)) != 0) before_close(call.get<int>(1));
+  if (replaces(call) && call.get<int>(0) == call.get<int>(1)) return call.make();
+  if (replaces(call) && kernel::inode_of(call.get<int>(0)) != 0) before_close(call.get<int>(1));
   const long copy = call.make();
   if (copy >= 0 && worker.client.has(call.get<int>(0)) && !is_in_child()) worker.client.add_duplicate(copy);
   return copy;
@@ -323,7 +305,7 @@ std::optional<long> serve(const Call& call) {
     case SYS_exit_group:
       return notice(Use::kExit), std::nullopt;
     default:
-      return Wait::is_wait(call.number) && !is_in_child() ? serve_wait(call) : std::nullopt;
+      return waits(call) && !is_in_child() ? serve_wait(call) : std::nullopt;
   }
 }
 

@@ -77,11 +77,6 @@ bool stands_for_signals(int fd) {
 
 }  // namespace
 
-bool Wait::is_wait(long number) {
-  return number == nr::poll || number == SYS_ppoll || number == nr::select || number == SYS_pselect6 ||
-         number == nr::epoll_wait || number == SYS_epoll_pwait || number == SYS_epoll_pwait2;
-}
-
 void Wait::note_epoll_ctl(const Call& call) {
   Registration* known = find_registration(call.get<int>(0), call.get<int>(2));
   if (!known) known = &add_registration(call.get<int>(0), call.get<int>(2));
@@ -168,27 +163,26 @@ bool Wait::asks_beyond(int fd) const {
   return has_other;
 }
 
-bool Wait::watch_with(int other, Nanoseconds timeout) const {
+long Wait::watch_with(int other, Nanoseconds timeout) const {
   // The program asks about a number that was not open.
-  if (is_epoll() ? other == call_.get<int>(0) : asks(other) != 0) return false;
+  if (is_epoll() ? other == call_.get<int>(0) : asks(other) != 0) return -EBADF;
   timespec span = to_timespec(timeout);
   timespec* const limit = timeout == kNever ? nullptr : &span;
   if (family_ == Family::kSelect) {
-    if (other >= FD_SETSIZE) return false;
+    if (other >= FD_SETSIZE) return -EBADF;
     fd_set sets[3] = {};
     for (int i = 0; i < 3; ++i) {
       for (int fd = 0; fd < size_; ++fd) {
         if (is_in(&asked_[i], fd)) FD_SET(fd, &sets[i]);
       }
     }
-    FD_SET(other, &sets[0]);
-    return raw::call(SYS_pselect6, std::max(size_, other + 1), &sets[0], &sets[1], &sets[2], limit,
-                     nullptr) >= 0;
+    if (other >= 0) FD_SET(other, &sets[0]);
+    return raw::call(SYS_pselect6, std::max(size_, other + 1), &sets[0], &sets[1], &sets[2], limit, nullptr);
   }
   pollfd entries[64] = {{other, POLLIN, 0}, {call_.get<int>(0), POLLIN, 0}};
-  if (!is_epoll() && size_ >= std::ssize(entries)) return false;
+  if (!is_epoll() && size_ >= std::ssize(entries)) return -EBADF;
   if (!is_epoll()) std::copy_n(call_.get<pollfd*>(0), size_, entries + 1);
-  return raw::call(SYS_ppoll, entries, 1 + (is_epoll() ? 1 : size_), limit, nullptr, 0) >= 0;
+  return raw::call(SYS_ppoll, entries, 1 + (is_epoll() ? 1 : size_), limit, nullptr, 0);
 }
 
 void Wait::restore_sets() {

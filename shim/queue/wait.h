@@ -13,7 +13,6 @@ namespace coshim::queue {
 
 class Wait {
  public:
-  static bool is_wait(long number);
   // These keep what is known of the program's epoll sets true.
   static void note_epoll_ctl(const Call& call);
   static void note_closed(int fd);
@@ -34,8 +33,8 @@ class Wait {
   // The signal mask that it has in place of the thread's, if any.
   const SignalSet* mask() const { return mask_; }
 
-  // Waits until it would end or `other` has input, and uses up no event. False if that cannot be done.
-  bool watch_with(int other, Nanoseconds timeout) const;
+  // Waits until it would end or `other` has input, and uses up no event. Returns what poll would.
+  long watch_with(int other, Nanoseconds timeout) const;
   // Returns the number of descriptors that are ready, or -errno.
   long make(Nanoseconds timeout);
   bool reports_input(int fd) const;
