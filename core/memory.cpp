@@ -18,6 +18,9 @@ namespace {
 constexpr size_t kSpanBytes = size_t{256} << 10;
 constexpr size_t kStepsPerDoubling = 8;
 
+// Each class in use has a span, which counts towards the program's limits.
+constexpr size_t span_bytes_for(size_t block) { return block <= 4096 ? kSpanBytes / 4 : kSpanBytes; }
+
 struct FreeBlock {
   FreeBlock* next;
 };
@@ -45,12 +48,12 @@ constexpr size_t class_index(size_t bytes) {
 
 constinit SizeClass classes[class_index(kLargestBlock) + 1];
 
-char* map_spans(size_t count, int extra_flags = 0) {
-  char* pages = static_cast<char*>(map_pages((count + 1) * kSpanBytes, extra_flags));
+char* map_spans(size_t count, size_t bytes, int extra_flags = 0) {
+  char* pages = static_cast<char*>(map_pages((count + 1) * bytes, extra_flags));
   if (!pages) return nullptr;
-  const size_t skip = -reinterpret_cast<uintptr_t>(pages) % kSpanBytes;
+  const size_t skip = -reinterpret_cast<uintptr_t>(pages) % bytes;
   if (skip != 0) unmap_pages(pages, skip);
-  unmap_pages(pages + skip + count * kSpanBytes, kSpanBytes - skip);
+  unmap_pages(pages + skip + count * bytes, bytes - skip);
   return pages + skip;
 }
 
@@ -82,8 +85,8 @@ struct Reserve {
 
 constinit Reserve reserve;
 
-Span* map_span() {
-  if (char* pages = map_spans(1)) return new (pages) Span;
+Span* map_span(size_t bytes) {
+  if (char* pages = map_spans(1, bytes)) return new (pages) Span;
   const Guard guard(reserve.lock);
   Span* span = reserve.spans != 0 ? new (reserve.take(1)) Span : nullptr;
   if (span) span->is_from_reserve = true;
@@ -117,7 +120,7 @@ void* allocate(size_t bytes) {
   const Guard guard(size_class.lock);
   Span* span = size_class.open.front();
   if (!span) {
-    span = map_span();
+    span = map_span(span_bytes_for(bytes));
     if (!span) return nullptr;
     size_class.open.push_front(*span);
   }
@@ -129,7 +132,7 @@ void* allocate(size_t bytes) {
     span->cut += bytes;
   }
   ++span->live;
-  if (!span->freed && span->cut + bytes > kSpanBytes) size_class.open.remove(*span);
+  if (!span->freed && span->cut + bytes > span_bytes_for(bytes)) size_class.open.remove(*span);
   return block;
 }
 
@@ -137,14 +140,15 @@ void release(void* block, size_t bytes) {
   if (!block) return;
   if (bytes > kLargestBlock) return unmap_pages(block, bytes);
   SizeClass& size_class = classes[class_index(usable_size(bytes))];
-  Span& span = *reinterpret_cast<Span*>(reinterpret_cast<uintptr_t>(block) & ~(kSpanBytes - 1));
+  const size_t span_bytes = span_bytes_for(usable_size(bytes));
+  Span& span = *reinterpret_cast<Span*>(reinterpret_cast<uintptr_t>(block) & -span_bytes);
   const Guard guard(size_class.lock);
   span.freed = new (block) FreeBlock{span.freed};
   if (!span.link.is_linked()) size_class.open.push_back(span);
   // The last open span stays, or one block coming and going would map and unmap it each time.
   if (--span.live == 0 && !span.is_from_reserve && size_class.open.front() != size_class.open.back()) {
     size_class.open.remove(span);
-    unmap_pages(&span, kSpanBytes);
+    unmap_pages(&span, span_bytes);
   }
 }
 
@@ -157,7 +161,7 @@ bool reserve_blocks(size_t count) {
   // It grows by a share of its size, so that the runs are few.
   const size_t missing = wanted - reserve.spans;
   for (size_t extra = wanted / 4;; extra /= 2) {
-    if (char* start = map_spans(missing + extra, MAP_NORESERVE)) {
+    if (char* start = map_spans(missing + extra, kSpanBytes, MAP_NORESERVE)) {
       reserve.runs[reserve.run_count++] = {start, missing + extra};
       reserve.spans += missing + extra;
       return true;
@@ -168,7 +172,7 @@ bool reserve_blocks(size_t count) {
 
 void trim_reserve(size_t count) {
   const Guard guard(reserve.lock);
-  for (const size_t wanted = Reserve::spans_for(count); reserve.spans > wanted;) {
+  for (const size_t wanted = count == 0 ? 0 : Reserve::spans_for(count); reserve.spans > wanted;) {
     const size_t spans = std::min(reserve.spans - wanted, reserve.runs[reserve.run_count - 1].spans);
     unmap_pages(reserve.take(spans), spans * kSpanBytes);
   }

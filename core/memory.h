@@ -25,7 +25,7 @@ size_t usable_size(size_t bytes);
 // Sets address space aside, untouched, for when no more can be mapped: enough for `count` of the largest
 // blocks and for a few others. False if it cannot be had.
 bool reserve_blocks(size_t count);
-// Gives back what is beyond that.
+// Gives back what is beyond that, or all of it for a count of 0.
 void trim_reserve(size_t count);
 
 // For a forked child, whose copy of the allocator may be locked and half updated.

@@ -34,7 +34,8 @@ add_library(coshim_preload SHARED
   threads/signals/cancellation.cpp threads/signals/delivery.cpp threads/signals/ordering.cpp
   threads/signals/pending.cpp threads/signals/resume.cpp threads/signals/routing.cpp
   threads/signals/terminal.cpp threads/signals/timers.cpp threads/futex/rings.cpp
-  threads/identity/proc_paths.cpp threads/identity/task_list.cpp threads/kernel_state/earlier_state.cpp
+  threads/identity/proc_paths.cpp
+  threads/identity/proc_text.cpp threads/identity/task_list.cpp threads/kernel_state/earlier_state.cpp
   threads/kernel_state/thread_ids.cpp threads/process/stop.cpp threads/signals/owners.cpp
   threads/scheduler/recall.cpp threads/start.cpp threads/thread.cpp)
 set_target_properties(coshim_preload PROPERTIES OUTPUT_NAME coshim

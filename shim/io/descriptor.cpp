@@ -1,6 +1,7 @@
 #include "shim/io/descriptor.h"
 
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -33,6 +34,16 @@ void extend_table_to(unsigned fd) {
 
 uint64_t inode_in(const struct stat64& status) { return status.st_ino ^ (status.st_dev << 40); }
 
+bool is_terminal(int fd, mode_t mode) {
+  termios modes{};
+  return S_ISCHR(mode) && raw::call(SYS_ioctl, fd, TCGETS, &modes) == 0;
+}
+
+bool is_performance_counter(int fd) {
+  uint64_t id = 0;
+  return raw::call(SYS_ioctl, fd, PERF_EVENT_IOC_ID, &id) == 0;
+}
+
 Kind kind_of(int fd, mode_t mode) {
   if (S_ISSOCK(mode)) {
     const Kind kind = socket_kind(socket_option<int>(fd, SO_DOMAIN), socket_option<int>(fd, SO_TYPE),
@@ -40,7 +51,7 @@ Kind kind_of(int fd, mode_t mode) {
     return kind == Kind::kTcp && connects_by_writing(fd) ? Kind::kOther : kind;
   }
   if (S_ISFIFO(mode)) return Kind::kPipe;
-  return (mode & S_IFMT) == 0 ? Kind::kEventFile : Kind::kOther;
+  return (mode & S_IFMT) == 0 && !is_performance_counter(fd) ? Kind::kEventFile : Kind::kOther;
 }
 
 // Any other file gives EINVAL.
@@ -165,6 +176,13 @@ long DescriptorTable::retry_without_nesting(const Call& call, Poller& poller) {
   return result;
 }
 
+void DescriptorTable::forbid_nesting() { state.may_nest = false; }
+
+bool may_report_once(int fd) {
+  const mode_t mode = status_of(fd).st_mode;
+  return !S_ISSOCK(mode) && kind_of(fd, mode) == Kind::kOther && !is_terminal(fd, mode);
+}
+
 unsigned DescriptorTable::end() { return state.end; }
 
 Lock& DescriptorTable::accept_lock(const Descriptor& listener) {
@@ -240,8 +258,7 @@ bool DescriptorTable::learn_from_status(int fd, uintptr_t stamp, const struct st
   Descriptor* descriptor = make(fd, kind_of(fd, status.st_mode));
   if (!descriptor) return false;
   descriptor->inode_ = inode_in(status);
-  termios modes{};
-  descriptor->is_terminal = S_ISCHR(status.st_mode) && raw::call(SYS_ioctl, fd, TCGETS, &modes) == 0;
+  descriptor->is_terminal = is_terminal(fd, status.st_mode);
   if (!slot->compare_exchange_strong(stamp, reinterpret_cast<uintptr_t>(descriptor))) {
     const DescriptorRef unwanted(descriptor);
   }

@@ -43,6 +43,9 @@ enum class Kind : uint8_t {
 inline bool is_socket(Kind kind) { return kind >= Kind::kDatagram; }
 inline bool is_stream(Kind kind) { return kind >= Kind::kUnixStream; }
 Kind socket_kind(int domain, int type, int protocol);
+// Whether the file may report an event to one poll only, as some under /proc and /sys do. Polling an epoll
+// set polls its members, so a set that holds one must stay out of the poller's.
+bool may_report_once(int fd);
 
 enum class Direction : uint8_t { kIn, kOut };
 
@@ -119,8 +122,8 @@ class Descriptor {
     return use([&](int fd) { return poller.watch(channel, fd, events); });
   }
 
-  // Linux returns a partial count and keeps the error for the next call. Our retry takes the error
-  // from the socket, so it waits here instead.
+  // Linux returns a partial count and keeps the error for the next call. If it comes just as we retry, we
+  // take it from the socket, so it waits here instead.
   void keep_error(long error) { kept_error_ = static_cast<int16_t>(error); }
   long take_error() { return kept_error_.load(std::memory_order_relaxed) ? kept_error_.exchange(0) : 0; }
 
@@ -248,6 +251,8 @@ class DescriptorTable {
   // The kernel limits how deep, and by how many paths, epoll sets nest, and the poller's set counts. This
   // takes the program's sets out of it and makes a failed epoll_ctl again. If that helps, they stay out.
   static long retry_without_nesting(const Call& call, Poller& poller);
+  // Before any set has been waited for.
+  static void forbid_nesting();
   // No number from here up is known.
   static unsigned end();
   static Lock& accept_lock(const Descriptor& listener);

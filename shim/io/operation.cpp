@@ -75,7 +75,8 @@ long Operation::wait_until_ready(WaitReason reason) {
 
 void Operation::note_late_error(long error) {
   if (error == -EPIPE) self_.note_broken_pipe();
-  if (error == -ECONNRESET || error == -ETIMEDOUT || error == -EHOSTUNREACH) descriptor->keep_error(error);
+  if (kind() == Kind::kTcp && (error == -ECONNRESET || error == -ETIMEDOUT || error == -EHOSTUNREACH))
+    descriptor->keep_error(error);
 }
 
 long Operation::in_kernel(const Call& call, Blocks blocks, int index) {

@@ -14,6 +14,7 @@
 #include "shim/io/catch_up.h"
 #include "shim/io/dispatch.h"
 #include "shim/io/presumption.h"
+#include "shim/io/readiness.h"
 
 namespace coshim::io {
 namespace {
@@ -90,12 +91,21 @@ bool is_at_urgent_mark(Operation& operation) {
   return at_mark != 0;
 }
 
+// Whether another attempt would take a broken connection's error, which Linux leaves for the next call.
+bool has_only_error(int socket, bool is_reading) {
+  int queued = 0;
+  if (events_of(socket, 0) != (POLLERR | POLLHUP)) return false;
+  if (is_reading) raw::call(SYS_ioctl, socket, FIONREAD, &queued);
+  return queued == 0;
+}
+
 // Carries on with a blocking write, or a MSG_WAITALL read, that has moved only `done` bytes.
 [[gnu::noinline, gnu::cold]] long finish(Operation& operation, const Buffers& buffers, Direction direction,
                                          size_t done, int flags) {
   const bool in = direction == Direction::kIn;
   const Kind kind = operation.kind();
-  if (operation.descriptor->is_nonblocking()) return done;
+  // A socket's flag counts as it was when the call began.
+  if (!operation.has_waited() && operation.descriptor->is_nonblocking()) return done;
   if (!in) flags |= MSG_NOSIGNAL;
   size_t timed_from = 0;
   for (const size_t size = buffers.size(); done < size;) {
@@ -104,8 +114,10 @@ bool is_at_urgent_mark(Operation& operation) {
     if (!in && kind == Kind::kUnixStream && std::exchange(timed_from, done) != done)
       operation.renew_timeout();
     operation.begin_attempt();
+    if (kind == Kind::kTcp && operation.use([in](int fd) { return has_only_error(fd, in); })) break;
     long moved = operation.use([&](int fd) { return buffers.move(fd, kind, direction, done, flags); });
     if (moved == -EAGAIN) {
+      if (kind == Kind::kPipe && operation.descriptor->is_nonblocking()) break;
       const long outcome = operation.wait(in ? WaitReason::kRead : WaitReason::kWrite);
       if (outcome == 0) continue;
       if (outcome != -kCannotWait) break;

@@ -28,12 +28,22 @@ struct OpenFile {
 
 constinit std::optional<OpenFile> standard_error;
 
-OpenFile identify_standard_error() {
+// By the call that the loader has used, which a seccomp filter is sure to allow.
+struct stat status_of(int fd) {
   struct stat file {};
-  // By the call that the loader has used, which a seccomp filter is sure to allow.
-  strverscmp(gnu_get_libc_version(), "2.39") >= 0
-      ? raw::call(SYS_fstat, STDERR_FILENO, &file)
-      : raw::call(SYS_newfstatat, STDERR_FILENO, "", &file, AT_EMPTY_PATH);
+  strverscmp(gnu_get_libc_version(), "2.39") >= 0 ? raw::call(SYS_fstat, fd, &file)
+                                                  : raw::call(SYS_newfstatat, fd, "", &file, AT_EMPTY_PATH);
+  return file;
+}
+
+// All zero if it is no place for messages.
+OpenFile identify_standard_error() {
+  const struct stat file = status_of(STDERR_FILENO);
+  // Under inetd and its like, it is the client's connection.
+  if (S_ISSOCK(file.st_mode)) {
+    const struct stat input = status_of(STDIN_FILENO);
+    if (input.st_dev == file.st_dev && input.st_ino == file.st_ino) return {};
+  }
   struct statx more {};
   if (S_ISREG(file.st_mode) && !is_under_filter())
     raw::call(SYS_statx, STDERR_FILENO, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BTIME, &more);

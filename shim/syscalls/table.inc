@@ -28,7 +28,7 @@ HANDLED(get_robust_list,   "t",   kNo,   kGets,            to_kernel,           
 
 // Moving data
 HANDLED(read,              "f",   kPark, kShortcut | kHot | kCatchesUp, sys_read,            serve_reading)
-HANDLED(write,             "f",   kPark, kShortcut | kHot | kCatchesUp, sys_write,           serve_write)
+HANDLED(write,             "f",   kPark, kShortcut | kHot | kCatchesUp, sys_write,           serve_io)
 HANDLED(recvfrom,          "f",   kPark, kShortcut | kHot | kCatchesUp, sys_recvfrom,        serve_io)
 HANDLED(sendto,            "f",   kPark, kShortcut | kHot | kCatchesUp, sys_sendto,          serve_io)
 HANDLED(sendmsg,           "f",   kPark, kShortcut | kHot | kCatchesUp, sys_sendmsg,         serve_io)
@@ -58,7 +58,7 @@ HANDLED(io_pgetevents,     "",    kLong, kSets,            to_kernel,           
 HANDLED(io_uring_setup,    "",    kDisk, kSets,            to_kernel,           sys_io_uring_setup)
 HANDLED(io_uring_enter,    "f",   kLong, kSets,            to_kernel,           sys_io_uring_enter)
 HANDLED(io_uring_register, "f",   kLong, kSets,            to_kernel,           sys_io_uring_register)
-HANDLED(epoll_ctl,         "f-f", kNo,   kQuick | kOwn,    sys_epoll_ctl,       serve_io)
+HANDLED(epoll_ctl,         "f-f", kNo,   kQuick | kOwn,    sys_epoll_ctl,       serve_epoll_ctl)
 CALL(io_setup, "", kDisk, 0)        CALL(io_destroy, "", kDisk, 0)      CALL(io_getevents, "", kLong, 0)
 CALL(io_submit, "", kLong, 0)       CALL(io_cancel, "", kNo, 0)         CALL(restart_syscall, "", kLong, kGets)
 
@@ -70,7 +70,7 @@ HANDLED(socket,            "",    kNo,   kQuick,           sys_socket,          
 HANDLED(socketpair,        "",    kNo,   0,                sys_socket,          serve_io)
 HANDLED(setsockopt,        "f",   kNo,   kQuick,           sys_setsockopt,      serve_io)
 HANDLED(getsockopt,        "f",   kNo,   kQuick,           sys_getsockopt,      serve_io)
-HANDLED(close,             "f",   kLong, kQuick | kCatchesUp, sys_close,           serve_close)
+HANDLED(close,             "f",   kLong, kQuick | kCatchesUp, sys_close,           serve_io)
 HANDLED(close_range,       "ff",  kLong, kSets,            sys_close_range,     serve_close_range)
 HANDLED(dup,               "f",   kNo,   0,                sys_dup,             serve_io)
 HANDLED(dup2,              "ff",  kLong, 0,                sys_dup2,            serve_io)

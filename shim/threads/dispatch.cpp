@@ -21,14 +21,35 @@
 namespace coshim::threads {
 namespace {
 
-// `is_own` is for a call that concerns the caller's kernel thread. EEXIST means that the ring is another
-// kernel thread's, which is the first one's if the main thread made it before the runtime started.
+constexpr char kUsesRing[] = "uses an io_uring";
+
+// `is_own` is for a call that ties the ring to the caller's kernel thread. Submitting does: a completion
+// interrupts whatever that kernel thread is doing, and its end cancels the requests.
 long use_ring(Thread& self, const Call& call, Handler* handler, bool is_own) {
-  constexpr const char* kWhat = "uses an io_uring that is tied to it";
-  if (is_own && !keeps_kernel_thread(self)) dedicate_alone(self, self.id, kWhat);
+  if (is_own && !keeps_kernel_thread(self) && dedicate_alone(self, self.id, kUsesRing) < 0)
+    pool::retire_nobody();
   const long result = handler(self, call);
+  // The ring is another kernel thread's: the first one's, if the main thread made it before the runtime
+  // began.
   const bool may_be_mains = result == -EEXIST && self.id == table.process_id() && !self.worker().is_dedicated;
-  return may_be_mains && dedicate_alone(self, self.id, kWhat) > 0 ? handler(self, call) : result;
+  return may_be_mains && dedicate_alone(self, self.id, kUsesRing) > 0 ? handler(self, call) : result;
+}
+
+// A database's many threads each submit now and then, and do not wait. That is worth no kernel thread.
+bool may_submit_on_monitor(Thread& self, const Call& enter_call) {
+  constexpr uint32_t kMostSubmissions = 1024;
+  return !self.worker().is_dedicated && enter_call.get<unsigned>(3) == 0 &&
+         is_ordinary_ring(enter_call.get<int>(0)) && self.ring_submissions++ < kMostSubmissions;
+}
+
+// Closing a ring interrupts the kernel thread that made it, which does the monitor no harm.
+long make_ring(Thread& self, const Call& call, unsigned flags) {
+  constexpr unsigned kHasOnlyRegisteredIndex = 1 << 15;
+  if (flags & IORING_SETUP_SINGLE_ISSUER)
+    return call_on_own_kernel_thread(self, call, "has an io_uring that only it may use");
+  if (flags & kHasOnlyRegisteredIndex) return use_ring(self, call, serve_io, true);
+  return self.worker().is_dedicated ? self.kernel_call(call)
+                                    : run_on_monitor(self, [&] { return call.make(); });
 }
 
 }  // namespace
@@ -58,15 +79,16 @@ long serve_then_route_signals(Thread& self, const Call& call) {
   return then_route_signals(self, serve_io(self, call));
 }
 
-long serve_close(Thread& self, const Call& call) {
-  if (process.open_name_files.load(std::memory_order_relaxed) != 0) close_name_file(call.get<int>(0));
-  return serve_io(self, call);
-}
-
-long serve_write(Thread& self, const Call& call) {
-  long result = 0;
-  const bool names_thread = !only_passes_on<serve_write>() && write_name_file(call, result);
-  return names_thread ? result : serve_io(self, call);
+long serve_epoll_ctl(Thread& self, const Call& call) {
+  const int member = call.get<int>(2);
+  if (call.get<int>(1) != EPOLL_CTL_ADD || may_be_filtered(self) || self.worker().has_own_descriptors)
+    return serve_io(self, call);
+  const auto is_ordinary = [](const io::DescriptorRef& known) {
+    return known && known->kind != io::Kind::kOther;
+  };
+  if (is_ordinary(io::DescriptorTable::find(member)) || !io::may_report_once(member))
+    return serve_io(self, call);
+  return io::DescriptorTable::retry_without_nesting(call, self.environment().poller());
 }
 
 long serve_wait(Thread& self, const Call& call) {
@@ -133,20 +155,20 @@ long sys_io_uring_setup(Thread& self, const Call& call) {
   if (!copy_in(parameters, call.get<void*>(1))) return self.kernel_call(call);
   io::Descriptor::invalidate_all();
   if (parameters.flags & IORING_SETUP_SQPOLL) io::Descriptor::invalidate_always();
-  const long result = parameters.flags & IORING_SETUP_SINGLE_ISSUER
-                          ? call_on_own_kernel_thread(self, call, "has an io_uring that only it may use")
-                          : self.kernel_call(call);
+  const long result = make_ring(self, call, parameters.flags);
   if (result >= 0 && copy_in(parameters, call.get<void*>(1))) note_ring(result, parameters, self.loop);
   return result;
 }
 
 long sys_io_uring_enter(Thread& self, const Call& call) {
-  pool::retire_nobody();
-  if (call.get<unsigned>(1) != 0) {
+  const bool submits = call.get<unsigned>(1) != 0;
+  if (submits) {
     io::Descriptor::invalidate_all();
     look_for_futex_requests(call, self.loop);
   }
-  return use_ring(self, call, serve_with_mask, call.get<unsigned>(3) & IORING_ENTER_REGISTERED_RING);
+  if (submits && may_submit_on_monitor(self, call)) return run_on_monitor(self, [&] { return call.make(); });
+  return use_ring(self, call, serve_with_mask,
+                  submits || (call.get<unsigned>(3) & IORING_ENTER_REGISTERED_RING));
 }
 
 long sys_io_uring_register(Thread& self, const Call& call) {
@@ -205,6 +227,18 @@ namespace {
   return run_handler(self, call);
 }
 
+// All address space counts towards RLIMIT_MEMLOCK. So if need be the allocator's reserve is left out, by
+// making it anew between the two halves of the call.
+[[gnu::noinline]] long lock_all_memory(Thread& self, const Call& call) {
+  const int flags = call.get<int>(0);
+  long result = self.kernel_call(call);
+  if (result != -ENOMEM) return result;
+  trim_reserve(0);
+  result = call.with(0, flags & ~MCL_FUTURE).make();
+  reserve_blocks(table.size());
+  return result == 0 && (flags & MCL_FUTURE) ? call.with(0, flags & ~MCL_CURRENT).make() : result;
+}
+
 }  // namespace
 
 long serve(Thread& self, const Call& call) {
@@ -216,7 +250,7 @@ long serve(Thread& self, const Call& call) {
     case SYS_mlockall:
       trim_stacks(kNever);
       note_altered(nullptr, SIZE_MAX);
-      return serve_growth(self, call);
+      return lock_all_memory(self, call);
     case SYS_mmap:
       if (call.get<int>(3) & MAP_FIXED) note_altered(call.get<char*>(0), call.get<size_t>(1));
       return serve_growth(self, call);

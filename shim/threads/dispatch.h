@@ -3,13 +3,12 @@
 #pragma once
 
 #include "shim/io/dispatch.h"
+#include "shim/threads/identity/identity.h"
 #include "shim/threads/scheduler/table.h"
 #include "shim/threads/scheduler/worker.h"
 #include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
-
-using Handler = long(Thread& self, const Call& call);
 
 #define HANDLED(name, arguments, blocking, traits, io_handler, handler) Handler handler;
 #include "shim/syscalls/table.inc"
@@ -30,10 +29,6 @@ bool only_passes_on() {
 template <>
 inline bool only_passes_on<serve_reading>() {
   return signalfd_signals.load(std::memory_order_relaxed) == 0;
-}
-template <>
-inline bool only_passes_on<serve_write>() {
-  return process.open_name_files.load(std::memory_order_relaxed) == 0;
 }
 
 // For a hot call, the handler in io/, if that is all that `serve` would run. Otherwise null.
@@ -65,6 +60,9 @@ inline bool only_passes_on<serve_write>() {
   if (call.number == SYS_futex) {
     if (!(call.get<int>(1) & FUTEX_PRIVATE_FLAG)) io::end_burst(self);
     result = sys_futex(self, call);
+  } else if (process.open_thread_files.load(std::memory_order_relaxed) != 0 && may_concern_thread_file(call))
+      [[unlikely]] {
+    result = serve_thread_file(self, call, serve);
   } else if (io::Handler* handler = direct_handler(self, call.number)) {
     self.turn.count_call();
     result = handler(self, call);

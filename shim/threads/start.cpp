@@ -138,6 +138,7 @@ void start(GateServer* gate, Action::Handler trap) {
       set_kernel_mask(mask);
     }
     if (earlier.signals_itself) process.signals_itself = true;
+    if (earlier.has_set_that_must_not_nest) io::DescriptorTable::forbid_nesting();
   }
   errno = saved_errno;
 }

@@ -37,11 +37,15 @@ class ThreadState {
 
   void load(void* thread_pointer) const {
     x86_64::set_thread_pointer(thread_pointer);
-    if (has_protection_keys && x86_64::key_rights() != key_rights_) x86_64::set_key_rights(key_rights_);
+    load_key_rights();
     if (!is_unusual()) [[likely]]
       return;
     x86_64::set_gs_base(gs_base_);
     if (alignment_check_ != 0) x86_64::set_flags(x86_64::flags() | kAlignmentCheck);
+  }
+
+  void load_key_rights() const {
+    if (has_protection_keys && x86_64::key_rights() != key_rights_) x86_64::set_key_rights(key_rights_);
   }
 
   // For a new worker, which has inherited the main thread's.

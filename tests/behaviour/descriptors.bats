@@ -14,6 +14,7 @@ load oracle
 @test "descriptors/high_numbers" { like_linux; }
 @test "descriptors/lowest_number" { like_linux; }
 @test "descriptors/made_before_runtime" { like_linux; }
+@test "descriptors/nonblocking_during_wait" { like_linux; }
 @test "descriptors/nonblocking_through_duplicates" { like_linux; }
 @test "descriptors/number_reused" { like_linux; }
 @test "descriptors/numbers_never_opened" { like_linux; }

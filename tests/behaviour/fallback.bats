@@ -68,6 +68,12 @@ forbidding() { FORBIDDEN=$(cc -E -P -include sys/syscall.h - <<<"SYS_$1" | tail 
   grep -q '^coshim: a thread has its own' "$RESULT/log"
 }
 
+@test "fallback/client_on_descriptor_2" { like_linux dedicated_threads -ge 1; }
+
+@test "fallback/little_memory" {
+  for kind in data space locked; do LIMIT=$kind goes_native 'less than 64 MiB'; done
+}
+
 @test "fallback/address_sanitizer" {
   # The sanitizer insists on being the first library.
   PRELOAD_BEFORE=$(ldd "$PROGRAM" | awk '/libasan/ { print $3 }') ASAN_OPTIONS=detect_leaks=0 \

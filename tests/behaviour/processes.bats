@@ -3,6 +3,7 @@
 load ../helpers
 load oracle
 
+@test "processes/children_of_main_thread" { like_linux; }
 @test "processes/children_of_one_thread" { like_linux kernel_threads_peak -le 16; }
 @test "processes/credentials_of_one_thread" { like_linux_with_dedication 2; }
 @test "processes/daemonise" { like_linux; }
@@ -33,6 +34,7 @@ load oracle
 }
 
 @test "processes/trace_child" { like_linux; }
+@test "processes/tracer_changes_state" { like_linux_with_dedication; }
 @test "processes/unshare" { like_linux_with_dedication; }
 @test "processes/vfork" { like_linux; }
 @test "processes/seccomp_strict" { like_linux_with_dedication; }

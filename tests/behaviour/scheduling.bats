@@ -74,6 +74,8 @@ load oracle
   run_natively
   EXPECT_COROUTINES=yes run_shimmed 2
   expect_explanation 'main thread .* own affinity'
+  MAIN_FORKS=yes run_shimmed 2
+  expect_explanation 'own affinity'
 }
 
 @test "scheduling/cpus_added" {

@@ -21,6 +21,7 @@ load oracle
 @test "sockets/peek" { like_linux; }
 @test "sockets/receive_timeout" { like_linux; }
 @test "sockets/reset" { like_linux; }
+@test "sockets/reset_stays_in_socket" { like_linux; }
 @test "sockets/resolver" { like_linux; }
 @test "sockets/send_timeout" { like_linux; }
 @test "sockets/sendfile_and_splice" { like_linux; }

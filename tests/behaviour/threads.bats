@@ -46,6 +46,7 @@ load oracle
 @test "threads/misaligned_stack" { like_linux; }
 @test "threads/mutexes" { like_linux; }
 @test "threads/names" { like_linux; }
+@test "threads/names_under_limits" { like_linux_with_dedication; }
 @test "threads/nice_and_class" { like_linux_with_dedication; }
 
 @test "threads/no_needless_dedication" {
@@ -60,12 +61,16 @@ load oracle
 @test "threads/posix_aio" { like_linux; }
 @test "threads/priority_inheritance" { like_linux; }
 @test "threads/proc_entries" { like_linux; }
+@test "threads/proc_files_kept_open" { like_linux; }
 @test "threads/proc_stat" { like_linux; }
 @test "threads/protection_keys" { like_linux; }
 @test "threads/raw_inheritance" { like_linux_with_dedication; }
+@test "threads/ring_disturbs_nobody" { like_linux_with_dedication; }
 @test "threads/ring_of_one_thread" { like_linux_with_dedication; }
+@test "threads/ring_outlives_child" { like_linux_with_dedication; }
 @test "threads/robust_mutex" { like_linux; }
 @test "threads/robust_owner_killed" { PROCESSES=4 like_linux_with_dedication; }
+@test "threads/robust_wait_cancelled" { like_linux_with_dedication; }
 @test "threads/rseq_size" { like_linux; }
 @test "threads/segment_bases" { like_linux dedicated_threads -le 0; }
 @test "threads/shared_with_plain_process" { PROCESSES=3 like_linux_with_dedication; }

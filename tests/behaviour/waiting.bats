@@ -6,6 +6,8 @@ load oracle
 @test "waiting/epoll_of_program" { like_linux; }
 
 @test "waiting/event_reported_once" { like_linux; }
+@test "waiting/event_reported_once_to_epoll" { like_linux; }
+@test "waiting/counter_reported_once" { like_linux_with_dedication; }
 @test "waiting/every_wait_parks" {
   like_linux kernel_threads_peak -le 16 parks -ge 512
 }

@@ -49,6 +49,8 @@ void release_robust_futexes(Thread& thread, Worker& worker);
 void note_ring(int fd, const io_uring_params& parameters, Loop* from);
 void note_ring_mapping(const Call& mmap_call, long address);
 void look_for_futex_requests(const Call& enter_call, Loop* from);
+// Whether it is known to work alike whichever kernel thread submits.
+bool is_ordinary_ring(int fd);
 
 // mappings.cpp
 

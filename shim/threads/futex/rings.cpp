@@ -71,6 +71,14 @@ void note_ring_mapping(const Call& mmap_call, long address) {
   if (ring && part == IORING_OFF_SQES) ring->requests = reinterpret_cast<char*>(address);
 }
 
+bool is_ordinary_ring(int fd) {
+  constexpr uint32_t kOfLayout = IORING_SETUP_CQSIZE | IORING_SETUP_CLAMP | IORING_SETUP_SUBMIT_ALL |
+                                 IORING_SETUP_SQE128 | IORING_SETUP_CQE32 | kHasNoIndexArray;
+  const Guard guard(lock);
+  const Ring* ring = find(fd);
+  return ring && !(ring->flags & ~kOfLayout);
+}
+
 void look_for_futex_requests(const Call& enter_call, Loop* from) {
   Ring ring{};
   if (!(enter_call.get<unsigned>(3) & IORING_ENTER_REGISTERED_RING)) {

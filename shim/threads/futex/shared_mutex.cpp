@@ -7,6 +7,12 @@
 #include "shim/threads/futex/futex.h"
 #include "shim/threads/kernel_state/kernel_state.h"
 
+// Cancellation and longjmp run no destructors of ours, but they do run these. glibc exports and no longer
+// declares them.
+extern "C" void _pthread_cleanup_push(_pthread_cleanup_buffer* buffer, void (*routine)(void*),
+                                      void* argument);
+extern "C" void _pthread_cleanup_pop(_pthread_cleanup_buffer* buffer, int execute);
+
 namespace coshim::threads {
 namespace {
 
@@ -31,9 +37,11 @@ void learn_mutex_kinds() {
 
 long sys_id_for_mutex(Thread& self, const Call& call) {
   if (!is_shared_memory(call.get<void*>(0))) return self.id;
+  if (self.robust_list && self.robust_list_in_kernel == self.robust_list) return self.worker().id();
   const long id = dedicate_alone(self, self.id, kLocksSharedMutex);
   if (id < 0) return self.id;
   raw::call(SYS_set_robust_list, self.robust_list, sizeof(robust_list_head));
+  self.robust_list_in_kernel = self.robust_list;
   return id;
 }
 
@@ -43,8 +51,14 @@ KernelIdScope::KernelIdScope(pthread_mutex_t* mutex, bool is_held) {
   const auto id = static_cast<pid_t>(syscall(kSysIdForMutex, mutex));
   errno = saved_errno;
   if (id < 0 || (is_held && (mutex->__data.__lock & FUTEX_TID_MASK) != id)) return;
-  word_ = &id_in_libc();
-  usual_id_ = word_->exchange(id);
+  usual_id_ = id_in_libc();
+  _pthread_cleanup_push(
+      &cleanup_, [](void* usual) { id_in_libc() = *static_cast<pid_t*>(usual); }, &usual_id_);
+  id_in_libc() = id;
+}
+
+KernelIdScope::~KernelIdScope() {
+  if (usual_id_ != 0) _pthread_cleanup_pop(&cleanup_, 1);
 }
 
 }  // namespace coshim::threads

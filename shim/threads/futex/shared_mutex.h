@@ -32,13 +32,11 @@ class KernelIdScope {
  public:
   KernelIdScope(pthread_mutex_t* mutex, bool is_held);
   KernelIdScope(const KernelIdScope&) = delete;
-  ~KernelIdScope() {
-    if (word_) *word_ = usual_id_;
-  }
+  ~KernelIdScope();
 
  private:
-  std::atomic<pid_t>* word_ = nullptr;
-  pid_t usual_id_ = 0;
+  pid_t usual_id_ = 0;  // 0 if it still goes by that
+  _pthread_cleanup_buffer cleanup_;
 };
 
 }  // namespace coshim::threads

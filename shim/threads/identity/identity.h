@@ -1,7 +1,6 @@
 // A thread's id, name and CPU time, by system calls and in /proc.
 #pragma once
 
-#include <optional>
 #include <string_view>
 
 #include "shim/threads/scheduler/thread.h"
@@ -27,16 +26,16 @@ bool rename_thread(pid_t id, const char* name);
 
 // proc_files.cpp
 
-// Opens a file that stands in for one in this thread's folder of /proc. Nothing, if a kernel thread's will
-// do.
-std::optional<long> open_thread_file(Thread& self, pid_t id, std::string_view name, int flags);
-// Remembers that the descriptor is this thread's folder, and gives the thread back, or 0.
-void note_thread_folder(int fd, pid_t id);
-pid_t thread_of_folder(int fd);
+// Remembers that a kernel thread's file of this name, or its folder if there is no name, has been opened in
+// place of this thread's. `is_own` if that kernel thread is this thread's alone. False when memory has run
+// out.
+bool note_thread_file(const Thread& self, int fd, int flags, pid_t id, std::string_view name, bool is_own);
+// The thread whose folder this is, or 0.
+pid_t thread_of_folder(const Thread& self, int fd);
 
-// True, with the result, if the call is a write to a `comm` file.
-bool write_name_file(const Call& call, long& result);
-void close_name_file(int fd);
+// While any such file is open, each call that may concern one goes here. What does not is passed to `serve`.
+bool may_concern_thread_file(const Call& call);
+long serve_thread_file(Thread& self, const Call& call, Handler* serve);
 
 // proc_paths.cpp
 

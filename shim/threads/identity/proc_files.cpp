@@ -1,212 +1,287 @@
-// The files in a thread's folder of /proc that say who it is and what it is doing. Each is a memory file,
-// filled in as it is opened.
+// The open files in threads' folders of /proc. The descriptor is that of a kernel thread's file of the same
+// name, and its reads and writes are answered here. So they take no other descriptor, and hardly a call that
+// the program does not make itself, which a seccomp filter might forbid.
 #include <fcntl.h>
-#include <sys/mman.h>
+#include <linux/close_range.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
-#include <cstring>
-#include <string_view>
+#include <algorithm>
+#include <climits>
+#include <optional>
 
-#include "core/memory.h"
-#include "shim/status/status.h"
-#include "shim/status/text_file.h"
+#include "shim/syscalls/families.h"
 #include "shim/threads/identity/identity.h"
+#include "shim/threads/identity/proc_text.h"
 #include "shim/threads/kernel_state/kernel_state.h"
-#include "shim/threads/scheduler/pool.h"
 #include "shim/threads/scheduler/table.h"
 
 namespace coshim::threads {
 namespace {
 
-// A `comm` file, writes to which are taken here, or a folder that is really a kernel thread's.
-struct NameFile {
-  Link<NameFile> link;
+struct Identity {
+  pid_t thread = 0;
+  ThreadFile kind = ThreadFile::kFolder;
+  int access = O_RDONLY;
+  bool is_own = false;  // the kernel thread is this thread's alone
+  ino_t inode = 0;      // in case the number has been given to another file unseen. 0 if unknown
+};
+
+struct OpenFile {
+  Identity identity;
+  unsigned numbers = 0;
+  long position = 0;
+  bool is_rewound = true;  // the kernel's position is 0
+  bool has_text = false;
+  Text text{};  // as of the last read from the start
+};
+
+struct Number {
+  Link<Number> link;
   int fd;
-  ino_t inode;  // in case the number has been given to another file
-  pid_t thread;
-  bool is_folder;
+  OpenFile* file;
 };
 
 COSHIM_PER_PROCESS Lock lock;
-COSHIM_PER_PROCESS List<NameFile> name_files;
+COSHIM_PER_PROCESS List<Number> buckets[256];
 
-NameFile* find_name_file(int fd) {
-  NameFile* file = name_files.front();
-  while (file && file->fd != fd) file = file->link.next;
-  return file;
+List<Number>& bucket_of(int fd) { return buckets[static_cast<unsigned>(fd) % std::size(buckets)]; }
+
+// These three need the lock.
+
+Number* find(int fd) {
+  Number* number = bucket_of(fd).front();
+  while (number && number->fd != fd) number = number->link.next;
+  return number;
 }
 
-ino_t inode_of(int fd) {
-  struct stat file {};
-  raw::call(SYS_fstat, fd, &file);
-  return file.st_ino;
+void forget(Number* number) {
+  if (!number) return;
+  bucket_of(number->fd).remove(*number);
+  if (--number->file->numbers == 0) destroy(number->file);
+  destroy(number);
+  --process.open_thread_files;
 }
 
-void remember(int fd, pid_t id, bool is_folder) {
-  close_name_file(fd);
-  if (auto* file = create<NameFile>(NameFile{{}, fd, inode_of(fd), id, is_folder})) {
-    const Guard guard(lock);
-    name_files.push_back(*file);
-    ++process.open_name_files;
-  }
-}
-
-pid_t thread_of(int fd, bool is_folder) {
-  const Guard guard(lock);
-  const NameFile* file = find_name_file(fd);
-  return file && file->is_folder == is_folder && file->inode == inode_of(fd) ? file->thread : 0;
-}
-
-struct Facts {
-  char name[sizeof Thread::name];
-  Nanoseconds cpu_time;
-  bool is_waiting;
-  SignalSet pending;
-  SignalSet mask;
-  size_t threads;
-  pid_t kernel_id;  // if it has a kernel thread, even on loan
-};
-
-bool look_up(pid_t id, Facts& facts) {
-  const Guard guard(table.lock);
-  Thread* thread = table.find(id);
-  if (!thread) return false;
-  std::memcpy(facts.name, thread->name, sizeof facts.name);
-  facts.cpu_time = cpu_time_of(*thread);
-  const auto* worker = static_cast<Worker*>(thread->loop);
-  facts.is_waiting =
-      thread->is_waiting() || (worker && worker->current() == thread && worker->may_be_asleep());
-  facts.pending = thread->signals.pending & ~thread->signals.routed;
-  facts.mask = thread->signals.mask;
-  facts.threads = table.size();
-  facts.kernel_id = thread->dedicated_worker() ? thread->dedicated_worker()->id() : 0;
+bool remember(int fd, OpenFile& file) {
+  auto* number = create<Number>(Number{{}, fd, &file});
+  if (!number) return false;
+  ++file.numbers;
+  forget(find(fd));
+  bucket_of(fd).push_back(*number);
+  ++process.open_thread_files;
   return true;
 }
 
-using Parts = std::initializer_list<std::string_view>;
-
-void append(long fd, Parts parts) {
-  for (const std::string_view part : parts) raw::call(SYS_write, fd, part.data(), part.size());
+// Gives what `use` does, or -EBADF if the descriptor has been closed meanwhile.
+template <class Function>
+long with_file(int fd, Function use) {
+  const Guard guard(lock);
+  const Number* number = find(fd);
+  return number ? use(*number->file) : -EBADF;
 }
 
-void append_signals(long fd, std::string_view key, SignalSet signals) {
-  char digits[16];
-  for (size_t i = sizeof digits; i-- > 0; signals >>= 4) digits[i] = "0123456789abcdef"[signals & 15];
-  append(fd, {key, "\t", {digits, sizeof digits}, "\n"});
+ino_t inode_of(const Thread& self, int fd) {
+  struct stat file {};
+  if (!may_be_filtered(self)) raw::call(SYS_fstat, fd, &file);
+  return file.st_ino;
 }
 
-// A kernel thread's line, with this thread's id, name, state and CPU time. See proc_pid_stat(5).
-[[gnu::noinline]] void write_stat(long fd, pid_t id, pid_t kernel_id, const Facts& facts) {
-  constexpr Nanoseconds kClockTick = 10 * kMillisecond;
-  TextFile model(Line("/proc/self/task/", kernel_id, "/stat").c_str());
-  const std::string_view line = model.next_line().value_or("");
-  if (line.empty()) return;
-  // From the space before field `number`. The name, field 2, may itself hold spaces.
-  const auto from_field = [&](int number) {
-    std::string_view rest = line;
-    rest.remove_prefix(line.rfind(')') + 1);
-    for (int field = 3; field < number; ++field) rest.remove_prefix(std::min(rest.find(' ', 1), rest.size()));
-    return rest;
-  };
-  const auto fields = [&](int first, int end) {
-    return std::string_view(from_field(first).begin(), from_field(end).begin());
-  };
-  append(fd, {Line(id, " (").c_str(), facts.name, facts.is_waiting ? ") S" : ") R", fields(4, 14)});
-  append(fd, {Line(" ", facts.cpu_time / kClockTick, " 0").c_str(), fields(16, 20)});
-  append(fd, {Line(" ", facts.threads).c_str(), from_field(21), "\n"});
+// Its thread is 0 if this is some other file.
+Identity identify(const Thread& self, int fd) {
+  Identity identity;
+  if (!bucket_of(fd).empty())
+    with_file(fd, [&](const OpenFile& file) { return (identity = file.identity).thread; });
+  const ino_t inode = identity.inode != 0 ? inode_of(self, fd) : 0;
+  return inode == 0 || inode == identity.inode ? identity : Identity{};
 }
 
-// Likewise. See proc_pid_status(5).
-[[gnu::noinline]] void write_status(long fd, pid_t id, pid_t kernel_id, const Facts& facts) {
-  TextFile model(Line("/proc/self/task/", kernel_id, "/status").c_str());
-  while (const auto line = model.next_line()) {
-    const std::string_view key(line->data(), line->find(':') + 1);
-    if (key == "Name:") {
-      append(fd, {key, "\t"});
-      for (const char& letter : std::string_view(facts.name))
-        append(fd, {letter == '\n' ? "\\n" : letter == '\\' ? "\\\\" : std::string_view(&letter, 1)});
-      append(fd, {"\n"});
-    } else if (key == "State:") {
-      append(fd, {key, facts.is_waiting ? "\tS (sleeping)\n" : "\tR (running)\n"});
-    } else if (key == "Pid:" || key == "NSpid:" || key == "Threads:") {
-      append(fd, {key, "\t", Line(key == "Threads:" ? facts.threads : id).c_str(), "\n"});
-    } else if (key == "SigPnd:" || key == "SigBlk:") {
-      append_signals(fd, key, key == "SigPnd:" ? facts.pending : facts.mask);
-    } else {
-      append(fd, {*line, "\n"});
-    }
+// Calls move(buffer, bytes so far) for each of the call's buffers, and sums what it gives.
+template <class Function>
+long for_each_buffer(const Call& call, Function move) {
+  if (is_one_of(call, SYS_read, SYS_pread64, SYS_write))
+    return move(iovec{call.get<void*>(1), call.get<size_t>(2)}, 0);
+  if (call.get<size_t>(2) > IOV_MAX) return -EINVAL;
+  long done = 0;
+  for (size_t i = 0; i < call.get<size_t>(2); ++i) {
+    iovec part{};
+    const long moved = !copy_in(part, call.get<iovec*>(1) + i) ? -EFAULT
+                       : part.iov_len != 0                     ? move(part, done)
+                                                               : 0;
+    if (moved < 0) return done != 0 ? done : moved;
+    done += moved;
+  }
+  return done;
+}
+
+// Returns 0 or -errno.
+[[gnu::noinline]] long read_model(int fd, bool by_position, Text& model) {
+  char piece[512];
+  for (;;) {
+    const long count =
+        raw::call(by_position ? SYS_read : SYS_pread64, fd, piece, sizeof piece, model.view().size());
+    if (count <= 0) return count;
+    model.append({{piece, static_cast<size_t>(count)}});
+    if (!model.is_whole()) return -ENOMEM;
   }
 }
 
-[[gnu::noinline]] void write_children_of(long fd, pid_t kernel_id) {
-  const long from = raw::call(SYS_openat, AT_FDCWD, Line("/proc/self/task/", kernel_id, "/children").c_str(),
-                              O_RDONLY | O_CLOEXEC);
-  if (from < 0) return;
-  char text[256];
-  for (long size = 0; (size = raw::call(SYS_read, from, text, sizeof text)) > 0;)
-    append(fd, {{text, static_cast<size_t>(size)}});
-  raw::call(SYS_close, from);
+// Returns 0 or -errno.
+long renew_text(int fd, const Identity& identity, bool by_position) {
+  Text model;
+  Text text;
+  if (identity.kind == ThreadFile::kStat || identity.kind == ThreadFile::kStatus) {
+    by_position = by_position &&
+                  with_file(fd, [](OpenFile& file) { return std::exchange(file.is_rewound, false); }) > 0;
+    if (const long error = read_model(fd, by_position, model)) return error;
+  }
+  if (!describe_thread(identity.thread, identity.kind, model.view(), text)) return -ESRCH;
+  if (!text.is_whole()) return -ENOMEM;
+  return with_file(fd, [&](OpenFile& file) {
+    file.text.swap(text);
+    file.has_text = true;
+    return 0;
+  });
 }
 
-// Only the main thread forks on kernel threads that are shared.
-void write_children(long fd, pid_t id, const Facts& facts) {
-  if (id != table.process_id() && facts.kernel_id != 0) write_children_of(fd, facts.kernel_id);
-  if (id != table.process_id()) return;
-  write_children_of(fd, id);
-  pool::for_each_worker([&](const Worker& worker) {
-    if (!worker.is_dedicated && worker.id() != 0) write_children_of(fd, worker.id());
+long read_text(const Call& call, const Identity& identity) {
+  const int fd = call.get<int>(0);
+  const bool by_position = call.number == SYS_read || call.number == SYS_readv ||
+                           (call.number == SYS_preadv2 && call.get<long>(3) == -1);
+  if (!by_position && call.get<long>(3) < 0) return -EINVAL;
+  const auto offset_in = [&](const OpenFile& file) {
+    return by_position ? file.position : call.get<long>(3);
+  };
+  if (with_file(fd, [&](const OpenFile& file) { return !file.has_text || offset_in(file) == 0; }) > 0) {
+    if (const long error = renew_text(fd, identity, by_position)) return error;
+  }
+  return with_file(fd, [&](OpenFile& file) {
+    std::string_view rest = file.text.view();
+    rest.remove_prefix(std::min<size_t>(offset_in(file), rest.size()));
+    const long count = for_each_buffer(call, [&](iovec part, long done) -> long {
+      const size_t size = std::min(part.iov_len, rest.size() - done);
+      return coshim_user_copy(part.iov_base, rest.data() + done, size) ? static_cast<long>(size) : -EFAULT;
+    });
+    if (by_position && count > 0) file.position += count;
+    return count;
   });
+}
+
+// As in Linux, each buffer is a new name.
+long write_name(const Call& call, const Identity& identity) {
+  const long count = for_each_buffer(call, [&](iovec part, long) -> long {
+    char name[sizeof Thread::name] = {};
+    if (!coshim_user_copy(name, part.iov_base, std::min(part.iov_len, sizeof name - 1))) return -EFAULT;
+    return rename_thread(identity.thread, name) || identity.is_own ? static_cast<long>(part.iov_len) : -ESRCH;
+  });
+  return count >= 0 && identity.is_own ? call.make() : count;
+}
+
+long seek(const Call& call) {
+  return with_file(call.get<int>(0), [&](OpenFile& file) {
+    const bool is_relative = call.get<int>(2) == SEEK_CUR;
+    const long result =
+        (is_relative ? call.with(1, file.position + call.get<unsigned long>(1)).with(2, SEEK_SET) : call)
+            .make();
+    if (result >= 0) file.is_rewound = (file.position = result) == 0;
+    return result;
+  });
+}
+
+long duplicate(Thread& self, const Call& call, Handler* serve) {
+  const long result = serve(self, call);
+  if (result < 0 || result == call.get<int>(0)) return result;
+  const Guard guard(lock);
+  forget(find(result));
+  if (const Number* original = find(call.get<int>(0))) remember(result, *original->file);
+  return result;
+}
+
+void forget_range(unsigned first, unsigned last) {
+  const Guard guard(lock);
+  if (first == last) return forget(find(first));
+  for (List<Number>& bucket : buckets) {
+    bucket.visit([&](Number& number) {
+      if (first <= static_cast<unsigned>(number.fd) && static_cast<unsigned>(number.fd) <= last)
+        forget(&number);
+      return true;
+    });
+  }
+}
+
+std::optional<ThreadFile> kind_named(std::string_view name, bool is_own) {
+  if (name.empty()) return ThreadFile::kFolder;
+  if (name == "comm") return ThreadFile::kName;
+  if (name == "stat") return ThreadFile::kStat;
+  if (name == "status") return ThreadFile::kStatus;
+  // It is empty, as a thread that has children has a kernel thread.
+  if (name == "children" && !is_own) return ThreadFile::kChildren;
+  return std::nullopt;
 }
 
 }  // namespace
 
-std::optional<long> open_thread_file(Thread& self, pid_t id, std::string_view name, int flags) {
-  const bool only_reads = (flags & O_ACCMODE) == O_RDONLY;
-  const bool is_report =
-      name == "stat" || ((name == "status" || name == "children") && !may_be_filtered(self));
-  Facts facts{};
-  if (!(name == "comm" || (is_report && only_reads)) || !look_up(id, facts)) return std::nullopt;
-  // This is the process's name too, which only the kernel thread itself or this file can set.
-  if (name == "comm" && facts.kernel_id == table.process_id()) return std::nullopt;
-  const long fd = raw::call(SYS_memfd_create, "coshim", flags & O_CLOEXEC ? MFD_CLOEXEC : 0);
-  if (fd < 0) return fd;
-  if (name == "comm") append(fd, {facts.name, "\n"});
-  if (name == "stat") write_stat(fd, id, kernel_id_for(self, id), facts);
-  if (name == "status") write_status(fd, id, kernel_id_for(self, id), facts);
-  if (name == "children") write_children(fd, id, facts);
-  // Without /proc, or a descriptor to read it by, there is nothing to copy.
-  if (name != "children" && raw::call(SYS_lseek, fd, 0, SEEK_CUR) == 0) {
-    raw::call(SYS_close, fd);
-    return std::nullopt;
-  }
-  raw::call(SYS_lseek, fd, 0, SEEK_SET);
-  if (!only_reads) remember(fd, id, false);
-  return fd;
-}
-
-void note_thread_folder(int fd, pid_t id) { remember(fd, id, true); }
-
-pid_t thread_of_folder(int fd) {
-  return fd < 0 || process.open_name_files.load(std::memory_order_relaxed) == 0 ? 0 : thread_of(fd, true);
-}
-
-bool write_name_file(const Call& call, long& result) {
-  const pid_t id = thread_of(call.get<int>(0), false);
-  if (id == 0) return false;
-  char name[sizeof Thread::name] = {};
-  if (!coshim_user_copy(name, call.get<void*>(1), std::min(call.get<size_t>(2), sizeof name - 1)))
-    return false;
-  result = rename_thread(id, name) ? call.get<long>(2) : -ESRCH;
-  return true;
-}
-
-void close_name_file(int fd) {
+bool note_thread_file(const Thread& self, int fd, int flags, pid_t id, std::string_view name, bool is_own) {
+  const std::optional<ThreadFile> kind = kind_named(name, is_own);
+  if (!kind || (*kind != ThreadFile::kFolder && (flags & O_PATH))) return true;
+  auto* file = create<OpenFile>();
+  if (!file) return false;
+  file->identity = {id, *kind, flags & O_ACCMODE, is_own, inode_of(self, fd)};
   const Guard guard(lock);
-  if (NameFile* file = find_name_file(fd)) {
-    name_files.remove(*file);
-    destroy(file);
-    --process.open_name_files;
+  if (remember(fd, *file)) return true;
+  destroy(file);
+  return false;
+}
+
+pid_t thread_of_folder(const Thread& self, int fd) {
+  if (fd < 0 || process.open_thread_files.load(std::memory_order_relaxed) == 0) return 0;
+  const Identity identity = identify(self, fd);
+  return identity.kind == ThreadFile::kFolder ? identity.thread : 0;
+}
+
+bool may_concern_thread_file(const Call& call) {
+  if (syscalls::row_of(call.number).arguments[0] != 'f') return false;
+  if (call.number == SYS_close_range || replaces(call)) return true;
+  return !bucket_of(call.get<int>(0)).empty();
+}
+
+long serve_thread_file(Thread& self, const Call& call, Handler* serve) {
+  if (duplicates(call)) return duplicate(self, call, serve);
+  const auto fd = call.get<unsigned>(0);
+  const auto file_for = [&](int refused_access) {
+    const Identity identity = identify(self, fd);
+    return identity.access != refused_access ? identity : Identity{};
+  };
+  switch (call.number) {
+    case SYS_close:
+      forget_range(fd, fd);
+      break;
+    case SYS_close_range:
+      if (!(call.get<unsigned>(2) & ~CLOSE_RANGE_UNSHARE)) forget_range(fd, call.get<unsigned>(1));
+      break;
+    case SYS_read:
+    case SYS_readv:
+    case SYS_pread64:
+    case SYS_preadv:
+    case SYS_preadv2:
+      if (const Identity file = file_for(O_WRONLY); file.kind != ThreadFile::kFolder)
+        return read_text(call, file);
+      break;
+    case SYS_pwritev2:
+      if (call.get<long>(3) != -1) break;
+      [[fallthrough]];
+    case SYS_write:
+    case SYS_writev:
+      if (const Identity file = file_for(O_RDONLY); file.kind == ThreadFile::kName)
+        return write_name(call, file);
+      break;
+    case SYS_lseek:
+      if (identify(self, fd).kind != ThreadFile::kFolder) return seek(call);
+      break;
+    default:
+      break;
   }
+  return serve(self, call);
 }
 
 }  // namespace coshim::threads

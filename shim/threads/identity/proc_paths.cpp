@@ -1,10 +1,11 @@
 // Paths that lead into a thread's folder of /proc, where the kernel would find the wrong thread or none.
-// They are led to a kernel thread that has the same state, or to a file from proc_files.cpp.
+// They are led to a kernel thread that has the same state, and proc_files.cpp answers for what differs.
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <charconv>
+#include <optional>
 
 #include "core/message.h"
 #include "core/private_fd.h"
@@ -42,9 +43,10 @@ std::string_view copy_path(char (&copy)[kSize], const char* path) {
 pid_t thread_named(std::string_view name) {
   pid_t id = 0;
   if (std::from_chars(name.begin(), name.end(), id).ptr != name.end()) return 0;
-  if (id != table.process_id() && !ThreadTable::is_invented(id)) return 0;
+  if (id != table.process_id() && !ThreadTable::is_invented(id) && status.dedicated_threads == 0) return 0;
   const Guard guard(table.lock);
-  return table.find(id) ? id : 0;
+  const Thread* thread = find_by_either_id(id);
+  return thread ? thread->id : 0;
 }
 
 // "A task may only write its own attributes": the kernel compares the writer with the file's thread.
@@ -61,7 +63,7 @@ bool is_own_to_write(std::string_view name) { return name.starts_with("attr/") |
 }
 
 ThreadPath find_thread(const Thread& self, int from, std::string_view path) {
-  if (const pid_t id = path.starts_with('/') || path.starts_with("..") ? 0 : thread_of_folder(from))
+  if (const pid_t id = path.starts_with('/') || path.starts_with("..") ? 0 : thread_of_folder(self, from))
     return {id, "/proc/self/task/", "", path};
   for (const char* start = path.begin(); start != path.end();) {
     const char* end = std::find(start, path.end(), '/');
@@ -74,7 +76,8 @@ ThreadPath find_thread(const Thread& self, int from, std::string_view path) {
     const pid_t id = name == "self" ? table.process_id() : thread_named(name);
     if (id == 0) continue;
     if (name != "self" && leads_to_tasks(self, from, before)) return {id, before, "", rest};
-    if ((id != table.process_id() || is_own_to_write(rest)) && leads_to_proc(self, from, before))
+    if ((id != table.process_id() || is_own_to_write(rest) || rest == "comm") &&
+        leads_to_proc(self, from, before))
       return {id, before, "", rest};
   }
   return {};
@@ -94,21 +97,34 @@ std::optional<int> open_flags(const Call& call, int index) {
   return coshim_user_copy(to, target.c_str(), size) ? static_cast<long>(size) : -EFAULT;
 }
 
+// The kernel thread that stands for this thread alone, or 0.
+pid_t own_kernel_id(pid_t id, bool may_be_lent) {
+  const Guard guard(table.lock);
+  const Thread* thread = table.find(id);
+  const Worker* worker = thread ? thread->dedicated_worker() : nullptr;
+  if (worker && (may_be_lent || !worker->is_lent)) return worker->id();
+  return id == table.process_id() ? id : 0;
+}
+
 [[gnu::noinline]] long translate(Thread& self, const Call& call, int index, const ThreadPath& path) {
   const std::optional<int> flags = open_flags(call, index);
   if (path.is_link && (call.number == SYS_readlinkat || call.number == nr::readlink))
     return read_own_link(self, call.get<char*>(index + 1), call.get<int>(index + 2));
+  // The kernel has the process's name too, and is enough for reading it.
+  const bool reads_process_name = path.id == table.process_id() && path.between.empty() &&
+                                  path.rest == "comm" && (flags.value_or(O_RDONLY) & O_ACCMODE) == O_RDONLY;
+  if (reads_process_name) return self.kernel_call(call);
   if (path.is_link && (!flags || (*flags & O_NOFOLLOW))) return self.kernel_call(call);
-  if (flags && !(*flags & (O_PATH | O_DIRECTORY))) {
-    if (const auto fd = open_thread_file(self, path.id, path.rest, *flags)) return *fd;
-    if ((*flags & O_ACCMODE) != O_RDONLY && is_own_to_write(path.rest) && path.id == self.id)
-      dedicate(self, self.id, kChangesOwnState);
-  }
+  if (flags && !(*flags & (O_PATH | O_DIRECTORY)) && (*flags & O_ACCMODE) != O_RDONLY &&
+      is_own_to_write(path.rest) && path.id == self.id)
+    dedicate(self, self.id, kChangesOwnState);
+  const pid_t own = own_kernel_id(path.id, /*may_be_lent=*/path.rest == "children");
   const long result = self.kernel_call(call.with(
-      index, Line(path.before, path.between, kernel_id_for(self, path.id), "/", path.rest).c_str()));
-  if (flags && result >= 0 && path.rest.empty() && !may_be_filtered(self))
-    note_thread_folder(result, path.id);
-  return result;
+      index, Line(path.before, path.between, own != 0 ? own : monitor::id(), "/", path.rest).c_str()));
+  if (!flags || result < 0 || note_thread_file(self, result, *flags, path.id, path.rest, own != 0))
+    return result;
+  raw::call(SYS_close, result);
+  return -ENOMEM;
 }
 
 }  // namespace

@@ -15,6 +15,8 @@
 namespace coshim::threads {
 namespace {
 
+constexpr char kHasOwnScheduling[] = "has its own affinity or priority";
+
 // 0 for a thread that shares its kernel threads, and -ESRCH for an id that is not one of ours.
 long dedicated_id(pid_t id) {
   const Guard guard(table.lock);
@@ -114,6 +116,14 @@ bool changes_nothing(const Call& call) {
   }
 }
 
+// As by taskset -p, which reaches the first kernel thread alone.
+bool is_pinned_from_outside(const Worker& worker) {
+  cpu_set_t own{};
+  return worker.id() == table.process_id() && !process.all_threads_filtered &&
+         raw::call(SYS_sched_getaffinity, 0, sizeof own, &own) > 0 &&
+         !changes_nothing(Call::of(SYS_sched_setaffinity, 0, sizeof own, &own));
+}
+
 void dedicate_all(Thread& self, const char* what) {
   const auto find_next = [] {
     const Guard guard(table.lock);
@@ -156,33 +166,33 @@ bool keeps_kernel_thread(const Thread& thread) {
 }
 
 void borrow_kernel_thread(Thread& self) {
-  if (self.id != table.process_id() && !self.dedicated_worker()) {
+  if (!self.dedicated_worker()) {
     self.dedicated_for = "has child processes";
-    provide_worker(self.id, true);
+    provide_worker(self.id, self.id != table.process_id());
   }
   if (self.must_move()) self.yield();
 }
 
-void return_kernel_thread(Thread& self) {
+bool return_kernel_thread(Thread& self) {
   constexpr int kAnyOwnChild = WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD;
   Worker& worker = self.worker();
   if (!worker.is_dedicated || !worker.is_lent || may_be_filtered(self) ||
       raw::call(SYS_waitid, P_ALL, 0, nullptr, kAnyOwnChild, nullptr) != -ECHILD)
-    return;
+    return false;
   {
     const Guard guard(table.lock);
-    if (!worker.is_lent.exchange(false)) return;
+    if (!worker.is_lent.exchange(false)) return false;
     self.bound_to = nullptr;
     worker.is_dismissed = true;
   }
   self.yield();
+  return true;
 }
 
 // Programs try numbers to see whether the kernel has them, which changes nothing.
 long call_unfamiliar(Thread& self, const Call& call) {
   constexpr unsigned long kFarBeyondAnyCall = 1024;
   if (static_cast<unsigned long>(call.number) >= kFarBeyondAnyCall) return self.kernel_call(call);
-  if (self.id == table.process_id()) dedicate(self, self.id, nullptr);
   borrow_kernel_thread(self);
   if (!self.worker().is_dedicated) return -ENOMEM;
   const long result = self.kernel_call(call);
@@ -201,6 +211,16 @@ long call_on_kernel_thread_of(Thread& self, const Call& call, int index, const c
   return kernel_id < 0 ? kernel_id : self.kernel_call(call.with(index, kernel_id));
 }
 
+Thread* find_by_either_id(pid_t id) {
+  Thread* found = table.find(id);
+  if (found || ThreadTable::is_invented(id)) return found;
+  const Worker* worker = nullptr;
+  return table.find_marked(
+      ThreadTable::kIsDedicated, 1,
+      [&](const Thread& thread) { return (worker = thread.dedicated_worker()) != nullptr; },
+      [&](const Thread&) { return worker->id() == id; });
+}
+
 bool may_be_filtered(const Thread& self) { return self.worker().is_filtered || process.all_threads_filtered; }
 
 pid_t kernel_id_for(Thread& self, pid_t id) {
@@ -217,7 +237,7 @@ long change_thread(Thread& self, const Call& call) {
   const int index = syscalls::row_of(call.number).find('t');
   const pid_t id = call.get<pid_t>(index) == 0 ? self.id : call.get<pid_t>(index);
   if (dedicated_id(id) == 0 && changes_nothing(call)) return 0;
-  return call_on_kernel_thread_of(self, call, index, "has its own affinity or priority");
+  return call_on_kernel_thread_of(self, call, index, kHasOwnScheduling);
 }
 
 long sys_priority(Thread& self, const Call& call) {
@@ -246,6 +266,7 @@ long sys_arch_prctl(Thread& self, const Call& call) {
 }
 
 bool has_state_to_inherit(Worker& worker) {
+  if (!worker.has_own_state && is_pinned_from_outside(worker)) note_own_state(worker.id(), kHasOwnScheduling);
   if (worker.has_own_state || !worker.has_set_memory_policy) return worker.has_own_state;
   const MemoryPolicy own;
   if (monitor::run([&] { return own == MemoryPolicy(); })) return false;

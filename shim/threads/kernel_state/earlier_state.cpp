@@ -3,11 +3,17 @@
 // thread that kernel thread back. What is left acts without any call, and keeps the process native.
 #include <fcntl.h>
 #include <link.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
+#include <algorithm>
+#include <cctype>
 #include <span>
 #include <string_view>
 
 #include "core/message.h"
+#include "shim/io/descriptor.h"
+#include "shim/status/host.h"
 #include "shim/status/text_file.h"
 #include "shim/threads/kernel_state/directory.h"
 #include "shim/threads/kernel_state/kernel_state.h"
@@ -30,12 +36,24 @@ bool has_timer_of_thread() {
   return false;
 }
 
+// See proc_pid_fdinfo(5).
+bool has_member_that_reports_once(int epoll_set) {
+  TextFile info(Line("/proc/self/fdinfo/", epoll_set).c_str());
+  while (const auto line = info.next_line()) {
+    if (!line->starts_with("tfd:")) continue;
+    int member = -1;
+    std::from_chars(std::find_if(line->begin(), line->end(), isdigit), line->end(), member);
+    if (io::may_report_once(member)) return true;
+  }
+  return false;
+}
+
 void examine_descriptor(long folder, int fd, EarlierState& state) {
-  constexpr std::string_view kCounter = "anon_inode:[perf_event]";
-  char target[kCounter.size()] = {};
-  raw::call(SYS_readlinkat, folder, Line(fd).c_str(), target, sizeof target);
-  if (std::string_view(target, sizeof target) == kCounter)
-    state.obstacle = "the program has a performance counter";
+  char target[32] = {};
+  raw::call(SYS_readlinkat, folder, Line(fd).c_str(), target, sizeof target - 1);
+  if (target == "anon_inode:[perf_event]"sv) state.obstacle = "the program has a performance counter";
+  if (target == "anon_inode:[eventpoll]"sv && has_member_that_reports_once(fd))
+    state.has_set_that_must_not_nest = true;
   f_owner_ex owner{};
   raw::call(SYS_fcntl, fd, F_GETOWN_EX, &owner);
   if (owner.pid == 0 || owner.pid != raw::call(SYS_getpid)) return;
@@ -78,11 +96,21 @@ int names_rseq_area(dl_phdr_info* object, size_t, void*) {
   return has("rseq_offset\0"sv) && !has("GLIBC_PRIVATE"sv);
 }
 
+// The runtime reserves a few MiB, which must not be much of what the program may have. A mapping is refused
+// beyond RLIMIT_AS, and beyond RLIMIT_MEMLOCK after mlockall(MCL_FUTURE).
+bool is_short_of_memory() {
+  constexpr size_t kAmple = 64 << 20;
+  const long probe = raw::call(SYS_mmap, nullptr, kAmple, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (!raw::failed(probe)) raw::call(SYS_munmap, probe, kAmple);
+  return raw::failed(probe) || limit_of(RLIMIT_DATA).rlim_cur < kAmple;
+}
+
 }  // namespace
 
 EarlierState find_earlier_state() {
   EarlierState state;
   examine_descriptors(state);
+  if (is_short_of_memory()) state.obstacle = "the program's limits leave it less than 64 MiB";
   if (has_timer_of_thread()) state.obstacle = "the program has a timer for its main thread";
   if (dl_iterate_phdr(names_rseq_area, nullptr) != 0)
     state.obstacle = "the program uses restartable sequences";

@@ -1,6 +1,7 @@
 // Threads that change what the kernel keeps for each thread.
 #pragma once
 
+#include "shim/threads/scheduler/monitor.h"
 #include "shim/threads/scheduler/thread.h"
 
 namespace coshim::threads {
@@ -19,10 +20,21 @@ long call_on_own_kernel_thread(Thread& self, const Call& call, const char* what)
 bool keeps_kernel_thread(const Thread& thread);
 
 // A child belongs to the kernel thread that forked it, whose end sends its PR_SET_PDEATHSIG signal. So a
-// thread has a kernel thread on loan while it has children. The main thread needs none: it ends last.
+// thread has a kernel thread on loan while it has children or tracees. The main thread gets the first one,
+// which alone outlives its exec, and keeps it: the monitor does not move back.
 void borrow_kernel_thread(Thread& self);
-// Does nothing unless it is on loan and has no children.
-void return_kernel_thread(Thread& self);
+// Does nothing, and is false, unless it is on loan and has no children.
+bool return_kernel_thread(Thread& self);
+
+// For a call that reads the caller's memory, perhaps under a protection key.
+template <class Function>
+long run_on_monitor(Thread& self, Function function) {
+  self.processor.save();
+  return monitor::run([&] {
+    self.processor.load_key_rights();
+    return function();
+  });
+}
 
 // For a call that may change the caller's state in the kernel, in ways that nothing here knows of.
 long call_unfamiliar(Thread& self, const Call& call);
@@ -30,6 +42,9 @@ long sys_unshare(Thread& self, const Call& call);
 long change_own_state(Thread& self, const Call& call);
 // For a call whose argument at `index` names the thread to change. `what` is as for dedicate.
 long call_on_kernel_thread_of(Thread& self, const Call& call, int index, const char* what);
+
+// A thread may go by its kernel thread's id: see shared_mutex.h. Needs the table's lock.
+Thread* find_by_either_id(pid_t id);
 
 // Whether a seccomp filter of the program's may forbid calls that it does not make itself.
 bool may_be_filtered(const Thread& self);
@@ -46,6 +61,7 @@ bool has_state_to_inherit(Worker& worker);
 struct EarlierState {
   const char* obstacle = nullptr;  // the reason to stay native, if there is one
   bool signals_itself = false;
+  bool has_set_that_must_not_nest = false;  // see io::may_report_once
 };
 EarlierState find_earlier_state();
 

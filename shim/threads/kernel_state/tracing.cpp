@@ -1,35 +1,18 @@
 // ptrace. The kernel obeys only the kernel thread that attached to a tracee or forked it.
-#include "shim/threads/scheduler/monitor.h"
-#include "shim/threads/scheduler/pool.h"
+#include <sys/ptrace.h>
+
+#include "shim/threads/kernel_state/kernel_state.h"
 
 namespace coshim::threads {
-namespace {
-
-struct Attempt : CrossCall {
-  const Call* call;
-  std::atomic<long> result = -ESRCH;
-};
-
-// The monitor does the attaching. A child that asked to be traced belongs to a worker that has forked.
-long try_each_tracer(const Call& call) {
-  if (const long result = call.make(); result != -ESRCH) return result;
-  Attempt attempt = {{[](CrossCall& cross_call) {
-                       auto& self = static_cast<Attempt&>(cross_call);
-                       if (const long result = self.call->make(); result != -ESRCH) self.result = result;
-                       --self.outstanding;
-                     }},
-                     &call};
-  pool::run_on_workers(attempt,
-                       [](const Worker& worker) { return worker.must_stay && !worker.has_own_state; });
-  return attempt.result;
-}
-
-}  // namespace
 
 long sys_ptrace(Thread& self, const Call& call) {
-  // Another kernel thread would not be bound by what this one has given up.
-  if (self.worker().has_own_state || process.all_threads_filtered) return self.kernel_call(call);
-  return monitor::run([&] { return try_each_tracer(call); });
+  // What is to be traced is usually the next program, and exec runs on the monitor.
+  if (call.get<long>(0) == PTRACE_TRACEME && !self.worker().is_dedicated)
+    return monitor::run([&] { return call.make(); });
+  borrow_kernel_thread(self);
+  const long result = self.kernel_call(call);
+  if (result < 0 || call.get<long>(0) == PTRACE_DETACH) return_kernel_thread(self);
+  return result;
 }
 
 }  // namespace coshim::threads

@@ -140,8 +140,15 @@ long sys_clone(Thread& self, const Call& call) {
   if (is_pthread(request)) return start_thread(self, request);
   if (!self.registers) return -kNeedsRegisters;
   if (!(request.flags & CLONE_THREAD)) borrow_kernel_thread(self);
-  const long result = start_other(self, call, request);
-  if (result < 0) return_kernel_thread(self);
+  const Worker& lent = self.worker();
+  long result = start_other(self, call, request);
+  if (result >= 0 || !return_kernel_thread(self)) return result;
+  // The loan may have taken the last task that the limit allows. That is free soon after its id is cleared.
+  for (int tries = 0; result == -EAGAIN && tries < 3; tries += lent.id() == 0 || !lent.is_dismissed) {
+    self.arm();
+    self.park(WaitReason::kSleep, 0, Deadline::after(kMillisecond));
+    result = start_other(self, call, request);
+  }
   return result;
 }
 

@@ -1,6 +1,6 @@
 // The new program inherits the kernel's idea of the mask, the ignored signals and the pending ones, so
 // for the length of the call the kernel has the thread's.
-#include "shim/threads/scheduler/monitor.h"
+#include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/scheduler/pool.h"
 #include "shim/threads/scheduler/worker.h"
 #include "shim/threads/signals/signals.h"
@@ -66,7 +66,7 @@ long sys_execve(Thread& self, const Call& call) {
   Worker& worker = self.worker();
   const auto replace = [&] { return replace_program(self, call); };
   worker.begin_quiet_call();
-  const long result = worker.is_dedicated ? replace() : monitor::run(replace);
+  const long result = worker.is_dedicated ? replace() : run_on_monitor(self, replace);
   worker.end_call();
   route_signals(self.loop);
   return result;

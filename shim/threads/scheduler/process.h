@@ -18,7 +18,7 @@ struct Process {
   std::atomic<bool> kick_was_missed = false;       // set with a worker's wants_another_kick
   std::atomic<bool> is_short_of_workers = false;   // the last attempt to start one failed
   std::atomic<bool> signals_itself = false;        // by O_ASYNC, a lease or F_NOTIFY
-  std::atomic<unsigned> open_name_files = 0;       // descriptors of threads' comm files in /proc
+  std::atomic<unsigned> open_thread_files = 0;     // descriptors of threads' files in /proc
 };
 
 [[gnu::visibility("hidden")]] extern Process process;

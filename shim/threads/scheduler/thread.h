@@ -17,8 +17,11 @@
 
 namespace coshim::threads {
 
+class Thread;
 class Worker;
 struct StackMapping;
+
+using Handler = long(Thread& self, const Call& call);
 
 // The kernel has our handler for these. For all the others it has the program's own action, but every
 // kernel thread blocks them, so they wait there until they are routed to a coroutine.
@@ -102,8 +105,10 @@ class Thread final : public DeferringTask {
   pid_t id = 0;
   long timer_slack = 0;  // only to be read back; 0 is the kernel's
   uint32_t credentials_version = 0;
+  uint32_t ring_submissions = 0;  // that the monitor has made for it
   int* id_to_clear = nullptr;
   void* robust_list = nullptr;
+  void* robust_list_in_kernel = nullptr;  // once it has a kernel thread for its mutexes
   StackMapping* stack = nullptr;
   StackMapping* stack_for_child = nullptr;
   std::atomic<Nanoseconds> cpu_time_reported = 0;

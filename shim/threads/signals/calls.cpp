@@ -30,17 +30,6 @@ siginfo_t sent_by_us(int signal, int code) {
   return info;
 }
 
-// A thread may go by its kernel thread's id: see shared_mutex.h.
-Thread* find_by_either_id(pid_t id) {
-  Thread* found = table.find(id);
-  if (found || ThreadTable::is_invented(id)) return found;
-  const Worker* worker = nullptr;
-  return table.find_marked(
-      ThreadTable::kIsDedicated, 1,
-      [&](const Thread& thread) { return (worker = thread.dedicated_worker()) != nullptr; },
-      [&](const Thread&) { return worker->id() == id; });
-}
-
 // The thread that a call to pidfd_send_signal is for, or 0 if it is for a process. The flags are Linux 6.9's.
 [[gnu::noinline]] pid_t thread_of_pidfd(const Thread& self, const Call& call) {
   constexpr int kOwnThread = -10000;

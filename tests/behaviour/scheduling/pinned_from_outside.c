@@ -22,6 +22,9 @@ static void* younger(void* unused) {
   return unused;
 }
 
+static void pin_parent(void) { CHECK_0(sched_setaffinity(getppid(), sizeof one, &one)); }
+static void pin_from_child(void) { CHECK_SUCCEEDS(fork_child(pin_parent)); }
+
 int main(void) {
   CHECK_0(sched_getaffinity(0, sizeof all, &all));
   if (CPU_COUNT(&all) < 2) skip("needs two CPUs");
@@ -32,10 +35,7 @@ int main(void) {
     rounds++;
     CPU_ZERO(&one);
     CPU_SET(cpu, &one);
-    if (fork() == 0) _exit(sched_setaffinity(getppid(), sizeof one, &one));
-    int status;
-    CHECK_GE(wait(&status), 0);
-    CHECK_EQ(status, 0);
+    getenv("MAIN_FORKS") ? pin_from_child() : (void)join(spawn(pin_from_child));
     sleep_ms(kShortMs);
     has(&one);
   }

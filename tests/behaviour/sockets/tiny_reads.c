@@ -31,7 +31,9 @@ static void by_vector(void) { expect_rest(readv(ends[0], &(struct iovec){got, si
 static void by_new_call(void) { expect_rest(preadv2(ends[0], &(struct iovec){got, sizeof got}, 1, -1, 0)); }
 static void by_count(void) { CHECK_EQ(queued_bytes(ends[0], FIONREAD), kLeft); }
 static void by_other_thread(void) { join(spawn(by_read)); }
-static void by_child(void) { CHECK_SUCCEEDS(fork_child(by_read)); }
+static void fork_reader(void) { CHECK_SUCCEEDS(fork_child(by_read)); }
+// The main thread would stop being a coroutine if it forked.
+static void by_child(void) { join(spawn(fork_reader)); }
 static void by_duplicate(void) { CHECK_READS(CHECK_OK(dup(ends[0])), kRest); }
 static void by_passing(void) { CHECK_READS(pass_through_socket(ends[0]), kRest); }
 

@@ -28,14 +28,26 @@ static inline struct Ring open_ring_with(unsigned flags) {
 
 static inline struct Ring open_ring(void) { return open_ring_with(0); }
 
-// Waits for the request's result.
-static inline int run_on_ring(const struct Ring* ring, struct io_uring_sqe request) {
+static inline void submit_with(const struct Ring* ring, struct io_uring_sqe request, unsigned flags) {
   *ring->request = request;
   ++*(atomic_uint*)(ring->submissions + ring->layout.sq_off.tail);
-  CHECK_EQ(syscall(SYS_io_uring_enter, ring->fd, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0), 1);
+  CHECK_EQ(syscall(SYS_io_uring_enter, ring->fd, 1, 0, flags, NULL, 0), 1);
+}
+
+static inline void submit(const struct Ring* ring, struct io_uring_sqe request) {
+  submit_with(ring, request, 0);
+}
+
+static inline int await_result(const struct Ring* ring) {
+  CHECK_0(syscall(SYS_io_uring_enter, ring->fd, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0));
   atomic_uint* head = (atomic_uint*)(ring->completions + ring->layout.cq_off.head);
   const struct io_uring_cqe* results = (struct io_uring_cqe*)(ring->completions + ring->layout.cq_off.cqes);
   const int result = results[*head % ring->layout.cq_entries].res;
   ++*head;
   return result;
+}
+
+static inline int run_on_ring(const struct Ring* ring, struct io_uring_sqe request) {
+  submit(ring, request);
+  return await_result(ring);
 }
