@@ -86,6 +86,7 @@ END coshim_syscall32
 // The general registers are in the order of glibc's gregset_t.
 #define EACH_REGISTER r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip, flags
 
+// As sysret does, it leaves the destination in rcx. Rejected: iretq, which QEMU 7.2 gets wrong in user mode.
 FUNCTION coshim_resume
   .cfi_undefined %rip
   .set .Loffset, 0
@@ -93,22 +94,17 @@ FUNCTION coshim_resume
     .set .L\register, .Loffset
     .set .Loffset, .Loffset + 8
   .endr
-  pushq $0  // iretq faults if the nested-task flag is set.
-  popfq
-  mov %ss, %eax
-  push %rax
-  pushq .Lrsp(%rdi)
-  pushq .Lflags(%rdi)
-  mov %cs, %eax
-  push %rax
-  pushq .Lrip(%rdi)
   mov %edx, %eax
   shr $32, %rdx
   xrstor64 (%rsi)
-  .irp register, r8, r9, r10, r11, r12, r13, r14, r15, rsi, rbp, rbx, rdx, rax, rcx, rdi
+  pushq .Lflags(%rdi)
+  popfq
+  .irp register, r8, r9, r10, r11, r12, r13, r14, r15, rsi, rbp, rbx, rdx, rax, rsp
     mov .L\register(%rdi), %\register
   .endr
-  iretq
+  mov .Lrip(%rdi), %rcx
+  mov .Lrdi(%rdi), %rdi
+  jmp *%rcx
 END coshim_resume
 
 FUNCTION coshim_load_context

@@ -122,7 +122,7 @@ bool Registers::save(const GateFrame& frame) {
 
 // A handler may have left anything in its frame.
 bool Registers::has_usual_format() const {
-  constexpr greg_t kUsualFlags = kFlagsOfLahf | kOverflowFlag | 0x10602;  // and resume, direction, interrupt
+  constexpr greg_t kUsualFlags = kFlagsOfLahf | kOverflowFlag | 0x602;  // and direction, interrupt
   const auto& image = *reinterpret_cast<const _xstate*>(vector_state_);
   const _xsave_hdr header = {image.xstate_hdr.xstate_bv & format.description.xstate_bv, {}, {}};
   const greg_t* r = context_.machine.gregs;
@@ -137,8 +137,12 @@ bool Registers::has_usual_format() const {
 
 void Registers::try_to_resume() {
   if (!format.is_known || !has_usual_format()) return;
-  context_.machine.gregs[REG_RIP] = static_cast<greg_t>(patch::resume_address(instruction_pointer()));
-  coshim_resume(context_.machine.gregs, vector_state_, format.description.xstate_bv);
+  greg_t* r = context_.machine.gregs;
+  const auto place = static_cast<greg_t>(patch::resume_address(instruction_pointer()));
+  // So it is after a call and at the start of a handler. Anywhere else rcx is in use.
+  if (r[REG_RCX] != r[REG_RIP] && r[REG_RCX] != place) return;
+  r[REG_RIP] = place;
+  coshim_resume(r, vector_state_, format.description.xstate_bv);
 }
 
 bool Registers::has_key_rights() const {
@@ -217,7 +221,7 @@ bool Registers::push_handler(const Handler& handler, const siginfo_t& info) {
   }
   constexpr greg_t kTrapDirectionAndResumeFlags = 0x10500;
   greg_t* r = context_.machine.gregs;
-  r[REG_RIP] = static_cast<greg_t>(handler.function);
+  r[REG_RIP] = r[REG_RCX] = static_cast<greg_t>(handler.function);
   r[REG_RSP] = static_cast<greg_t>(address);
   r[REG_RDI] = info.si_signo;
   r[REG_RSI] = r[REG_RSP] + greg_t{offsetof(SignalFrame, info)};
