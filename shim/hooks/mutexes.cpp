@@ -1,6 +1,7 @@
 #include "shim/hooks/mutexes.h"
 
 #include "shim/hooks/next.h"
+#include "shim/hooks/symbols.h"
 #include "shim/threads/futex/shared_mutex.h"
 
 namespace coshim::hooks {
@@ -27,17 +28,37 @@ template <Next& next, bool is_held, class... Arguments>
   return forward_with_care<next, is_held>(mutex, arguments...);
 }
 
+struct Function {
+  Next& next;
+  const char* name;
+  const char* version = nullptr;
+};
+
+constexpr Function kFunctions[] = {
+    {next_lock, "pthread_mutex_lock"},
+    {next_trylock, "pthread_mutex_trylock"},
+    {next_unlock, "pthread_mutex_unlock"},
+    {next_timedlock, "pthread_mutex_timedlock"},
+    {next_clocklock, "pthread_mutex_clocklock"},
+    {next_wait, "pthread_cond_wait", "GLIBC_2.3.2"},
+    {next_timedwait, "pthread_cond_timedwait", "GLIBC_2.3.2"},
+    {next_clockwait, "pthread_cond_clockwait"},
+};
+
 }  // namespace
 
 void look_up_mutex_hooks() {
-  next_lock.get<void>("pthread_mutex_lock");
-  next_trylock.get<void>("pthread_mutex_trylock");
-  next_unlock.get<void>("pthread_mutex_unlock");
-  next_timedlock.get<void>("pthread_mutex_timedlock");
-  next_clocklock.get<void>("pthread_mutex_clocklock");
-  next_wait.look_up("pthread_cond_wait", "GLIBC_2.3.2");
-  next_timedwait.look_up("pthread_cond_timedwait", "GLIBC_2.3.2");
-  next_clockwait.get<void>("pthread_cond_clockwait");
+  for (const auto& [next, name, version] : kFunctions) {
+    if (version && !next.known<void>()) next.look_up(name, version);
+    next.get<void>(name);
+  }
+}
+
+void redirect_mutex_symbols() {
+  look_up_mutex_hooks();
+  Hooked all[std::size(kFunctions)];
+  for (size_t i = 0; i < std::size(all); ++i) all[i] = {kFunctions[i].name, kFunctions[i].next.known<void>()};
+  redirect_libc_symbols(all);
 }
 
 COSHIM_EXPORT int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {

@@ -4,5 +4,7 @@
 namespace coshim::hooks {
 
 void look_up_mutex_hooks();
+// As threads become coroutines.
+void redirect_mutex_symbols();
 
 }  // namespace coshim::hooks

@@ -12,6 +12,7 @@
 #include "shim/entry/entry.h"
 #include "shim/hooks/blocking.h"
 #include "shim/hooks/clock.h"
+#include "shim/hooks/mutexes.h"
 #include "shim/hooks/next.h"
 #include "shim/overlap/start.h"
 #include "shim/queue/dry_run.h"
@@ -117,6 +118,7 @@ COSHIM_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attrib
     if (status.mode == Mode::kThreads) {
       find_direct_clock_hook();
       find_shortcuts();
+      redirect_mutex_symbols();
     }
   }
   if (hooked_task) hooked_task = queue::handler();
