@@ -86,6 +86,17 @@ Refusal route_libc_calls(GateServer* server) {
   return {};
 }
 
+bool is_under_protection_key(const void* address) {
+  constexpr uint32_t kNoKeys = 0x55555554;
+  const uint32_t rights = has_protection_keys ? x86_64::key_rights() : kNoKeys;
+  if (rights == kNoKeys) return false;
+  char byte = 0;
+  x86_64::set_key_rights(kNoKeys);
+  const bool is_readable = copy_in(byte, address);
+  x86_64::set_key_rights(rights);
+  return !is_readable;
+}
+
 void undo_prepare() {
   if (rseq_given_up.number != 0) rseq_given_up.make();
 }

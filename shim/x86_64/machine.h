@@ -42,6 +42,9 @@ struct Refusal {
 };
 Refusal route_libc_calls(GateServer* server);
 
+// For memory that the caller can read: whether it needs its right to a protection key for that.
+bool is_under_protection_key(const void* address);
+
 // Before the next two are used.
 void find_libc_wrappers();
 // Whether the call before this address is made by a wrapper of libc's, and not by syscall() or other code.

@@ -43,6 +43,7 @@ load oracle
   like_linux dedicated_threads -le 1 kernel_threads_peak -le 12
 }
 
+@test "threads/memory_under_key" { like_linux_with_dedication; }
 @test "threads/misaligned_stack" { like_linux; }
 @test "threads/mutexes" { like_linux; }
 @test "threads/names" { like_linux; }
@@ -70,6 +71,7 @@ load oracle
 @test "threads/ring_outlives_child" { like_linux_with_dedication; }
 @test "threads/robust_mutex" { like_linux; }
 @test "threads/robust_owner_killed" { PROCESSES=4 like_linux_with_dedication; }
+@test "threads/robust_through_dlsym" { PROCESSES=2 like_linux_with_dedication; }
 @test "threads/robust_wait_cancelled" { like_linux_with_dedication; }
 @test "threads/rseq_size" { like_linux; }
 @test "threads/segment_bases" { like_linux dedicated_threads -le 0; }

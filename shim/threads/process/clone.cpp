@@ -132,12 +132,21 @@ long start_other(Thread& self, const Call& call, clone_args request) {
   return result;
 }
 
+// Whoever runs or wakes a coroutine writes to its stack, and may have no right to the key.
+bool has_stack_under_key(const clone_args& request) {
+  if (!arch::is_under_protection_key(reinterpret_cast<char*>(request.stack + request.stack_size) - 1))
+    return false;
+  explain_fallback(
+      Line("a thread has its stack under a protection key, so it gets a kernel thread of its own"));
+  return true;
+}
+
 }  // namespace
 
 long sys_clone(Thread& self, const Call& call) {
   clone_args request{};
   if (const long error = read_request(call, request)) return error;
-  if (is_pthread(request)) return start_thread(self, request);
+  if (is_pthread(request) && !has_stack_under_key(request)) return start_thread(self, request);
   if (!self.registers) return -kNeedsRegisters;
   if (!(request.flags & CLONE_THREAD)) borrow_kernel_thread(self);
   const Worker& lent = self.worker();
