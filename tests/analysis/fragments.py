@@ -9,7 +9,7 @@ from pathlib import Path
 import generate
 import survey
 
-HEADERS = "assert dirent errno netdb poll pwd stdarg stdint sys/select syslog".split()
+HEADERS = "assert dirent errno netdb poll pwd stdarg stdint sys/select sys/time syslog".split()
 HELPERS = """
 struct request { int kind, value; char name[24]; };
 __attribute__((noinline)) int send_all(int fd, const char *text, size_t left) {
