@@ -81,20 +81,6 @@ void Explorer::go_on_later() {
   if (!world_.path_ends) alternatives_.push_back(state_);
 }
 
-// Flags that nothing reads would only make joins dearer.
-bool Explorer::reads_flags_at(uintptr_t pc) {
-  constexpr int kInstructionsSearched = 16;
-  for (int i = 0; i < kInstructionsSearched; ++i) {
-    const Operation& operation = program_.at(pc);
-    if (operation.uses_carry()) return true;
-    if (operation.flow != Operation::kNext)
-      return operation.flow != Operation::kCall && operation.flow != Operation::kReturn;
-    if (operation.sets_flags) return false;
-    pc = operation.next;
-  }
-  return true;
-}
-
 // Takes the state.
 void Explorer::schedule(uintptr_t pc, bool closes_loop) {
   if (world_.path_ends) return;
@@ -103,7 +89,6 @@ void Explorer::schedule(uintptr_t pc, bool closes_loop) {
   state_.pc = pc;
   state_.forks = 0;
   state_.facts.forget_conditions();
-  if (!reads_flags_at(pc)) state_.flags = {};
   work_ += 8 + state_.cells.size() / 4;
 
   Vector<uintptr_t> context = {stack_pointer_of(state_)};

@@ -55,7 +55,6 @@ class Explorer {
   void schedule(uintptr_t pc, bool closes_loop);
   void go_on_later();
   bool choose(const Operation& operation);
-  bool reads_flags_at(uintptr_t pc);
 
   // In calls.cpp.
   bool call(const Operation& operation);

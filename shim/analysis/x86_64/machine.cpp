@@ -111,8 +111,6 @@ void Machine::calculate(const Operation& operation, Operator op) {
   const Value a = cancels || overrides ? Value(0).truncated(width) : read(left, width);
   const Value b = cancels ? a : read(right, shifts ? 1 : width);
   Value result = compute(facts_, op, a, b);
-  if (width < target.size && op == Operator::kAnd && is_immediate && right.constant >> 8 * width == 0)
-    result = facts_.view(result, Sign::kUnsigned).truncated(target.size);
   if (result.width < target.size && target.kind == Operand::kMemory)
     result = unset_register(right.base).truncated(target.size);
   if (operation.mnemonic != ZYDIS_MNEMONIC_TEST) write(target, result);
@@ -226,9 +224,6 @@ void Machine::execute(const Operation& operation) {
     case ZYDIS_MNEMONIC_CWDE:
     case ZYDIS_MNEMONIC_CDQE:
       return extend(operation, Sign::kSigned);
-    case ZYDIS_MNEMONIC_CDQ:
-    case ZYDIS_MNEMONIC_CQO:
-      return update(compute(facts_, Operator::kShiftSigned, read(second), 8 * first.size - 1));
     case ZYDIS_MNEMONIC_LEA: {
       const int known = second.base != Operand::kNone ? state_.registers[second.base].width : 8;
       return write(first, sum_of(second, known < 4 ? known : first.size));
@@ -241,11 +236,6 @@ void Machine::execute(const Operation& operation) {
       state_.registers[kRsp] = memory_.use(read_register(kRbp, 8));
       state_.registers[kRbp] = pop();
       return;
-    case ZYDIS_MNEMONIC_XCHG: {
-      const Value one = read(first);
-      write(first, read(second));
-      return write(second, one);
-    }
     case ZYDIS_MNEMONIC_IMUL:
       return operation.visible == 1 ? execute_roughly(operation) : calculate(operation, Operator::kMultiply);
     case ZYDIS_MNEMONIC_INC:
@@ -256,14 +246,6 @@ void Machine::execute(const Operation& operation) {
       return update(read(first) * -1);
     case ZYDIS_MNEMONIC_NOT:
       return update(read(first) * -1 - 1);
-    case ZYDIS_MNEMONIC_ADC:
-    case ZYDIS_MNEMONIC_SBB: {
-      const int sign = operation.mnemonic == ZYDIS_MNEMONIC_ADC ? 1 : -1;
-      if (state_.flags.kind == Comparison::kEquality) state_.flags = {};
-      const Value carry = facts_.between(0, 1) + (state_.flags.left + state_.flags.right) * 0;
-      if (sign < 0 && is_same_register(first, second)) return update(carry * -1);
-      return update(add_multiple(read(first), read(second, first.size) + carry, sign));
-    }
     case ZYDIS_MNEMONIC_CMP:
       return compare(first, second);
     case ZYDIS_MNEMONIC_TEST:

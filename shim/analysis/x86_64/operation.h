@@ -40,8 +40,6 @@ struct Operation {
   bool sets_flags = false;
   bool is_label = false;  // A branch is known to lead here.
   std::array<Operand, 5> operands;
-
-  bool uses_carry() const { return mnemonic == ZYDIS_MNEMONIC_ADC || mnemonic == ZYDIS_MNEMONIC_SBB; }
 };
 
 class Program {

@@ -87,6 +87,9 @@ void Machine::execute_roughly(const Operation& operation) {
       (tests_bit && operands[0].kind == Operand::kMemory && operands[1].kind == Operand::kRegister))
     world_.report.refuse_code(state_.pc, "is an instruction that cannot be followed");
   Value unset;
+  if (is_any(operation.mnemonic, {ZYDIS_MNEMONIC_ADC, ZYDIS_MNEMONIC_SBB}))  // These read the carry.
+    unset = state_.flags.kind == Comparison::kEquality ? Comparison().left
+                                                       : state_.flags.left + state_.flags.right;
   for (const Operand& operand : operands) {
     if (!operand.is_read || operand.kind == Operand::kImmediate || operand.size == 0) continue;
     const bool is_scalar = operand.kind != Operand::kVector && operand.size <= 8;
