@@ -1,11 +1,11 @@
 #include "shim/settings/settings.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
 #include <string_view>
 
 #include "shim/settings/printable.h"
-#include "shim/settings/stats_path.h"
 
 namespace coshim {
 namespace {
@@ -44,12 +44,8 @@ bool parse_switch(std::string_view text, bool by_default, bool& setting) {
 bool parse_loops(std::string_view text, unsigned& setting) {
   if (is_any(text, "", "auto")) return accept(setting, 0U);
   unsigned count = 0;
-  for (const char c : text) {
-    if (c < '0' || c > '9') return false;
-    count = count * 10 + (c - '0');
-    if (count > kMaxLoops) return false;
-  }
-  return count > 0 && accept(setting, count);
+  const bool is_number = std::from_chars(text.begin(), text.end(), count).ptr == text.end();
+  return is_number && count > 0 && count <= kMaxLoops && accept(setting, count);
 }
 
 // "yes" is refused: it could mean auto or always, and a wrong guess at always mixes up clients.

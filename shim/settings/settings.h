@@ -33,5 +33,8 @@ void read_settings(Settings& settings, BadValueHandler report);
 
 // Replaces %p and %%. Returns false, with `out` empty, on any other % or if the result is too long.
 bool expand_stats_path(const char* pattern, pid_t pid, char (&out)[PATH_MAX]);
+// Anchors `pattern` at the working directory, since daemons leave theirs before they exit. Returns
+// false, and leaves `out` alone, unless the result names a file and expands for every pid.
+bool resolve_stats_pattern(const char* pattern, char (&out)[PATH_MAX]);
 
 }  // namespace coshim

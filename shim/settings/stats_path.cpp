@@ -1,5 +1,4 @@
-#include "shim/settings/stats_path.h"
-
+// The patterns that name the statistics file and the log.
 #include <sys/syscall.h>
 #include <unistd.h>
 
