@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <climits>
 
 #include "shim/io/catch_up.h"
@@ -108,13 +109,15 @@ bool is_good_header(const void* address) {
 
 long sys_sendfile(Task& self, const Call& call) {
   Operation out(self, call.get<int>(0), Direction::kOut);
-  if (self.deferrer()) {
-    rule_out_deferring(call.get<int>(1));
-    self.deferrer()->burst.before_last_write(call.get<int>(0));
-  }
+  constexpr unsigned kShape = 128;
+  const bool may_combine = self.deferrer() && out.kind() == Kind::kTcp;
+  if (self.deferrer()) rule_out_deferring(call.get<int>(1));
+  may_combine
+      ? before_write(self, *out.descriptor, call.get<int>(0), kShape + std::bit_width(call.get<size_t>(3)))
+      : end_burst(self);
   const long count = call.get<long>(3) > 0 && is_blocking_stream(out) ? fill_socket(self, out, call, 0, 3)
                                                                       : out.in_kernel(call, Blocks::kRarely);
-  if (self.deferrer()) self.deferrer()->burst.after_last_write(count > 0 && count == call.get<long>(3));
+  if (may_combine) after_write(self, *out.descriptor, count);
   return count;
 }
 

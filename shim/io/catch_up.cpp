@@ -68,7 +68,7 @@ bool rules_out_deferring(const Call& call) {
       return level == SOL_SOCKET ? is_one_of(name, {SO_LINGER, SO_PEEK_OFF, SO_RCVLOWAT})
                                  : level == IPPROTO_TCP && is_one_of(name, {TCP_CORK, TCP_ULP, TCP_REPAIR});
     case SYS_getsockopt:
-      return level == IPPROTO_TCP && name == TCP_ZEROCOPY_RECEIVE;
+      return level == IPPROTO_TCP && is_one_of(name, {TCP_CORK, TCP_ZEROCOPY_RECEIVE});
     case SYS_fcntl:
       return sets_unusual_flag(call);
     case SYS_ioctl:
@@ -123,7 +123,7 @@ void before_other_call(Task& self, const Call& call) {
     Deferred::may_peek = false;
     for_each_socket(consume_served);
   }
-  if (call.number == SYS_execve || call.number == SYS_execveat) share_all();
+  if (call.number == SYS_execve || call.number == SYS_execveat) stop_deferring();
   if (call.number == SYS_exit_group) push_all_held();
 }
 
@@ -139,15 +139,12 @@ void rule_out_deferring(int fd) {
   catch_up(*socket);
 }
 
-void push_all_held() { for_each_socket(push_held); }
+void push_all_held() { for_each_socket(push_at_exit); }
 
 void stop_deferring() {
   if (!Deferred::may_hold.exchange(false)) return;
   Deferred::may_peek = false;
-  for_each_socket([](Descriptor& socket) {
-    catch_up(socket);
-    socket.deferred.holder = nullptr;  // So its burst will not push again.
-  });
+  for_each_socket(catch_up);
 }
 
 void share(int fd) {

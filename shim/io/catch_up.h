@@ -1,6 +1,7 @@
 // Does the work that has been put off (see deferred.h) before anything could show that it was.
 #pragma once
 
+#include "core/loop.h"
 #include "shim/io/combining.h"
 #include "shim/io/read_ahead.h"
 #include "shim/io/task.h"
@@ -23,6 +24,17 @@ inline void end_burst(const Task& self) {
   if (self.deferrer()) self.deferrer()->burst.end();
 }
 
+// These go either side of a write to a TCP socket, by a task that has a deferrer.
+inline void before_write(Task& self, Descriptor& socket, int fd, unsigned shape) {
+  Burst& burst = self.deferrer()->burst;
+  self.loop->has_slot() ? burst.before_write(socket, fd, shape) : burst.end();
+  // Waiting in the kernel gives up the loop, and with it the watch over held bytes.
+  if (burst.is_holding()) self.turn.kernel_reads_left = 0;
+}
+inline void after_write(Task& self, Descriptor& socket, long count) {
+  self.deferrer()->burst.after_write(socket, count > 0, self.loop->has_slot());
+}
+
 void catch_up(Descriptor& socket);
 // The same, and nothing more is put off for it.
 void rule_out_deferring(int fd);
@@ -31,7 +43,7 @@ void push_all_held();
 // For one whose calls will no longer all be seen, or in which the runtime's own may be forbidden.
 void stop_deferring();
 
-// These go before a descriptor gets out of sight: by dup, by fork or exec, or in a sendmsg or sendmmsg.
+// These go before a descriptor gets out of sight: by dup, by fork, or in a sendmsg or sendmmsg.
 void share(int fd);
 void share_all();
 void share_those_sent(const Task& self, const Call& call);

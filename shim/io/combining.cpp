@@ -1,5 +1,7 @@
 #include "shim/io/combining.h"
 
+#include <sys/wait.h>
+
 #include <algorithm>
 
 #include "shim/io/readiness.h"
@@ -30,42 +32,70 @@ constexpr uint8_t kMostBursts = 2;
 // lost. And a peer that has gone must get each write at once, so that the next one fails.
 bool is_quiet(int fd) { return events_of(fd, POLLIN | POLLPRI | POLLRDHUP) == 0; }
 
-// TLS in the kernel would hold the bytes in a record, which a push does not reach.
-bool suits_holding(Descriptor& socket, int fd) {
-  Deferred& deferred = socket.deferred;
-  const bool is_exclusive = socket.is_exclusive();
-  if (is_exclusive && deferred.suits_holding.load(kRelaxed)) return true;
-  const bool suits = socket_option<linger>(fd, SO_LINGER).l_onoff == 0 &&
-                     (is_exclusive || socket_option<char>(fd, TCP_ULP, IPPROTO_TCP) == 0);
-  deferred.suits_holding.store(suits, kRelaxed);
-  return suits;
+// Another process would see the cork, and be left with it if this one were killed. A socket that only
+// children have inherited is taken back when they have all been reaped.
+bool may_cork(const Descriptor& socket) {
+  static constinit std::atomic<uint32_t> childless_at = 0;
+  if (socket.is_exclusive()) return true;
+  if (!socket.is_at_most_inherited()) return false;
+  const uint32_t forks = Descriptor::forks();
+  if (childless_at.load(kRelaxed) == forks) return true;
+  if (raw::call(SYS_waitid, P_ALL, 0, nullptr, WEXITED | WNOHANG | WNOWAIT | __WALL, nullptr) != -ECHILD)
+    return false;
+  childless_at.store(forks, kRelaxed);
+  return true;
+}
+
+// It may have these from its listener or from a child.
+bool has_usual_options(Descriptor& socket, int fd) {
+  std::atomic<bool>& is_known = socket.deferred.suits_holding;
+  if (socket.is_exclusive() && is_known.load(kRelaxed)) return true;
+  is_known.store(
+      socket_option<linger>(fd, SO_LINGER).l_onoff == 0 && socket_option<int>(fd, TCP_CORK, IPPROTO_TCP) == 0,
+      kRelaxed);
+  return is_known.load(kRelaxed);
+}
+
+bool set_cork(Descriptor& socket, int is_on) {
+  return socket.use([&](int fd) {
+    return raw::call(SYS_setsockopt, fd, IPPROTO_TCP, TCP_CORK, &is_on, sizeof is_on);
+  }) == 0;
+}
+
+void adjust(std::atomic<int8_t>& score, int change, int lowest) {
+  const int before = score.load(kRelaxed);
+  const int after = std::clamp(before + change, std::min(before, lowest), kHighest);
+  if (after != before) score.store(static_cast<int8_t>(after), kRelaxed);
 }
 
 }  // namespace
 
-// tcp(7): clearing TCP_CORK sends what is queued. Under the program's own cork it would have stayed.
 void push_held(Descriptor& socket) {
   if (!socket.deferred.holder.load()) return;
-  socket.use([](int fd) {
-    const int cork = socket_option<int>(fd, TCP_CORK, IPPROTO_TCP);
-    return cork != 0 ? 0 : raw::call(SYS_setsockopt, fd, IPPROTO_TCP, TCP_CORK, &cork, sizeof cork);
-  });
+  const Guard guard(socket.deferred.lock);
+  push_at_exit(socket);
+  socket.deferred.holder.store(nullptr, std::memory_order_release);
+}
+
+void push_at_exit(Descriptor& socket) {
+  if (socket.deferred.holder.load()) set_cork(socket, 0);
 }
 
 // Scores the last write. Returns the time, if it has had to look.
 Nanoseconds Burst::judge(Nanoseconds longest_gap) {
-  std::atomic<int8_t>& score = *std::exchange(score_, nullptr);
+  Score& score = *std::exchange(score_, nullptr);
   const Nanoseconds time = written_at_ != 0 ? now() : 0;
   const Nanoseconds gap = time - written_at_;
-  const int before = score.load(kRelaxed);
-  int after = std::min(before + 1, kHighest);
-  if (gap >= longest_gap) after = before <= 0 ? before : std::max(before - kMiss, 0);
-  if (gap >= kNoticeable && before > 0) after = before - kNoticeableMiss;
-  if (after != before) score.store(static_cast<int8_t>(after), kRelaxed);
+  const int loss = gap >= kNoticeable ? kNoticeableMiss : kMiss;
+  const int lowest = gap >= kNoticeable ? -kNoticeableMiss : 0;
+  // A long reply would earn its own writes' scores back, so a delay also counts against its first write.
+  if (gap >= kGapBeforeWrite && &score != first_score_ && score.load(kRelaxed) >= kHoldFrom)
+    adjust(*first_score_, -loss, lowest);
+  adjust(score, gap < longest_gap ? 1 : -loss, lowest);
   return time;
 }
 
-int Burst::before_write(Descriptor& socket, int fd, unsigned shape) {
+void Burst::before_write(Descriptor& socket, int fd, unsigned shape) {
   Deferred& deferred = socket.deferred;
   Nanoseconds time = 0;
   if (is_on(fd) && socket_ == &socket) {
@@ -83,80 +113,69 @@ int Burst::before_write(Descriptor& socket, int fd, unsigned shape) {
   }
   const uint32_t kind = shape << 16 | deferred.listener.load(kRelaxed) << 8 | earlier_bursts_ << 5 | writes_;
   score_ = &scores[kind * 0x9e3779b1U >> (32 - kScoreBits)];
-  const int score = score_->load(kRelaxed);
-  written_at_ = score <= 0 ? 0 : time != 0 ? time : now();
-  is_last_held_ = score >= kHoldFrom &&
+  if (writes_ == 0) first_score_ = score_;
+  written_at_ = score_->load(kRelaxed) == 0 ? 0 : time != 0 ? time : now();
+  expects_more_ = written_at_ != 0 &&
+                  std::min(score_->load(kRelaxed), first_score_->load(kRelaxed)) >= kHoldFrom &&
                   (is_holding() ? written_at_ - held_since_ < kGapBeforeWrite : start_holding(socket, fd));
-  return is_last_held_ ? MSG_MORE : 0;
 }
 
 bool Burst::start_holding(Descriptor& socket, int fd) {
   Deferred& deferred = socket.deferred;
-  const Burst* nobody = nullptr;
+  const auto is_allowed = [&] {
+    return Deferred::may_hold && !deferred.is_ruled_out && socket.is_open() && may_cork(socket);
+  };
   // The poller would have told of a hang-up.
   const bool is_known_quiet =
       dry_ == &socket && socket.became_readable_after(0) && socket.is_drained(socket.channel.edges());
-  if (!Deferred::may_hold || deferred.is_ruled_out || socket.channel.is_irregular() ||
-      socket.has_low_water_mark() || !suits_holding(socket, fd) || !(is_known_quiet || is_quiet(fd)) ||
-      !deferred.holder.compare_exchange_strong(nobody, this))
+  if (!is_allowed() || socket.channel.is_irregular() || socket.has_low_water_mark() ||
+      !has_usual_options(socket, fd) || !(is_known_quiet || is_quiet(fd)))
     return false;
+  const Guard guard(deferred.lock);
+  if (deferred.holder.load(kRelaxed)) return false;
+  // Others first forbid it, and then look for a holder.
+  deferred.holder = this;
+  if (!is_allowed() || !set_cork(socket, 1)) {
+    deferred.holder.store(nullptr, std::memory_order_release);
+    return false;
+  }
   held_fd_ = fd;
   held_since_ = written_at_;
   return true;
 }
 
-// Whoever changed one of these has pushed already, and may have been too early for this write.
-void Burst::after_held_write(Descriptor& socket, bool has_written, bool is_watched) {
-  if (has_written && is_last_held_ && is_watched && socket.is_open() && !socket.deferred.is_ruled_out &&
-      Deferred::may_hold)
-    return;
-  if (!has_written || is_last_held_) push_held(socket);
-  stop_holding();
+// The cork may be another thread's, and must not delay this one's bytes.
+void Burst::after_held_write(Descriptor& socket, bool may_go_on) {
+  if (may_go_on && expects_more_ && socket.deferred.holder.load(kRelaxed) == this) return;
+  push_held(socket);
+  if (socket_ == &socket) held_fd_.store(-1, kRelaxed);
 }
 
-void Burst::before_last_write(int fd) {
-  if (!is_on(fd)) return end();
-  judge(kGapBeforeWrite);
-}
-
-void Burst::after_last_write(bool has_written) {
-  if (is_holding()) has_written ? stop_holding() : push();
-}
-
+// Corking a single write for the sake of the FIN costs as much as it saves.
 void Burst::before_shutdown(int fd) {
   if (!is_on(fd)) return end();
-  judge(kGapBeforeEnd);
+  judge(writes_ != 0 ? kGapBeforeEnd : 0);
 }
 
 // close would drop the held bytes if input came just before it. After shutdown, such input has come too late.
 void Burst::before_close(int fd) {
   before_shutdown(fd);
-  if (!is_holding()) return;
-  const DescriptorRef socket = DescriptorTable::find(fd);
-  after_last_write(socket && socket->deferred.holder == this && socket->is_callers_alone() &&
-                   !socket->deferred.is_ruled_out && is_quiet(fd) &&
-                   raw::call(SYS_shutdown, fd, SHUT_WR) == 0);
+  if (const DescriptorRef socket = DescriptorTable::find(held_fd_);
+      socket && socket->is_callers_alone() && !socket->deferred.is_ruled_out && is_quiet(fd) &&
+      raw::call(SYS_shutdown, fd, SHUT_WR) == 0)
+    socket->deferred.holder = nullptr;
+  end();
 }
 
 void Burst::end_unfollowed() {
   if (score_) judge(0);
-  if (is_holding()) push();
-}
-
-void Burst::push() {
   push_for_owner();
-  stop_holding();
+  held_fd_.store(-1, kRelaxed);
 }
 
 void Burst::push_for_owner() const {
-  if (const DescriptorRef socket = DescriptorTable::find(held_fd_)) push_held(*socket);
-}
-
-// The record may be another socket's by now.
-void Burst::stop_holding() {
-  const Burst* self = this;
-  socket_->deferred.holder.compare_exchange_strong(self, nullptr);
-  held_fd_.store(-1, kRelaxed);
+  const int fd = held_fd_;
+  if (const DescriptorRef socket = fd >= 0 ? DescriptorTable::find(fd) : DescriptorRef()) push_held(*socket);
 }
 
 }  // namespace coshim::io

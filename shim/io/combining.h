@@ -1,8 +1,9 @@
-// Combines a reply's writes into one TCP segment. A write that is expected to be followed at once by another,
-// or by the end of the connection, is made with MSG_MORE, so the kernel accepts it and holds it back. If
-// anything else comes first, the held bytes are pushed out.
+// Combines a reply's writes into one TCP segment. Before a write that is expected to be followed at once by
+// another, the socket is corked, so the kernel accepts the bytes and holds them back. The cork comes out
+// after the write that is expected to be the last, or as soon as anything else happens.
 //
-// Rejected: copying to a buffer of our own, which saves more but loses the bytes to SIGKILL.
+// Rejected: a buffer of our own, which any SIGKILL would lose. MSG_MORE, which saves two calls, but after a
+// wrong guess the reply ends without PSH, and a Windows client waits half a second for that.
 #pragma once
 
 #include <atomic>
@@ -16,17 +17,15 @@ namespace coshim::io {
 // see. A loop has one, and ends it with each turn. Something must call push_for_owner if a turn lasts.
 class Burst {
  public:
-  // These go either side of a write that does not wait. `shape` tells one kind of write from another, and
-  // the answer is MSG_MORE or 0. `is_watched` is whether push_for_owner can still be relied on.
-  int before_write(Descriptor& socket, int fd, unsigned shape);
+  // These go either side of a write. `shape` tells one kind of write from another, and `is_watched` is
+  // whether push_for_owner can still be relied on.
+  void before_write(Descriptor& socket, int fd, unsigned shape);
   void after_write(Descriptor& socket, bool has_written, bool is_watched) {
-    if (is_holding()) [[unlikely]]
-      after_held_write(socket, has_written, is_watched);
+    if (is_holding() || socket.deferred.holder.load(std::memory_order_relaxed)) [[unlikely]]
+      after_held_write(socket, has_written && is_watched);
   }
-  // The same for a call that sends all that is held if it succeeds, and cannot itself be held.
-  void before_last_write(int fd);
-  void after_last_write(bool has_written);
 
+  // The held bytes leave with the FIN. The burst must be ended after the shutdown.
   void before_shutdown(int fd);
   void before_close(int fd);
 
@@ -43,26 +42,30 @@ class Burst {
   void push_for_owner() const;
 
  private:
-  void after_held_write(Descriptor& socket, bool has_written, bool is_watched);
+  using Score = std::atomic<int8_t>;
+
+  void after_held_write(Descriptor& socket, bool may_go_on);
   void end_unfollowed();
   Nanoseconds judge(Nanoseconds longest_gap);
   bool start_holding(Descriptor& socket, int fd);
-  void stop_holding();
-  void push();
 
-  std::atomic<int8_t>* score_ = nullptr;  // of the last write, until it has been judged
-  Nanoseconds written_at_ = 0;            // or 0, if that does not matter
+  Score* score_ = nullptr;  // of the last write, until it has been judged
+  Score* first_score_ = nullptr;
+  Nanoseconds written_at_ = 0;  // or 0, if that does not matter
   Nanoseconds held_since_ = 0;
-  Descriptor* socket_ = nullptr;  // Not counted, since a close would take that for a call in progress.
+  // Only compared. A reference would look to close like a call in progress.
+  const Descriptor* socket_ = nullptr;
   const Descriptor* dry_ = nullptr;
   int fd_ = -1;
   std::atomic<int> held_fd_ = -1;
   uint8_t earlier_bursts_ = 0;
   uint8_t writes_ = 0;
-  bool is_last_held_ = false;
+  bool expects_more_ = false;
 };
 
-// Sends what any burst holds of this socket's.
+// Takes out the cork, if a burst has put one in.
 void push_held(Descriptor& socket);
+// The same, for a process that is about to end. It takes no lock.
+void push_at_exit(Descriptor& socket);
 
 }  // namespace coshim::io

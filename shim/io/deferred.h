@@ -1,6 +1,6 @@
 // Two kinds of work are put off, so that several calls make one trip through TCP: sending what has been
 // written (combining.h), and consuming what has been read (read_ahead.h). Either way the bytes stay with the
-// kernel, which therefore does the right thing if the process is killed. catch_up.h hides both from other
+// kernel, which deals with them if the process is killed. catch_up.h hides both from other
 // calls. This is what they keep for a socket.
 #pragma once
 
@@ -38,9 +38,9 @@ struct Deferred {
   static inline constinit std::atomic<bool> may_hold = true;
   static inline constinit std::atomic<bool> may_peek = true;
 
-  std::atomic<const Burst*> holder = nullptr;  // of bytes that are written and not yet sent
+  std::atomic<const Burst*> holder = nullptr;  // the one that has corked it
   std::atomic<Peeked*> peeked = nullptr;
-  Lock lock;  // for `peeked`
+  Lock lock;  // for changes to those two
   std::atomic<bool> is_ruled_out = false;
   // The kernel has been asked for the options that would rule it out.
   std::atomic<bool> suits_holding = false;

@@ -54,6 +54,9 @@ class Descriptor {
   // Whether this is the open file's only descriptor anywhere. If so, every change to its flags and
   // options passes through here and can be remembered; otherwise the kernel is asked each time.
   bool is_exclusive() const { return exclusive_at_.load(std::memory_order_relaxed) == sharing_epoch.load(); }
+  // Whether nothing but a fork has shared it.
+  bool is_at_most_inherited() const { return exclusive_at_.load() != 0; }
+  static uint32_t forks() { return sharing_epoch; }
   void share() { exclusive_at_ = 0; }
   // For fork. A mode that defers work calls the one in catch_up.h.
   static void share_all() { ++sharing_epoch; }

@@ -13,6 +13,7 @@
 #include "core/environment.h"
 #include "shim/io/catch_up.h"
 #include "shim/io/dispatch.h"
+#include "shim/io/presumption.h"
 #include "shim/io/readiness.h"
 
 namespace coshim::io {
@@ -28,7 +29,9 @@ std::optional<bool> known_flag(const Task& self, int fd) {
 }
 
 void note_nonblocking(int fd, bool nonblocking) {
-  if (const DescriptorRef descriptor = DescriptorTable::find(fd)) descriptor->note_nonblocking(nonblocking);
+  const DescriptorRef descriptor = DescriptorTable::find(fd);
+  if (descriptor) descriptor->note_nonblocking(nonblocking);
+  if (!descriptor || !descriptor->is_exclusive()) end_presumptions();
 }
 
 // Closing a file that has just been sent should not keep the end of the connection out of the last segment.
@@ -102,11 +105,10 @@ long sys_shutdown(Task& self, const Call& call) {
   const int fd = call.get<int>(0);
   if (!self.deferrer()) return self.kernel_call(call);
   Burst& burst = self.deferrer()->burst;
-  // It sends what is held along with the FIN.
   const bool ends_output = call.get<int>(1) == SHUT_WR || call.get<int>(1) == SHUT_RDWR;
   ends_output ? burst.before_shutdown(fd) : burst.end();
   const long result = self.kernel_call(call);
-  burst.after_last_write(result == 0);
+  burst.end();
   return result;
 }
 
@@ -171,8 +173,10 @@ long sys_setsockopt(Task& self, const Call& call) {
   const bool is_timeout = level == SOL_SOCKET && (name == SO_RCVTIMEO_OLD || name == SO_RCVTIMEO_NEW ||
                                                   name == SO_SNDTIMEO_OLD || name == SO_SNDTIMEO_NEW);
   const DescriptorRef descriptor = DescriptorTable::find(call.get<int>(0));
-  if (is_mark || (is_timeout && !(descriptor && descriptor->is_exclusive())))
+  if (is_mark || (is_timeout && !(descriptor && descriptor->is_exclusive()))) {
     Descriptor::note_option_change();
+    end_presumptions();
+  }
   if (!descriptor) return result;
   if (is_mark || is_timeout) descriptor->has_had_options = true;
   if (is_timeout) descriptor->forget_timeouts();

@@ -228,19 +228,6 @@ unsigned shape_of(const Call& call, const Buffers& buffers) {
   return is_vector ? 64 + std::bit_width(buffers.count()) : std::bit_width(call.get<size_t>(2));
 }
 
-// `attempt(fd, kind, more_flags)` makes the program's own call without blocking.
-template <class Attempt>
-[[gnu::always_inline]] inline long attempt_in_burst(Task& self, Descriptor& socket, int fd, unsigned shape,
-                                                    Attempt attempt) {
-  Burst& burst = self.deferrer()->burst;
-  const int more = self.loop->has_slot() || burst.is_holding() ? burst.before_write(socket, fd, shape) : 0;
-  const long count = attempt(fd, Kind::kTcp, more);
-  burst.after_write(socket, count > 0, self.loop->has_slot());
-  // Waiting in the kernel gives up the loop, and with it the watch over held bytes.
-  if (more != 0) self.turn.kernel_reads_left = 0;
-  return count;
-}
-
 template <class Attempt>
 [[gnu::always_inline]] inline long send(Task& self, const Call& call, const Buffers& buffers, int flags,
                                         Attempt attempt) {
@@ -259,10 +246,9 @@ template <class Attempt>
   if (const long error = operation.descriptor->take_error()) return error;
   for (;;) {
     operation.begin_attempt();
-    const long count = std::exchange(may_combine, false)
-                           ? attempt_in_burst(self, *operation.descriptor, call.get<int>(0),
-                                              shape_of(call, buffers), attempt)
-                           : operation.use([&](int fd) { return attempt(fd, kind, 0); });
+    if (may_combine) before_write(self, *operation.descriptor, call.get<int>(0), shape_of(call, buffers));
+    const long count = operation.use([&](int fd) { return attempt(fd, kind); });
+    if (std::exchange(may_combine, false)) after_write(self, *operation.descriptor, count);
     if (is_refusal(count)) return operation.in_kernel(call, Blocks::kRarely);
     self.turn.count_transfer(count > 0);
     if (flags & MSG_DONTWAIT) return count;
@@ -279,8 +265,8 @@ template <class Attempt>
 
 // The program's own call, which has its flags at `index`, made not to wait.
 auto without_waiting(const Call& call, int index) {
-  return [&call, index](int fd, Kind, int more_flags = 0) {
-    const auto word = [&](int i) { return call.arguments[i] | (i == index ? MSG_DONTWAIT | more_flags : 0); };
+  return [&call, index](int fd, Kind) {
+    const auto word = [&](int i) { return call.arguments[i] | (i == index ? MSG_DONTWAIT : 0); };
     return raw::call_in_line(call.number, fd, word(1), word(2), word(3), word(4), word(5));
   };
 }
@@ -336,18 +322,17 @@ long sys_write(Task& self, const Call& call) {
   if (call.get<long>(2) < 0) return odd_call(self, call);
   const iovec part = one_buffer(call);
   const Buffers buffers(&part, 1);
-  return send(self, call, buffers, 0, [&](int fd, Kind kind, int more_flags) {
+  return send(self, call, buffers, 0, [&](int fd, Kind kind) {
     if (!is_socket(kind)) return buffers.move(fd, kind, Direction::kOut, 0, 0);
-    return raw::call_in_line(SYS_sendto, fd, part.iov_base, part.iov_len, MSG_DONTWAIT | more_flags);
+    return raw::call_in_line(SYS_sendto, fd, part.iov_base, part.iov_len, MSG_DONTWAIT);
   });
 }
 
 long sys_writev(Task& self, const Call& call) {
   if (!is_ordinary_vector(call)) return odd_call(self, call);
   const Buffers buffers(call.get<iovec*>(1), call.get<size_t>(2));
-  return send(self, call, buffers, 0, [&](int fd, Kind kind, int more_flags) {
-    return buffers.move(fd, kind, Direction::kOut, 0, more_flags);
-  });
+  return send(self, call, buffers, 0,
+              [&](int fd, Kind kind) { return buffers.move(fd, kind, Direction::kOut, 0, 0); });
 }
 
 long sys_sendto(Task& self, const Call& call) {

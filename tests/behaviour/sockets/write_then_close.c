@@ -1,4 +1,4 @@
-// A last write may share its segment with the FIN, but only where close would have sent one.
+// A reply may share its segment with the FIN, but only where close would have sent one.
 #include "tests/behaviour/support/habits.h"
 
 static int listener, ends[2];
@@ -6,6 +6,11 @@ static int listener, ends[2];
 static void connect_pair(void) {
   ends[1] = tcp_client(listener);
   ends[0] = CHECK_OK(accept(listener, NULL, NULL));
+}
+
+static void say_bye(int fd) {
+  put(fd, "b");
+  put(fd, "ye");
 }
 
 static void expect_bye(int error) {
@@ -16,7 +21,7 @@ static void expect_bye(int error) {
 static bool is_one_segment(void) {
   connect_pair();
   const unsigned before = tcp_info_of(ends[1]).tcpi_segs_in;
-  put(ends[0], "bye");
+  say_bye(ends[0]);
   CHECK_0(close(ends[0]));
   expect_bye(0);
   const unsigned segments = tcp_info_of(ends[1]).tcpi_segs_in - before;
@@ -27,23 +32,23 @@ static bool is_one_segment(void) {
 static void unread_input(void) {
   put(ends[1], "unread");
   CHECK_EQ(poll_one(ends[0], POLLIN, -1), 1);
-  put(ends[0], "bye");
+  say_bye(ends[0]);
   CHECK_0(close(ends[0]));
   expect_bye(ECONNRESET);
 }
 
 static void abortive(void) {
   set_abortive_close(ends[0]);
-  put(ends[0], "bye");
+  say_bye(ends[0]);
   CHECK_0(close(ends[0]));
   expect_bye(ECONNRESET);
 }
 
 static void other_descriptor_goes_on(int other) {
-  put(ends[0], "bye");
+  say_bye(ends[0]);
   CHECK_0(close(ends[0]));
   expect_text(ends[1], "bye");
-  put(other, "bye");
+  say_bye(other);
   CHECK_0(close(other));
   expect_bye(0);
 }
@@ -56,7 +61,7 @@ static void read_and_answer(void) { expect_text(ends[0], "x"); }
 // A read in progress keeps the connection open.
 static void under_reader(void) {
   const pthread_t reader = spawn_blocked(read_and_answer);
-  put(ends[0], "bye");
+  say_bye(ends[0]);
   CHECK_0(close(ends[0]));
   expect_text(ends[1], "bye");
   CHECK_0(poll_one(ends[1], POLLIN, 0));
@@ -65,7 +70,7 @@ static void under_reader(void) {
 }
 
 static void half_closed(void) {
-  put(ends[0], "bye");
+  say_bye(ends[0]);
   CHECK_0(shutdown(ends[0], SHUT_WR));
   expect_bye(0);
   CHECK_0(close(ends[0]));
@@ -74,7 +79,7 @@ static void half_closed(void) {
 static void lingers_like_its_listener(void) {
   set_abortive_close(listener);
   connect_pair();
-  put(ends[0], "bye");
+  say_bye(ends[0]);
   CHECK_0(close(ends[0]));
   expect_bye(ECONNRESET);
 }
@@ -84,6 +89,7 @@ int main(void) {
       unread_input, abortive, duplicated, passed, under_reader, half_closed, lingers_like_its_listener};
   start_runtime();
   listener = tcp_listener();
+  set_tcp_option(listener, TCP_NODELAY, 1);
   for (int i = 0; i < COUNT(cases); i++) {
     PRACTISE(is_one_segment());
     connect_pair();

@@ -1,7 +1,7 @@
 // However a process ends just after a write, the peer gets the bytes, and then the end that Linux gives.
 #include "tests/behaviour/support/habits.h"
 
-static int ends[2];
+static int ends[2], listener;
 static atomic_bool* has_written;
 static Action ending;
 static enum { kPlain, kUnreadInput, kLingers, kStates } state;
@@ -24,6 +24,7 @@ static void fork_and_leave(void) {
 static void write_and_end(void) {
   set_limit(RLIMIT_CORE, 0);
   start_runtime();
+  ends[0] = CHECK_OK(accept(listener, NULL, NULL));
   practise_replies(ends);
   if (state == kLingers) set_abortive_close(ends[0]);
   if (state == kUnreadInput) put(ends[1], "unread");
@@ -34,14 +35,15 @@ static void write_and_end(void) {
 
 int main(void) {
   const Action endings[] = {leave, crash, abort, kill_self, replace_program, fork_and_leave, spin};
+  start_runtime();
+  listener = tcp_listener();
   has_written = shared_memory(sizeof *has_written);
   for (int i = 0; i < COUNT(endings) * kStates; i++) {
     ending = endings[i / kStates];
     state = i % kStates;
     *has_written = false;
-    tcp_pair(ends);
+    ends[1] = tcp_client(listener);
     const pid_t child = fork_child(write_and_end);
-    CHECK_0(close(ends[0]));
     if (ending == spin) {
       for (const long give_up = now_ms() + 15000; !*has_written; usleep(20)) CHECK_LE(now_ms(), give_up);
       CHECK_0(kill(child, SIGKILL));

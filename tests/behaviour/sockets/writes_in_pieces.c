@@ -58,6 +58,22 @@ static void is_corked_by_duplicate(void) {
   expect_unsent(4, start);
 }
 
+static void expect_no_cork(void) {
+  int cork = 1;
+  CHECK_0(getsockopt(ends[0], IPPROTO_TCP, TCP_CORK, &cork, &(socklen_t){sizeof cork}));
+  CHECK_0(cork);
+}
+
+// Combining resumes once the child has gone.
+static void forks(void) {
+  put(ends[0], "head");
+  CHECK_SUCCEEDS(fork_child(expect_no_cork));
+  expect_text(ends[1], "head");
+  practise_replies(ends);
+  put(ends[0], "head");
+  expect_no_cork();
+}
+
 static void says_more(void) {
   const long start = now_ms();
   put(ends[0], "head");
@@ -105,8 +121,15 @@ static void is_closed_by_peer(void) {
 }
 
 int main(void) {
-  const Action cases[] = {blocks,           does_not_block,    is_corked,       is_corked_by_duplicate,
-                          says_more,        sends_urgent_data, has_two_writers, is_reset,
+  const Action cases[] = {blocks,
+                          does_not_block,
+                          is_corked,
+                          is_corked_by_duplicate,
+                          says_more,
+                          forks,
+                          sends_urgent_data,
+                          has_two_writers,
+                          is_reset,
                           is_closed_by_peer};
   for (int i = 0; i < COUNT(cases); i++) {
     narrow_tcp_pair(ends);
