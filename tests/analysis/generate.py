@@ -106,8 +106,8 @@ OTHERS = [
     ("", "", 'FILE *f = fopen("last", "w"); fputs(line, f); usleep(9); fclose(f);', ""),
     ("", "", 'FILE *f = fopen("log", "a"); fputs("x", f); reply(fd, ftell(f)); fclose(f);', ""),
     ("", 'FILE *f = fopen("log", "a");',
-     'struct stat s; stat("log", &s); reply(fd, s.st_size); fputs("x", f); fflush(f);', ""),
-    ("", "", 'struct stat s; stat("log", &s); reply(fd, s.st_size); '
+     'struct stat s = {0}; stat("log", &s); reply(fd, s.st_size); fputs("x", f); fflush(f);', ""),
+    ("", "", 'struct stat s = {0}; stat("log", &s); reply(fd, s.st_size); '
      'dprintf(open("log", O_WRONLY | O_APPEND | O_CREAT, 0600), "x");', ""),
     ("", "", "reply(fd, mkdir(line, 0700));", ""),
     ("", "", 'if (fork() == 0) { write(open("last", O_RDWR), line, n); _exit(0); } wait(NULL);', ""),
