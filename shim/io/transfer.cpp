@@ -52,8 +52,12 @@ class Buffers {
     if (!is_socket(kind))
       return raw::call(in ? SYS_preadv2 : SYS_pwritev2, fd, part, count, -1, -1, RWF_NOWAIT);
     msghdr message = {nullptr, 0, const_cast<iovec*>(part), count, nullptr, 0, 0};
-    return raw::call(in ? SYS_recvmsg : SYS_sendmsg, fd, &message, flags | MSG_DONTWAIT);
+    const long moved = raw::call(in ? SYS_recvmsg : SYS_sendmsg, fd, &message, flags | MSG_DONTWAIT);
+    has_dropped_control_ = message.msg_flags & MSG_CTRUNC;
+    return moved;
   }
+  // Whether the last move met ancillary data.
+  bool has_dropped_control() const { return has_dropped_control_; }
 
   // What is left of the buffer in hand, for the kernel to wait for.
   Call rest_call(Kind kind, Direction direction, size_t done, int flags) const {
@@ -68,6 +72,7 @@ class Buffers {
  private:
   const iovec* parts_;
   size_t count_;
+  mutable bool has_dropped_control_ = false;
 };
 
 // The file has no way not to wait, or is not of the kind that its record says.
@@ -99,6 +104,15 @@ bool has_only_error(int socket, bool is_reading) {
   return queued == 0;
 }
 
+// Descriptors end a read, even one that has no room for them. These options add data to every message.
+bool has_met_descriptors(Operation& operation, const Buffers& buffers) {
+  constexpr int kPassPidfd = 76;
+  return operation.kind() == Kind::kUnixStream && buffers.has_dropped_control() && operation.use([](int fd) {
+    return !socket_option<int>(fd, SO_PASSCRED) && !socket_option<int>(fd, SO_PASSSEC) &&
+           !socket_option<int>(fd, kPassPidfd);
+  });
+}
+
 // Carries on with a blocking write, or a MSG_WAITALL read, that has moved only `done` bytes.
 [[gnu::noinline, gnu::cold]] long finish(Operation& operation, const Buffers& buffers, Direction direction,
                                          size_t done, int flags) {
@@ -109,7 +123,7 @@ bool has_only_error(int socket, bool is_reading) {
   if (!in) flags |= MSG_NOSIGNAL;
   size_t timed_from = 0;
   for (const size_t size = buffers.size(); done < size;) {
-    if (in && is_at_urgent_mark(operation)) break;
+    if (in && (is_at_urgent_mark(operation) || has_met_descriptors(operation, buffers))) break;
     // TCP has one timeout for the whole call, and a Unix socket has one for each buffer that it sends.
     if (!in && kind == Kind::kUnixStream && std::exchange(timed_from, done) != done)
       operation.renew_timeout();
@@ -171,7 +185,8 @@ template <class Attempt>
   const bool may_wait = !(flags & MSG_DONTWAIT);
   const bool wants_all = may_wait && (flags & MSG_WAITALL) && is_stream(kind);
   // A peek consumes nothing, and a message's ancillary data can end a read early.
-  if ((wants_all && ((flags & MSG_PEEK) || (call.number == SYS_recvmsg && kind != Kind::kTcp))) ||
+  if ((wants_all &&
+       ((flags & MSG_PEEK) || (kind != Kind::kTcp && (call.number == SYS_recvmsg || call.get<void*>(4))))) ||
       (may_wait && is_stream(kind) && descriptor.has_low_water_mark())) {
     return operation.in_kernel(call, Blocks::kProbably);
   }
@@ -308,7 +323,13 @@ long sys_readv(Task& self, const Call& call) {
 
 long sys_recvfrom(Task& self, const Call& call) {
   const iovec part = one_buffer(call);
-  return receive(self, call, {&part, 1}, call.get<int>(3), without_waiting(call, 3));
+  const Buffers buffers(&part, 1);
+  const int flags = call.get<int>(3);
+  return receive(self, call, buffers, flags, [&](int fd, Kind kind) {
+    if ((flags & MSG_WAITALL) && kind == Kind::kUnixStream && !call.get<void*>(4)) [[unlikely]]
+      return buffers.move(fd, kind, Direction::kIn, 0, flags);
+    return without_waiting(call, 3)(fd, kind);
+  });
 }
 
 long sys_recvmsg(Task& self, const Call& call) {

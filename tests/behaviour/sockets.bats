@@ -44,6 +44,7 @@ load oracle
 @test "sockets/urgent_data" { like_linux; }
 @test "sockets/wait_all" { like_linux; }
 @test "sockets/wait_all_with_blocked_signal" { like_linux; }
+@test "sockets/wait_all_stops_at_descriptors" { like_linux; }
 @test "sockets/whole_write" { like_linux; }
 @test "sockets/zero_length" { like_linux; }
 @test "sockets/lone_reader" { like_linux; }
