@@ -12,6 +12,7 @@ load oracle
 @test "threads/cancel_is_deferred" { like_linux; }
 @test "threads/cancel_partial_write" { like_linux; }
 @test "threads/cancel_runs_destructors" { like_linux; }
+@test "threads/cgroup_of_one_thread" { like_linux_with_dedication; }
 @test "threads/condition_variables" { like_linux; }
 @test "threads/cpu_clocks" { like_linux; }
 @test "threads/create_and_join" { like_linux; }

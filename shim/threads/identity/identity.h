@@ -30,6 +30,8 @@ bool rename_thread(pid_t id, const char* name);
 // place of this thread's. `is_own` if that kernel thread is this thread's alone. False when memory has run
 // out.
 bool note_thread_file(const Thread& self, int fd, int flags, pid_t id, std::string_view name, bool is_own);
+// For a file that has been opened for writing, and has the name of a cgroup's list of threads.
+void note_if_list_of_members(const Thread& self, int fd);
 // The thread whose folder this is, or 0.
 pid_t thread_of_folder(const Thread& self, int fd);
 

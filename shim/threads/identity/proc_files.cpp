@@ -3,11 +3,15 @@
 // the program does not make itself, which a seccomp filter might forbid.
 #include <fcntl.h>
 #include <linux/close_range.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/uio.h>
 
 #include <algorithm>
+#include <charconv>
 #include <climits>
+#include <cstring>
 #include <optional>
 
 #include "shim/syscalls/families.h"
@@ -87,7 +91,7 @@ ino_t inode_of(const Thread& self, int fd) {
   return file.st_ino;
 }
 
-// Its thread is 0 if this is some other file.
+// If this is some other file, it passes for the folder of thread 0.
 Identity identify(const Thread& self, int fd) {
   Identity identity;
   if (!bucket_of(fd).empty())
@@ -177,6 +181,23 @@ long write_name(const Call& call, const Identity& identity) {
   return count >= 0 && identity.is_own ? call.make() : count;
 }
 
+// A cgroup takes kernel threads, and those that they start. 0 names the writer.
+long add_member(Thread& self, const Call& call) {
+  char text[24] = {};
+  const auto size = call.get<size_t>(2);
+  if (size >= sizeof text || !coshim_user_copy(text, call.get<void*>(1), size)) return self.kernel_call(call);
+  const auto is_space = [](char letter) { return letter == ' ' || letter == '\t' || letter == '\n'; };
+  char* const end = text + std::strlen(text);
+  pid_t id = 0;
+  const auto [rest, error] = std::from_chars(std::find_if_not(text, end, is_space), end, id);
+  if (error != std::errc{} || !std::all_of<const char*>(rest, end, is_space)) return self.kernel_call(call);
+  const long kernel_id = dedicate(self, id == 0 ? self.id : id, "is moved to a cgroup");
+  if (kernel_id < 0) return kernel_id == -ESRCH ? self.kernel_call(call) : kernel_id;
+  const char* const last = std::to_chars(text, std::end(text), kernel_id).ptr;
+  const long result = self.kernel_call(call.with(1, text).with(2, last - text));
+  return result < 0 ? result : static_cast<long>(size);
+}
+
 long seek(const Call& call) {
   return with_file(call.get<int>(0), [&](OpenFile& file) {
     const bool is_relative = call.get<int>(2) == SEEK_CUR;
@@ -219,18 +240,34 @@ std::optional<ThreadFile> kind_named(std::string_view name, bool is_own) {
   return std::nullopt;
 }
 
+// False when memory has run out.
+bool note_file(int fd, const Identity& identity) {
+  auto* file = create<OpenFile>();
+  if (!file) return false;
+  file->identity = identity;
+  const Guard guard(lock);
+  if (remember(fd, *file)) return true;
+  destroy(file);
+  return false;
+}
+
+bool has_text(const Identity& file) {
+  return file.kind != ThreadFile::kFolder && file.kind != ThreadFile::kMembers;
+}
+
 }  // namespace
 
 bool note_thread_file(const Thread& self, int fd, int flags, pid_t id, std::string_view name, bool is_own) {
   const std::optional<ThreadFile> kind = kind_named(name, is_own);
   if (!kind || (*kind != ThreadFile::kFolder && (flags & O_PATH))) return true;
-  auto* file = create<OpenFile>();
-  if (!file) return false;
-  file->identity = {id, *kind, flags & O_ACCMODE, is_own, inode_of(self, fd)};
-  const Guard guard(lock);
-  if (remember(fd, *file)) return true;
-  destroy(file);
-  return false;
+  return note_file(fd, {id, *kind, flags & O_ACCMODE, is_own, inode_of(self, fd)});
+}
+
+void note_if_list_of_members(const Thread& self, int fd) {
+  struct statfs system {};
+  if (!may_be_filtered(self)) raw::call(SYS_fstatfs, fd, &system);
+  if (system.f_type == CGROUP_SUPER_MAGIC || system.f_type == CGROUP2_SUPER_MAGIC)
+    note_file(fd, {0, ThreadFile::kMembers, O_WRONLY, false, inode_of(self, fd)});
 }
 
 pid_t thread_of_folder(const Thread& self, int fd) {
@@ -248,6 +285,8 @@ bool may_concern_thread_file(const Call& call) {
 long serve_thread_file(Thread& self, const Call& call, Handler* serve) {
   if (duplicates(call)) return duplicate(self, call, serve);
   const auto fd = call.get<unsigned>(0);
+  if (is_one_of(call, SYS_write, SYS_pwrite64) && identify(self, fd).kind == ThreadFile::kMembers)
+    return add_member(self, call);
   const auto file_for = [&](int refused_access) {
     const Identity identity = identify(self, fd);
     return identity.access != refused_access ? identity : Identity{};
@@ -264,8 +303,7 @@ long serve_thread_file(Thread& self, const Call& call, Handler* serve) {
     case SYS_pread64:
     case SYS_preadv:
     case SYS_preadv2:
-      if (const Identity file = file_for(O_WRONLY); file.kind != ThreadFile::kFolder)
-        return read_text(call, file);
+      if (const Identity file = file_for(O_WRONLY); has_text(file)) return read_text(call, file);
       break;
     case SYS_pwritev2:
       if (call.get<long>(3) != -1) break;
@@ -276,7 +314,7 @@ long serve_thread_file(Thread& self, const Call& call, Handler* serve) {
         return write_name(call, file);
       break;
     case SYS_lseek:
-      if (identify(self, fd).kind != ThreadFile::kFolder) return seek(call);
+      if (has_text(identify(self, fd))) return seek(call);
       break;
     default:
       break;

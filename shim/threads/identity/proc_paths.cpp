@@ -146,7 +146,12 @@ long serve_path(Thread& self, const Call& call) {
   char copy[256];
   const std::string_view text = copy_path(copy, call.get<char*>(index));
   const ThreadPath path = text.empty() ? ThreadPath{} : find_thread(self, from, text);
-  return path.id != 0 ? translate(self, call, index, path) : self.kernel_call(call);
+  if (path.id != 0) return translate(self, call, index, path);
+  const long result = self.kernel_call(call);
+  const bool may_list_threads = text.ends_with("tasks") || text.ends_with("cgroup.threads");
+  if (may_list_threads && result >= 0 && (open_flags(call, index).value_or(O_RDONLY) & O_ACCMODE) != O_RDONLY)
+    note_if_list_of_members(self, result);
+  return result;
 }
 
 }  // namespace coshim::threads

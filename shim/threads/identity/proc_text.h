@@ -10,7 +10,8 @@
 
 namespace coshim::threads {
 
-enum class ThreadFile : uint8_t { kFolder, kName, kStat, kStatus, kChildren };
+// The last is not in /proc: it is a cgroup's list of threads.
+enum class ThreadFile : uint8_t { kFolder, kName, kStat, kStatus, kChildren, kMembers };
 
 // Of any length, in the runtime's memory.
 class Text {
