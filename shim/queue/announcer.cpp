@@ -1,7 +1,6 @@
 #include "shim/queue/announcer.h"
 
 #include <fcntl.h>
-#include <sys/time.h>
 
 #include <algorithm>
 
@@ -12,6 +11,8 @@ namespace coshim::queue {
 namespace {
 
 constexpr Nanoseconds kCheckInterval = 100 * kMillisecond;
+// An alarm for an idle server is one that the program cancels once it has a client, which takes a moment.
+constexpr Nanoseconds kLeadOnAlarm = 250 * kMillisecond;
 
 bool is_any_held() { return std::ranges::any_of(listeners(), &Listener::helper_has_clients); }
 
@@ -32,13 +33,6 @@ bool watch(const Wait& wait, SignalSet signals, Nanoseconds timeout) {
   if (count != 0 || timeout <= kSoon) return count >= 0;
   const Fd pending(raw::call(SYS_signalfd4, -1, &signals, sizeof signals, O_CLOEXEC));
   return pending && wait.watch_with(pending.get(), timeout == kNever ? kNever : timeout - kSoon) >= 0;
-}
-
-// An alarm for an idle server is one that the program cancels as soon as it has a client.
-void put_off_alarm() {
-  siginfo_t info{};
-  const itimerval soon = {{}, {1, 0}};
-  if (take_from_kernel(bit_of(SIGALRM), info)) raw::call(SYS_setitimer, ITIMER_REAL, &soon, nullptr);
 }
 
 // A held client that is ready came before any that the kernel has, on whichever listener.
@@ -64,6 +58,14 @@ void Announcer::keep(Listener& listener, const Arrival& arrival) {
   listener_ = &listener;
 }
 
+bool Announcer::keep_upload(const Wait& wait) {
+  for (Listener& each : listeners()) {
+    if (Arrival arrival; (wait.asks(each.fd) & POLLIN) && take_upload(each, arrival))
+      return keep(each, arrival), true;
+  }
+  return false;
+}
+
 // Returns whether a signal has ended the wait instead.
 bool Announcer::announce(Listener& listener, Wait& wait, NextAccept next) {
   Arrival arrival;
@@ -81,19 +83,15 @@ bool Announcer::announce(Listener& listener, Wait& wait, NextAccept next) {
   const Nanoseconds left = wait.remaining();
   const Nanoseconds span = left != 0 ? left : is_client_sending(wait) ? kCheckInterval : 0;
   if (status.mode != Mode::kQueue) return {.has_timed_out = span == 0, .unslept = span};
-  const bool had_alarm = kernel::time_to_alarm() != kNever;
-  if (!watch(wait, ~blocked, span)) return {.has_timed_out = span == 0, .unslept = span};
-
-  const SignalSet stops = stop_signals::pending(blocked);
-  const bool has_rung = had_alarm && kernel::time_to_alarm() == kNever;
-  for (Listener& each : listeners()) {
-    Arrival arrival;
-    if ((stops == 0 && !has_rung) || !(wait.asks(each.fd) & POLLIN) || !take_upload(each, arrival)) continue;
-    keep(each, arrival);
-    stop_signals::keep(stops);
-    if (has_rung) put_off_alarm();
-    return {};
-  }
+  const Nanoseconds alarm = kernel::time_to_alarm();
+  if (alarm <= kLeadOnAlarm && keep_upload(wait)) return {};
+  // One that came while the program had it blocked has found its place already.
+  const SignalSet earlier = stop_signals::pending(block.before());
+  const bool is_alarm_ahead = alarm != kNever && alarm > kLeadOnAlarm;
+  if (!watch(wait, ~blocked, is_alarm_ahead ? std::min(span, alarm - kLeadOnAlarm) : span))
+    return {.has_timed_out = span == 0, .unslept = span};
+  const SignalSet stops = stop_signals::pending(blocked) & ~(earlier & block.before());
+  if (stops != 0 && keep_upload(wait)) return stop_signals::keep(stops), Awakening{};
   return {kernel::SignalBlock::deliver_with(blocked), span == 0};
 }
 

@@ -38,6 +38,7 @@ class Announcer {
   // Until the wait would end, but without making it. It may leave an upload in hand: see stop_signals.h.
   Awakening sleep(const Wait& wait);
   void keep(Listener& listener, const Arrival& arrival);
+  bool keep_upload(const Wait& wait);
   bool announce(Listener& listener, Wait& wait, NextAccept next);
 
   std::atomic<Listener*> listener_ = nullptr;  // Whoever clears it has the client.

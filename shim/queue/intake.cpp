@@ -70,7 +70,7 @@ bool take_from_helper(Listener& listener, HelperLink& link, Arrival& arrival) {
 
 // Whether a signal has ended the call: with EINTR, or with an upload that the signal is to wait for.
 bool is_interrupted(Listener& listener, const SignalBlock& block, bool is_for_poll, Arrival& arrival) {
-  if (const SignalSet stops = stop_signals::pending(block.before());
+  if (const SignalSet stops = stop_signals::pending(0) & ~block.before();
       stops != 0 && take_upload(listener, arrival))
     return stop_signals::keep(stops), true;
   arrival.fd = -EINTR;

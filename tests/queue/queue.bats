@@ -103,7 +103,8 @@ scenario() {
 
 @test "a signal to stop finds the server at an upload, and no later client is served" {
   scenario stop_during_upload retries 'graceful checks_after' 'graceful interrupt poll' 'graceful epoll' \
-    'graceful select stdio' 'graceful unpatched' 'graceful closes_listener' ppoll signalfd
+    'graceful select stdio' 'graceful unpatched' 'graceful closes_listener' ppoll signalfd \
+    and stop_before_held signalfd 'graceful poll'
 }
 
 @test "the signal interrupts the wait for the rest of the upload" {
@@ -115,7 +116,8 @@ scenario() {
 }
 
 @test "a server does not find itself idle during an upload, but a pre-forked worker does" {
-  scenario idle_after_upload 'poll idles_out' idle_alarm and idle_beside_upload 'workers poll nonblocking reports'
+  scenario idle_after_upload 'poll idles_out' idle_alarm and idle_beside_upload 'workers poll nonblocking reports' \
+    and alarm_on_time 'lifetime forgiving'
 }
 
 @test "a server that does not block goes on reading while its reply drains" { scenario duplex nonblocking_client; }

@@ -424,6 +424,37 @@ def stop_during_upload(server):
         equal(rest_of(late) if late else b"", b"")
 
 
+def stop_before_held(server):
+    server.warm_up()
+    first = server.connect(post(b"xy")[:-2])
+    others = [server.connect() for _ in range(3)]
+    server.holds(4)
+    first.sendall(b"x")
+    server.settle()
+    server.process.terminate()
+    server.holds(3)
+    for client in others:
+        client.sendall(post(b"late"))
+    first.sendall(b"y")
+    equal((rest_of(first), server.process.wait(PATIENCE)), (b"xy", 0))
+    assert all(map(is_reset, others))
+
+
+def alarm_on_time(server):
+    """The next upload has always begun, and the server's alarm ends it all the same."""
+    server.warm_up()
+    client = server.connect(post(b"xy")[:-1])
+    with contextlib.suppress(ConnectionError):
+        for _ in range(60):
+            following = server.connect(post(b"xy")[:-1])
+            time.sleep(0.1)
+            client.sendall(b"y")
+            rest_of(client)
+            client = following
+        raise AssertionError("the alarm has not rung")
+    equal(server.process.wait(PATIENCE), 0)
+
+
 def stop_interrupts_upload(server):
     with signal_upload(server) as client:
         equal(server.process.wait(PATIENCE), 0)

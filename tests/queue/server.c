@@ -45,7 +45,7 @@ static void check(int is_right, const char* what) {
 }
 
 static void on_signal(int signal) {
-  is_stopping |= signal != SIGALRM || has("idle_alarm");
+  is_stopping |= signal != SIGALRM || has("idle_alarm") || has("lifetime");
   if (has("closes_listener")) close(listeners[0]);
   if (has("beats_to_client") && is_awaiting_line) is_awaiting_line = write(client, "news", 4) < 0;
 }
@@ -272,6 +272,7 @@ static void work(int most) {
     if (has("idle_alarm") && *served >= 12) alarm(1);
     client = accept4(listener, (struct sockaddr*)&peer, &size, has("nonblocking_client") ? SOCK_NONBLOCK : 0);
     if (has("idle_alarm")) alarm(0);
+    if (has("lifetime") && client >= 0 && *served == 12) alarm(1);
     if (client < 0 && errno == EAGAIN && has("edge") && edge_count-- > 0) continue;
     check(client >= 0 || errno == EINTR || has("workers"), "accept");
     if (client < 0) continue;

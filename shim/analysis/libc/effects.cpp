@@ -81,7 +81,6 @@ void Library::require_own_block(const Value& address) {
 void Library::wait() {
   if ((world.state.history & kBeganLogLine) != 0)
     refuse_if_serving("may wait in the middle of a line of the log");
-  world.state.history |= kHasWaited;
 }
 
 void Library::control(unsigned targets, const Value& failure) {
@@ -93,15 +92,14 @@ void Library::control(unsigned targets, const Value& failure) {
 
 // Natively a signal's flag changes under one handler at most, and here it would under every live one.
 void Library::converse(unsigned targets) {
-  if ((targets & kClient) != 0 && (world.state.history & kReadFlagAfterWait) != 0)
+  if ((targets & kClient) != 0 && (world.state.history & kReadSignalFlag) != 0)
     refuse_if_serving("goes on with a client after a look at a signal's flag, as every live handler would");
 }
 
 void Library::input(unsigned targets, const Value& failure) {
   converse(targets);
   if ((targets & kClient) != 0) wait();
-  uint8_t& history = world.state.history;
-  if (targets == kClient) history = (history & ~(kReadSignalFlag | kLoggedAfterFlag)) | kActsOnInput;
+  if (targets == kClient) world.state.history |= kActsOnInput;
   control(targets, failure);
 }
 

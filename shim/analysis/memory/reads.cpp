@@ -26,7 +26,6 @@ bool Memory::is_volatile(Span span) {
   if (!findings.signal_writes.first_in(span))
     return overlaps(span, timezone) || overlaps(span, daylight) || overlaps(span, tzname);
   if (state_.phase < Phase::kAlone) findings.reads_signal_flag = true;
-  if ((state_.history & kHasWaited) != 0) state_.history |= kReadFlagAfterWait;
   state_.history = (state_.history | kReadSignalFlag) & ~kActsOnInput;
   return true;
 }

@@ -62,11 +62,9 @@ enum History : uint8_t {
   kBeganOutputLine = 1,
   kBeganErrorLine = 2,
   kBeganLogLine = kBeganOutputLine | kBeganErrorLine,
-  kReadSignalFlag = 4,  // Since it last read from its client...
+  kReadSignalFlag = 4,  // Since accept...
   kLoggedAfterFlag = 8,
   kActsOnInput = 16,  // It has read no signal's flag since it got its client or read from it.
-  kHasWaited = 32,
-  kReadFlagAfterWait = 64,
 };
 
 struct State {
