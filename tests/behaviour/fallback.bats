@@ -71,7 +71,7 @@ forbidding() { FORBIDDEN=$(cc -E -P -include sys/syscall.h - <<<"SYS_$1" | tail 
 @test "fallback/client_on_descriptor_2" { like_linux dedicated_threads -ge 1; }
 
 @test "fallback/little_memory" {
-  for kind in data space locked; do LIMIT=$kind goes_native 'less than 64 MiB'; done
+  for kind in data space locked; do RESOURCE=$kind goes_native 'less than 64 MiB'; done
 }
 
 @test "fallback/address_sanitizer" {

@@ -15,8 +15,6 @@
 namespace coshim::threads {
 namespace {
 
-constexpr char kHasOwnScheduling[] = "has its own affinity or priority";
-
 // 0 for a thread that shares its kernel threads, and -ESRCH for an id that is not one of ours.
 long dedicated_id(pid_t id) {
   const Guard guard(table.lock);
@@ -114,14 +112,6 @@ bool changes_nothing(const Call& call) {
     default:
       return false;
   }
-}
-
-// As by taskset -p, which reaches the first kernel thread alone.
-bool is_pinned_from_outside(const Worker& worker) {
-  cpu_set_t own{};
-  return worker.id() == table.process_id() && !process.all_threads_filtered &&
-         raw::call(SYS_sched_getaffinity, 0, sizeof own, &own) > 0 &&
-         !changes_nothing(Call::of(SYS_sched_setaffinity, 0, sizeof own, &own));
 }
 
 void dedicate_all(Thread& self, const char* what) {
@@ -237,7 +227,7 @@ long change_thread(Thread& self, const Call& call) {
   const int index = syscalls::row_of(call.number).find('t');
   const pid_t id = call.get<pid_t>(index) == 0 ? self.id : call.get<pid_t>(index);
   if (dedicated_id(id) == 0 && changes_nothing(call)) return 0;
-  return call_on_kernel_thread_of(self, call, index, kHasOwnScheduling);
+  return call_on_kernel_thread_of(self, call, index, "has its own affinity or priority");
 }
 
 long sys_priority(Thread& self, const Call& call) {
@@ -266,7 +256,6 @@ long sys_arch_prctl(Thread& self, const Call& call) {
 }
 
 bool has_state_to_inherit(Worker& worker) {
-  if (!worker.has_own_state && is_pinned_from_outside(worker)) note_own_state(worker.id(), kHasOwnScheduling);
   if (worker.has_own_state || !worker.has_set_memory_policy) return worker.has_own_state;
   const MemoryPolicy own;
   if (monitor::run([&] { return own == MemoryPolicy(); })) return false;

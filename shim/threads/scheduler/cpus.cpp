@@ -54,6 +54,12 @@ unsigned allow(const Affinity& affinity) {
   return state.count = std::min<uint64_t>(count, quota);
 }
 
+void explain_pinned_main() {
+  explain_fallback(
+      Line("the main thread has been given its own affinity, so it and those that it starts get "
+           "kernel threads of their own"));
+}
+
 }  // namespace
 
 void cpus::learn() {
@@ -97,14 +103,16 @@ void cpus::follow_main_affinity(Thread& main, Worker& worker) {
     main.dedicated_for = "has been given its own affinity";
   }
   ++status.dedicated_threads;
-  explain_fallback(
-      Line("the main thread has been given its own affinity, so it and those that it starts get "
-           "kernel threads of their own"));
+  explain_pinned_main();
 }
 
 bool cpus::has_own_affinity(const Worker& caller) {
-  if (&caller != state.pinned_main) return false;
-  return process.all_threads_filtered || caller.is_filtered || Affinity::of(0) != Affinity::of(monitor::id());
+  // The main thread may have had the first kernel thread already, as it does once it has forked.
+  if (caller.id() != table.process_id()) return false;
+  if (process.all_threads_filtered || caller.is_filtered) return &caller == state.pinned_main;
+  if (Affinity::of(0) == Affinity::of(monitor::id())) return false;
+  explain_pinned_main();
+  return true;
 }
 
 void pin_to_slot(Worker& worker) {

@@ -7,7 +7,7 @@ static void* wait_forever(void* unused) {
 }
 
 int main(void) {
-  const char* kind = getenv("LIMIT") ?: "data";
+  const char* kind = getenv("RESOURCE") ?: "data";
   if (!strcmp(kind, "data")) set_limit(RLIMIT_DATA, 6 << 20);
   if (!strcmp(kind, "space"))
     set_limit(RLIMIT_AS, (status_field("/proc/self/status", "VmSize") << 10) + (6 << 20));

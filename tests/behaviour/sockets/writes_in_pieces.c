@@ -65,7 +65,8 @@ static void expect_no_cork(void) {
 }
 
 // Combining resumes once the child has gone.
-static void forks(void) {
+static void fork_and_go_on(void) {
+  practise_replies(ends);
   put(ends[0], "head");
   CHECK_SUCCEEDS(fork_child(expect_no_cork));
   expect_text(ends[1], "head");
@@ -73,6 +74,9 @@ static void forks(void) {
   put(ends[0], "head");
   expect_no_cork();
 }
+
+// The main thread would stop being a coroutine if it forked.
+static void forks(void) { join(spawn(fork_and_go_on)); }
 
 static void says_more(void) {
   const long start = now_ms();
