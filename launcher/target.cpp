@@ -159,6 +159,11 @@ std::string preload_obstacle(const Target& target, const Architecture& ours) {
   return "";
 }
 
+std::string obstacle_for_others(const Target& target) {
+  if (target.privilege.kind.empty() || target.privilege.raised) return "";
+  return fmt::format("it {}, so the preload is ignored for users who gain by that", target.privilege.kind);
+}
+
 std::string native_reason(const Target& target) {
   if (!target.elf) return "";
   if (target.elf->is_go) return subject(target) + " is a Go program, which has virtual threads already";

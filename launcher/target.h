@@ -27,6 +27,9 @@ Target find_target(const std::string& program);
 // Why a library built for `ours` would not be loaded, with the remedy. Empty if it would be.
 std::string preload_obstacle(const Target& target, const Architecture& ours);
 
+// Why it would not be for another user, though it would for this one. Empty if there is no such reason.
+std::string obstacle_for_others(const Target& target);
+
 // Why the runtime would stay off although the library is loaded. Empty if nothing in the file says so.
 std::string native_reason(const Target& target);
 

@@ -8,7 +8,7 @@
 #include "launcher/advice/commands.h"
 #include "launcher/advice/findings.h"
 #include "launcher/advice/forecast.h"
-#include "launcher/inspect/runtime.h"
+#include "launcher/inspect/selection.h"
 #include "launcher/preload.h"
 #include "launcher/target.h"
 
@@ -25,12 +25,13 @@ struct Obstacles {
 
 void refuse_if_shimmed(pid_t pid) {
   try {
-    const inspect::Runtime runtime(pid);
+    inspect::Selection(pid, true).visit([](const inspect::Runtime&) {});
   } catch (const inspect::NotShimmed&) {
     return;
   }
-  throw Failure(kExitFailed,
-                fmt::format("process {0} runs under coshim already: try coshim stats --tree {0}", pid));
+  throw Failure(
+      kExitFailed,
+      fmt::format("process {0} or a descendant runs under coshim already: try coshim stats --tree {0}", pid));
 }
 
 // The kernel does not show this setting, so its unit has to.
@@ -68,6 +69,8 @@ Obstacles find_obstacles(const Process& process, const Activity& activity) {
        {preload_obstacle(target, find_library().architecture), native_reason(target)}) {
     if (!reason.empty()) found.certain.push_back(reason);
   }
+  if (const std::string caveat = obstacle_for_others(target); !caveat.empty())
+    found.possible.push_back(caveat);
   if (unit_forbids_changing_code(process)) {
     found.certain.emplace_back("its unit has MemoryDenyWriteExecute=yes, under which threads stay native");
   } else if (inspect::number_in_status(process.read_entry("status"), "Seccomp:") != 0) {

@@ -154,10 +154,7 @@ bool may_change_code() {
 // What would hold coshim back on this machine, or for another user.
 std::vector<std::string> caveats(const Target& target) {
   std::vector<std::string> found;
-  if (!target.privilege.kind.empty() && !target.privilege.raised) {
-    found.push_back(
-        fmt::format("it {}, so the preload is ignored for users who gain by that", target.privilege.kind));
-  }
+  if (const std::string caveat = obstacle_for_others(target); !caveat.empty()) found.push_back(caveat);
   if (!may_change_code())
     found.emplace_back("policy forbids changing code here, so threads would stay native");
   if (prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0) != 0) {
