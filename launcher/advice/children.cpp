@@ -31,7 +31,7 @@ Children::Children() {
   for (const ProcStat& each : inspect::descendants_of(getpid())) inherited_.insert(each.id);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   signal(SIGCHLD, SIG_DFL);
-  for (const int each : {SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM}) {
+  for (const int each : {SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM}) {
     struct sigaction action {};
     sigaction(each, nullptr, &action);
     if (action.sa_handler != SIG_IGN) sigaddset(&awaited_, each);

@@ -52,10 +52,18 @@ void print_text(const Comparison& result, const std::string& judgement) {
     cells.push_back({each.label, rounded(each.native.middle), spread(each.native),
                      rounded(each.shimmed.middle), spread(each.shimmed),
                      fmt::format("{:.2f}x", each.gain.middle),
-                     fmt::format("({:.2f}-{:.2f})", each.gain.low, each.gain.high)});
+                     each.gain.high < 100 * each.gain.low && each.native.middle > 0
+                         ? fmt::format("({:.2f}-{:.2f})", each.gain.low, each.gain.high)
+                         : "(unknown)"});
+  }
+  // Many loads exit with 0 whatever the replies were.
+  if (const Pair& last = result.rounds.back();
+      !last.native.load_output.empty() || !last.shimmed.load_output.empty()) {
+    fmt::print("The load's last output, natively:\n{}\nUnder coshim:\n{}\n\n", last.native.load_output,
+               last.shimmed.load_output);
   }
   print_lines(tabulate("<><><><", cells));
-  fmt::print("\nunder coshim: {}\n", printable(judgement));
+  fmt::print("\nunder coshim, at its peak: {}\n", printable(judgement));
   for (const std::string& note : result.notes) fmt::print("note: {}\n", note);
   fmt::print("verdict: {} ({})\n", result.verdict, result.explanation);
 }

@@ -34,9 +34,7 @@ Range interval_of(const std::vector<double>& logarithms) {
   for (const double each : logarithms) mean += each / count;
   for (const double each : logarithms) variance += (each - mean) * (each - mean) / (count - 1);
   const double reach = quantile(logarithms.size() - 1) * std::sqrt(variance / count);
-  // Two rounds can give any number of digits.
-  const double shown = std::min(reach, std::log(1000));
-  return {std::exp(mean), std::exp(mean - shown), std::exp(mean + shown)};
+  return {std::exp(mean), std::exp(mean - reach), std::exp(mean + reach)};
 }
 
 Measure measure(const std::vector<Pair>& rounds, const char* key, const char* label,
@@ -77,7 +75,9 @@ void decide(Comparison& result, const std::vector<Criterion>& criteria, const Ra
     are_narrow &= is_narrow(gain);
     if (direction(gain) != 0) clear.push_back(change(gain, what));
     unclear.push_back(
-        fmt::format("the gain in {} is between {:.2f}x and {:.2f}x", what, gain.low, gain.high));
+        gain.high >= 100 * gain.low
+            ? fmt::format("the gain in {} is unknown", what)
+            : fmt::format("the gain in {} is between {:.2f}x and {:.2f}x", what, gain.low, gain.high));
   }
   // One that leans the other way may yet turn out to be clear.
   const bool may_conflict = std::ranges::any_of(criteria, [&](const Criterion& each) {
@@ -137,6 +137,15 @@ Comparison compare_rounds(const std::vector<Pair>& rounds) {
   if (!result.is_settled && result.verdict == "no clear difference")
     result.notes.push_back(
         "The rounds differ widely. A longer load, more --rounds or a quieter machine would tell more.");
+  size_t lost_natively = 0, lost_shimmed = 0;
+  for (const Pair& pair : rounds)
+    lost_natively += pair.native.processes_lost, lost_shimmed += pair.shimmed.processes_lost;
+  // A worker may also retire after so many requests, of which one side serves more.
+  if (lost_shimmed != 0 && lost_natively == 0) {
+    result.notes.push_back(
+        fmt::format("{} of the server ended under coshim, and none natively. Look in its log for a crash.",
+                    counted(lost_shimmed, "process")));
+  }
   if (rounds[0].native.loses_children)
     result.notes.push_back(
         "The server ignores SIGCHLD, so the CPU time of its children that have ended is missing.");

@@ -21,6 +21,8 @@ struct Run {
   double kernel_threads = 0;
   std::optional<double> work;
   bool loses_children = false;  // so that the kernel keeps no account of their CPU time
+  size_t processes_lost = 0;    // of those that were there as the load began
+  std::string load_output;      // its end, printable
   std::string judgement;
 };
 

@@ -8,10 +8,9 @@ namespace {
 using inspect::Json;
 
 Json json_of(const Run& run) {
-  return {{"cpu_seconds", run.cpu_seconds},
-          {"load_seconds", run.seconds},
-          {"memory_mib", run.memory_mib},
-          {"kernel_threads", run.kernel_threads},
+  return {{"cpu_seconds", run.cpu_seconds},       {"load_seconds", run.seconds},
+          {"memory_mib", run.memory_mib},         {"kernel_threads", run.kernel_threads},
+          {"processes_lost", run.processes_lost}, {"load_output", run.load_output},
           {"units", inspect::or_null(run.work)}};
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
+#include <utility>
 
 #include "launcher/advice/work.h"
 #include "launcher/inspect/descriptors.h"
@@ -29,13 +30,17 @@ std::string ending(int status) {
              : fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
 }
 
-std::string last_words(const Job& job) {
+std::string tail_of(const Job& job) {
   constexpr size_t kMostLines = 12, kMostBytes = 300;
-  const Lines lines = inspect::split(job.output(), '\n');
-  std::string text = lines.empty() ? ". It printed nothing." : ". It printed:";
-  for (size_t i = lines.size() - std::min(lines.size(), kMostLines); i < lines.size(); ++i)
-    text += "\n  " + printable(lines[i].substr(0, kMostBytes));
-  return text;
+  Lines lines = inspect::split(job.output(), '\n');
+  lines.erase(lines.begin(), lines.end() - std::min(lines.size(), kMostLines));
+  for (std::string& line : lines) line = "  " + printable(line.substr(0, kMostBytes));
+  return joined(lines, "\n");
+}
+
+std::string last_words(const Job& job) {
+  const std::string tail = tail_of(job);
+  return tail.empty() ? ". It printed nothing." : ". It printed:\n" + tail;
 }
 
 struct Listeners {
@@ -60,6 +65,14 @@ void add_listeners(pid_t pid, Listeners& found) {
   }
 }
 
+void refuse_if_shimmed(const std::vector<ProcStat>& processes) {
+  for (const ProcStat& each : processes) {
+    if (inspect::read_file(proc_path(each.id, "maps")).find("/libcoshim.so") != std::string::npos)
+      throw Failure(kExitFailed,
+                    "the command starts its server under coshim itself: give the native command");
+  }
+}
+
 class Round {
  public:
   Round(Children& children, const Trial& trial, Side side)
@@ -71,14 +84,21 @@ class Round {
       command.insert(command.begin(), {std::filesystem::read_symlink("/proc/self/exe"), "--"});
     server_ = children_.start(command);
     const std::string port = await_listening();
+    const std::vector<ProcStat> before = require_server("before the load began");
+    if (side_ == Side::kNative) refuse_if_shimmed(before);
     const double cpu_before = children_.cpu_seconds();
     apply_load(port);
     await_quiet(0.05, 1);  // Closing the connections is part of the cost.
-    require_server("during the load");
+    const std::vector<ProcStat> after = require_server("during the load");
+    for (const ProcStat& each : before) {
+      run_.processes_lost +=
+          each.name != inspect::kHelperName && std::ranges::count(after, each.id, &ProcStat::id) == 0;
+    }
+    run_.load_output = tail_of(load_);
     run_.cpu_seconds = children_.cpu_seconds(load_) - cpu_before;
     if (const int status = children_.status_of(load_).value_or(0)) fail("the load", ending(status), load_);
     if (!trial_.count.empty()) run_.work = work_in(trial_.count, load_.output());
-    if (run_.work == 0.0) fail("the load", "printed no number above 0 that --count matches", load_);
+    if (run_.work == 0.0) fail("the load", "printed no plain number above 0 that --count matches", load_);
     children_.stop_all();
     return run_;
   }
@@ -121,6 +141,8 @@ class Round {
 
   // Returns its lowest TCP port, if it has one. Many servers listen before they have finished starting.
   std::string await_listening() {
+    constexpr double kPatience = 5;
+    bool has_explained = false;
     const auto look = [&] {
       Listeners found;
       for (const ProcStat& each : require_server("before the load began")) add_listeners(each.id, found);
@@ -128,6 +150,8 @@ class Round {
     };
     for (const double began = now(); now() < began + kStartSeconds;
          children_.wait(0.01 + (now() - began) / 10)) {
+      if (now() > began + kPatience && !std::exchange(has_explained, true))
+        fmt::print(stderr, "(waiting up to {} s for it to listen) ", kStartSeconds);
       Listeners found = look();
       if (found.tcp_ports.empty() && !found.has_others) continue;
       // Another socket may well be a control socket, with the real one to come.
@@ -180,7 +204,9 @@ class Round {
   // When it has most coroutines, since they may be gone with the load.
   void judge_server() {
     try {
-      const std::vector<inspect::Stats> all = inspect::read_stats(selection_);
+      std::vector<inspect::Stats> all = inspect::read_stats(selection_);
+      std::erase_if(all, [](const inspect::Stats& each) { return each.heading.pid == getpid(); });
+      if (all.empty()) return;
       const uint64_t coroutines = inspect::total(all)["coroutines"];
       if (coroutines >= most_coroutines_) run_.judgement = inspect::judge(all);
       most_coroutines_ = std::max(most_coroutines_, coroutines);

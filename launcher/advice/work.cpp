@@ -26,7 +26,7 @@ double work_in(const std::string& pattern, const std::string& output) {
     for (std::sregex_iterator match(tail, line.end(), expression), end; match != end; ++match)
       text = match->str(1);
   }
-  std::erase_if(text, [](char c) { return c == ',' || c == '_' || c == ' '; });
+  text = std::regex_replace(text, std::regex(R"(\s|[,_](?=\d{3}(?!\d)))"), "");  // separators of thousands
   double work = 0;
   const char* end = std::from_chars(text.data(), text.data() + text.size(), work).ptr;
   return *end == '\0' && std::isfinite(work) && work > 0 ? work : 0;

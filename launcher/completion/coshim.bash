@@ -51,6 +51,8 @@ _coshim_inspect() {
   if [[ ${COMP_WORDS[*]:0:COMP_CWORD} =~ --sort( =)?$ ]]; then
     [[ $current != = ]] || current=
     _coshim_offer -W 'cpu id name state for'
+  elif [[ ${COMP_WORDS[*]:0:COMP_CWORD} =~ --(interval|count|seconds)( =)?$ ]]; then
+    return 1
   elif [[ $current == -* ]]; then
     _coshim_offer -W "$* --help"
   else
@@ -69,10 +71,7 @@ _coshim() {
   fi
   case ${COMP_WORDS[1]} in
     run) _coshim_run 2 ;;
-    check)
-      _coshim_inspect --json --seconds
-      _coshim_offer_files -c
-      ;;
+    check) _coshim_inspect --json --seconds && _coshim_offer_files -c ;;
     compare) _coshim_run 2 '--json --load --count --rounds' ;;
     list) _coshim_offer -W '--json --prometheus --help' ;;
     ps) _coshim_inspect --json --tree --sort ;;

@@ -71,6 +71,11 @@ void ps(const Request& request) {
 void stacks(const Request& request) {
   const Runtime runtime(request.pid != 0 ? Process(request.pid) : Process(request.core_path));
   const Heading heading = runtime.heading();
+  for (const Image& image : runtime.process().images()) {
+    if (runtime.process().core() && image.inode == 0 && image.path.starts_with('/'))
+      fprintf(stderr, "coshim: %s is missing or another build, so frames from it on are wrong\n",
+              printable(image.path).c_str());
+  }
   if (request.format == Format::kJson) return print_json(heading, collect_stacks(runtime));
   if (heading.mode == "queue") {
     fprintf(stderr,

@@ -53,15 +53,15 @@ std::string judge(const Stats& stats) {
                        stats["coroutines"], stats["coroutines_started"]);
   }
   if (heading.mode == "queue") {
-    const uint64_t stalled = stats["holds"] + stats["drains"];
-    if (stalled == 0) return "one client at a time, and none has stalled yet: nothing gained so far";
+    const uint64_t stalled = std::max(stats["holds"] + stats["drains"], stats["coroutines"]);
+    if (stalled == 0) return "one client at a time, and none has been set aside: nothing gained so far";
     return fmt::format(
         "one client at a time, with {} set aside so far: others wait less, but no CPU is saved",
         counted(stalled, "stalled client"));
   }
   return (heading.reason.empty() ? "no thread has started, and no loop serves one client at a time"
                                  : heading.reason) +
-         ": nothing gained";
+         ": nothing gained in this process";
 }
 
 std::string judge(const std::vector<Stats>& all) {

@@ -44,6 +44,8 @@ void Selection::visit(const std::function<void(const Runtime&)>& visitor) {
       visitor(runtime);
       runtimes_.insert(known.extract(pid));
     } catch (const Failure& failure) {
+      if (is_one_process() && dynamic_cast<const NotShimmed*>(&failure) && !descendants_of(root_).empty())
+        throw NotShimmed(kExitFailed, failure.what() + std::string("; --tree looks at its descendants"));
       if (is_one_process()) throw;
       if (!dynamic_cast<const ProcessGone*>(&failure) && !dynamic_cast<const NotShimmed*>(&failure))
         problems_.insert(failure.what());

@@ -6,6 +6,7 @@
 
 #include "launcher/inspect/commands.h"
 #include "launcher/inspect/judgement.h"
+#include "launcher/inspect/queue.h"
 #include "launcher/inspect/rows.h"
 #include "launcher/inspect/screen.h"
 #include "launcher/inspect/stats.h"
@@ -21,7 +22,9 @@ struct Sample {
   std::vector<Row> rows;
 
   explicit Sample(Selection& selection) {
+    std::set<pid_t> helpers;
     stats = read_stats(selection, [&](const Runtime& runtime) {
+      std::ranges::move(list_queued(runtime, helpers), std::back_inserter(rows));
       for (const Task& task : runtime.tasks()) rows.push_back(summarise(runtime, task));
     });
   }
@@ -83,6 +86,7 @@ class View {
     Lines lines = {judge(now_),
                    fmt::format("{} (pid {}), mode {}", heading.program, heading.pid, heading.mode)};
     if (now_.size() > 1) lines[1] += fmt::format(", and {}", counted(now_.size() - 1, "descendant"));
+    if (!is_tree_ && heading.mode == "idle") lines[1] += ". If it has workers, add --tree.";
     if (!heading.reason.empty() && lines[0].find(heading.reason) == std::string::npos &&
         added_.dedicated.empty())
       lines.push_back(heading.reason);

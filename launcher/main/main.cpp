@@ -79,8 +79,9 @@ int check_command(CLI::App& app, Arguments arguments) {
   app.add_option("--seconds", seconds);
   const Arguments operands = parse_with_program(app, arguments);
   if (!is_number(operands[0])) return advice::check_program(operands[0], json);
-  if (operands.size() > 1)
-    throw CLI::ParseError("nothing may follow the PID: options come first", kExitFailed);
+  // Options may follow a pid.
+  app.prefix_command(false);
+  parse(app, operands.subspan(1));
   advice::check_process(parse_pid(operands[0]), parse_number(seconds, "--seconds", 0.1, 3600.0), json);
   return 0;
 }

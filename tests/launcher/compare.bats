@@ -47,8 +47,17 @@ nothing_left() {
   run -125 compare --load "$LOAD"'; if grep -q 1 sides; then kill -KILL $SERVER_PID; fi' -- "$THREADED"
   says "under coshim, the server was killed by signal 9"
   run -125 compare --count '(\d+) requests' --load "$LOAD" -- "$THREADED"
-  says "the load printed no number above 0 that --count matches"
+  says "the load printed no plain number above 0 that --count matches"
   nothing_left
+}
+
+@test "compare shows the load's output, notes a worker that is lost under coshim, and refuses a shimmed command" {
+  script master '#!/bin/bash' 'sleep 60 & echo $! >worker' '"$THREADED" & wait'
+  run -0 compare --load 'if grep -q libcoshim /proc/$SERVER_PID/maps; then kill $(cat worker); echo 5 errors; fi' -- ./master
+  says $'Under coshim:\n  5 errors'
+  says "note: 2 processes of the server ended under coshim, and none natively"
+  run -125 compare --load true -- "$BUILD/coshim" "$THREADED"
+  says "give the native command"
 }
 
 @test "an interrupted comparison leaves nothing running" {
@@ -83,7 +92,7 @@ nothing_left() {
   background "$THREADED" ticker ticker robust
   retry find_port
   sees_tickers() {
-    coshim check --json --seconds=0.3 "$pid" | jq -e '.figures.active_threads == 2 and .figures.switches > 0 and
+    coshim check --json "$pid" --seconds=0.3 | jq -e '.figures.active_threads == 2 and .figures.switches > 0 and
       (.waits | test("asleep")) and (.in_the_way[0] | test("robust mutex"))'
   }
   retry sees_tickers
@@ -103,7 +112,9 @@ nothing_left() {
   retry grep -q '^Seccomp:.2' "/proc/$pid/status"
   run -0 coshim check --seconds=0.1 "$pid"
   says "In the way: it has a seccomp filter"
-  serve "$THREADED"
+  background bash -c '"$0" "$1" & echo $! >child; wait' "$BUILD/coshim" "$THREADED"
+  retry coshim stats --tree "$pid"
+  started+=("$(<child)")
   run -125 coshim check "$pid"
   says "runs under coshim already"
   kill "$pid"
