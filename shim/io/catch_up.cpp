@@ -118,6 +118,7 @@ void before_other_call(Task& self, const Call& call) {
     }
   }
   if (hides_descriptors_or_forbids_calls(call)) stop_deferring();
+  if (call.number == SYS_shmat) stop_holding();
   // These can read a socket unseen.
   if (Deferred::may_peek && is_one_of(call.number, {SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_submit})) {
     Deferred::may_peek = false;
@@ -141,10 +142,13 @@ void rule_out_deferring(int fd) {
 
 void push_all_held() { for_each_socket(push_at_exit); }
 
+void stop_holding() {
+  if (Deferred::may_hold.exchange(false)) for_each_socket(push_held);
+}
+
 void stop_deferring() {
-  if (!Deferred::may_hold.exchange(false)) return;
-  Deferred::may_peek = false;
-  for_each_socket(catch_up);
+  stop_holding();
+  if (Deferred::may_peek.exchange(false)) for_each_socket(consume_served);
 }
 
 void share(int fd) {

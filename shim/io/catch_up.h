@@ -1,6 +1,7 @@
 // Does the work that has been put off (see deferred.h) before anything could show that it was.
 #pragma once
 
+#include "core/environment.h"
 #include "core/loop.h"
 #include "shim/io/combining.h"
 #include "shim/io/read_ahead.h"
@@ -27,7 +28,9 @@ inline void end_burst(const Task& self) {
 // These go either side of a write to a TCP socket, by a task that has a deferrer.
 inline void before_write(Task& self, Descriptor& socket, int fd, unsigned shape) {
   Burst& burst = self.deferrer()->burst;
-  self.loop->has_slot() ? burst.before_write(socket, fd, shape) : burst.end();
+  // Several loops would keep taking out each other's corks.
+  self.loop->has_slot() ? burst.before_write(socket, fd, shape, self.environment().limit() == 1)
+                        : burst.end();
   // Waiting in the kernel gives up the loop, and with it the watch over held bytes.
   if (burst.is_holding()) self.turn.kernel_reads_left = 0;
 }
@@ -40,6 +43,8 @@ void catch_up(Descriptor& socket);
 void rule_out_deferring(int fd);
 // For a process that is about to end. Safe in a signal handler.
 void push_all_held();
+// For one that can write to memory which others read.
+void stop_holding();
 // For one whose calls will no longer all be seen, or in which the runtime's own may be forbidden.
 void stop_deferring();
 

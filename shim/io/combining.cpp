@@ -63,7 +63,7 @@ bool set_cork(Descriptor& socket, int is_on) {
 }
 
 void adjust(std::atomic<int8_t>& score, int change, int lowest) {
-  const int before = score.load(kRelaxed);
+  const int before = +score.load(kRelaxed);
   const int after = std::clamp(before + change, std::min(before, lowest), kHighest);
   if (after != before) score.store(static_cast<int8_t>(after), kRelaxed);
 }
@@ -95,7 +95,8 @@ Nanoseconds Burst::judge(Nanoseconds longest_gap) {
   return time;
 }
 
-void Burst::before_write(Descriptor& socket, int fd, unsigned shape) {
+void Burst::before_write(Descriptor& socket, int fd, unsigned shape, bool may_hold) {
+  push_for_other();
   Deferred& deferred = socket.deferred;
   Nanoseconds time = 0;
   if (is_on(fd) && socket_ == &socket) {
@@ -115,9 +116,9 @@ void Burst::before_write(Descriptor& socket, int fd, unsigned shape) {
   score_ = &scores[kind * 0x9e3779b1U >> (32 - kScoreBits)];
   if (writes_ == 0) first_score_ = score_;
   written_at_ = score_->load(kRelaxed) == 0 ? 0 : time != 0 ? time : now();
-  expects_more_ = written_at_ != 0 &&
-                  std::min(score_->load(kRelaxed), first_score_->load(kRelaxed)) >= kHoldFrom &&
-                  (is_holding() ? written_at_ - held_since_ < kGapBeforeWrite : start_holding(socket, fd));
+  expects_more_ =
+      written_at_ != 0 && std::min(score_->load(kRelaxed), first_score_->load(kRelaxed)) >= kHoldFrom &&
+      (is_holding() ? written_at_ - held_since_ < kGapBeforeWrite : may_hold && start_holding(socket, fd));
 }
 
 bool Burst::start_holding(Descriptor& socket, int fd) {
@@ -132,11 +133,13 @@ bool Burst::start_holding(Descriptor& socket, int fd) {
       !has_usual_options(socket, fd) || !(is_known_quiet || is_quiet(fd)))
     return false;
   const Guard guard(deferred.lock);
-  if (deferred.holder.load(kRelaxed)) return false;
+  const Burst* nobody = nullptr;
+  if (deferred.holder.load(kRelaxed) || !holding.compare_exchange_strong(nobody, this)) return false;
   // Others first forbid it, and then look for a holder.
   deferred.holder = this;
   if (!is_allowed() || !set_cork(socket, 1)) {
     deferred.holder.store(nullptr, std::memory_order_release);
+    stop_holding();
     return false;
   }
   held_fd_ = fd;
@@ -148,12 +151,18 @@ bool Burst::start_holding(Descriptor& socket, int fd) {
 void Burst::after_held_write(Descriptor& socket, bool may_go_on) {
   if (may_go_on && expects_more_ && socket.deferred.holder.load(kRelaxed) == this) return;
   push_held(socket);
-  if (socket_ == &socket) held_fd_.store(-1, kRelaxed);
+  if (socket_ == &socket && is_holding()) stop_holding();
+}
+
+void Burst::stop_holding() {
+  held_fd_.store(-1, kRelaxed);
+  holding.store(nullptr, std::memory_order_release);
 }
 
 // Corking a single write for the sake of the FIN costs as much as it saves.
 void Burst::before_shutdown(int fd) {
   if (!is_on(fd)) return end();
+  push_for_other();
   judge(writes_ != 0 ? kGapBeforeEnd : 0);
 }
 
@@ -169,8 +178,9 @@ void Burst::before_close(int fd) {
 
 void Burst::end_unfollowed() {
   if (score_) judge(0);
+  if (!is_holding()) return;
   push_for_owner();
-  held_fd_.store(-1, kRelaxed);
+  stop_holding();
 }
 
 void Burst::push_for_owner() const {

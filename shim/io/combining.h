@@ -2,6 +2,10 @@
 // another, the socket is corked, so the kernel accepts the bytes and holds them back. The cork comes out
 // after the write that is expected to be the last, or as soon as anything else happens.
 //
+// If input comes and then SIGKILL, Linux resets the connection and drops what is held. That must look as if
+// the signal had come before the write, so nothing may tell an outsider that the write has been made. A call
+// that could, by any thread, takes the cork out first, and a process with shared memory holds nothing.
+//
 // Rejected: a buffer of our own, which any SIGKILL would lose. MSG_MORE, which saves two calls, but after a
 // wrong guess the reply ends without PSH, and a Windows client waits half a second for that.
 #pragma once
@@ -19,7 +23,7 @@ class Burst {
  public:
   // These go either side of a write. `shape` tells one kind of write from another, and `is_watched` is
   // whether push_for_owner can still be relied on.
-  void before_write(Descriptor& socket, int fd, unsigned shape);
+  void before_write(Descriptor& socket, int fd, unsigned shape, bool may_hold);
   void after_write(Descriptor& socket, bool has_written, bool is_watched) {
     if (is_holding() || socket.deferred.holder.load(std::memory_order_relaxed)) [[unlikely]]
       after_held_write(socket, has_written && is_watched);
@@ -37,9 +41,16 @@ class Burst {
   void end() {
     dry_ = nullptr;
     if (score_ || is_holding()) end_unfollowed();
+    push_for_other();
   }
   // From any kernel thread.
   void push_for_owner() const;
+  // For a call that does not end this burst.
+  void push_for_other() const {
+    if (const Burst* other = holding.load(); other && other != this) [[unlikely]]
+      other->push_for_owner();
+  }
+  static void forget_parents() { holding = nullptr; }
 
  private:
   using Score = std::atomic<int8_t>;
@@ -48,6 +59,9 @@ class Burst {
   void end_unfollowed();
   Nanoseconds judge(Nanoseconds longest_gap);
   bool start_holding(Descriptor& socket, int fd);
+  void stop_holding();
+
+  static inline constinit std::atomic<const Burst*> holding = nullptr;  // one at a time
 
   Score* score_ = nullptr;  // of the last write, until it has been judged
   Score* first_score_ = nullptr;

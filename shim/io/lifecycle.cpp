@@ -22,7 +22,7 @@ namespace {
 // O_NONBLOCK of a TCP socket that is known to have no other status flag.
 std::optional<bool> known_flag(const Task& self, int fd) {
   const DescriptorRef socket =
-      self.deferrer() && Deferred::may_hold ? DescriptorTable::find(fd) : DescriptorRef();
+      self.deferrer() && Deferred::may_peek ? DescriptorTable::find(fd) : DescriptorRef();
   if (!socket || socket->kind != Kind::kTcp || socket->deferred.is_ruled_out || !socket->is_callers_alone())
     return {};
   return socket->is_nonblocking();
@@ -37,6 +37,7 @@ void note_nonblocking(int fd, bool nonblocking) {
 // Closing a file that has just been sent should not keep the end of the connection out of the last segment.
 void end_burst_for_close(Burst& burst, int fd) {
   if (burst.is_on(fd)) return burst.before_close(fd);
+  burst.push_for_other();
   const DescriptorRef known = DescriptorTable::find(fd);
   if (known ? known->kind != Kind::kOther || known->is_terminal
             : burst.is_holding() && !S_ISREG(status_of(fd).st_mode))

@@ -10,6 +10,7 @@
 
 #include "core/memory.h"
 #include "shim/io/descriptor.h"
+#include "shim/status/memory_map.h"
 #include "shim/threads/futex/futex.h"
 #include "shim/threads/futex/shared_mutex.h"
 #include "shim/threads/identity/identity.h"
@@ -53,6 +54,15 @@ long make_ring(Thread& self, const Call& call, unsigned flags) {
 }
 
 }  // namespace
+
+void start_deferring() {
+  io::Burst::forget_parents();
+  MemoryMap map;
+  if (!map.is_open()) io::stop_holding();
+  while (const auto mapping = map.next()) {
+    if (mapping->is_shared && (mapping->is_writable || mapping->is_memory)) io::stop_holding();
+  }
+}
 
 long serve_io(Thread& self, const Call& call) {
   if (self.worker().has_own_descriptors) return io::sys_in_other_table(self, call);
@@ -218,6 +228,13 @@ namespace {
   return result;
 }
 
+// For an mmap. mprotect can add the right to write, unless the file is open only for reading.
+bool may_write_to_shared_memory(const Call& call) {
+  return (call.get<int>(3) & MAP_SHARED) &&
+         ((call.get<int>(3) & MAP_ANONYMOUS) ||
+          (raw::call(SYS_fcntl, call.get<int>(4), F_GETFL) & O_ACCMODE) != O_RDONLY);
+}
+
 // Kept stacks and the allocator's reserve count towards the program's limits, so they make way.
 [[gnu::noinline]] long serve_growth(Thread& self, const Call& call) {
   const long result = run_handler(self, call);
@@ -252,6 +269,7 @@ long serve(Thread& self, const Call& call) {
       note_altered(nullptr, SIZE_MAX);
       return lock_all_memory(self, call);
     case SYS_mmap:
+      if (io::Deferred::may_hold && may_write_to_shared_memory(call)) io::stop_holding();
       if (call.get<int>(3) & MAP_FIXED) note_altered(call.get<char*>(0), call.get<size_t>(1));
       return serve_growth(self, call);
     case SYS_mremap:

@@ -13,6 +13,9 @@ namespace coshim::threads {
 #define HANDLED(name, arguments, blocking, traits, io_handler, handler) Handler handler;
 #include "shim/syscalls/table.inc"
 
+// As the mode starts.
+void start_deferring();
+
 // Runs the handler that the table names.
 long serve(Thread& self, const Call& call);
 

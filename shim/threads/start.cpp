@@ -10,6 +10,7 @@
 #include "shim/io/descriptor.h"
 #include "shim/status/filter.h"
 #include "shim/status/host.h"
+#include "shim/threads/dispatch.h"
 #include "shim/threads/futex/futex.h"
 #include "shim/threads/futex/shared_mutex.h"
 #include "shim/threads/kernel_state/kernel_state.h"
@@ -71,6 +72,7 @@ long acquire_resources(Thread*& main) {
   if (!memory || !io::DescriptorTable::start() || !start_buckets() || !start_stacks() || !table.start())
     return -ENOMEM;
   start_mappings();
+  start_deferring();
   long result = monitor::prepare();
   status.kernel_threads = 1;
   contention_counter = &status.contended_locks;

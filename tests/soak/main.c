@@ -1,6 +1,7 @@
 // soak SECONDS SEED: runs random scenarios, then checks that descriptors and memory return to their level.
 // The parent process, which has no threads, watches for a client that stops making progress.
 #include <malloc.h>
+#include <sys/uio.h>
 
 #include "tests/soak/soak.h"
 
@@ -9,7 +10,8 @@ enum { kClients = 16, kHangMs = 40000, kIdleMs = 3500, kSpareKiB = 4096, kSpareM
 atomic_long signals_sent, signals_handled, bytes_checked;
 long first_cancel_ms;
 
-// Shared with the watcher. The last entry is the main thread's, between runs.
+// The watcher copies it, since shared memory would keep writes from being combined. The last entry is the
+// main thread's, between runs.
 static struct Progress {
   atomic_long since_ms;  // Zero when there is nothing to watch.
   const char* _Atomic doing;
@@ -85,7 +87,9 @@ static void soak(void) {
   CHECK(is_back_to(before, after));
 }
 
-static bool report_hang(void) {
+static bool report_hang(pid_t child) {
+  const struct iovec all = {progress, sizeof *progress * (kClients + 1)};
+  CHECK(process_vm_readv(child, &all, 1, &all, 1, 0) > 0 || errno == ESRCH);
   bool hung = false;
   for (int i = 0; i <= kClients; i++) {
     const long since = progress[i].since_ms;
@@ -106,12 +110,12 @@ int main(int count, char** arguments) {
   if (count != 3 || (seconds = atol(arguments[1])) <= 0)
     return fputs("Usage: soak SECONDS SEED\n", stderr), 2;
   unsigned seed = strtoul(arguments[2], NULL, 10);
-  progress = shared_memory(sizeof *progress * (kClients + 1));
+  progress = calloc(kClients + 1, sizeof *progress);
   for (int i = 0; i <= kClients; i++)
     progress[i] = (struct Progress){now_ms(), "starting or ending", rand_r(&seed)};
   const pid_t child = fork_child(soak_in_own_group);
   siginfo_t ended = {0};
-  while (!ended.si_pid && !report_hang()) {
+  while (!ended.si_pid && !report_hang(child)) {
     sleep_ms(100);
     CHECK_0(waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT));
   }

@@ -11,6 +11,10 @@ load ../helpers
   [[ $output == *coroutines* ]]
 }
 
+@test "so does one on a single loop, where writes are combined" {
+  COSHIM_LOOPS=1 run -0 timeout 100 "$ROOT/scripts/soak" 2 1
+}
+
 @test "the soak refuses a time that is not a number" {
   run -1 "$ROOT/scripts/soak" soon
   [[ $output == *"whole numbers"* ]]

@@ -138,6 +138,6 @@ int main(void) {
   for (int i = 0; i < COUNT(cases); i++) {
     narrow_tcp_pair(ends);
     practise_replies(ends);
-    cases[i]();
+    join(spawn(cases[i]));  // The main thread would keep the kernel thread that it gets for a fork.
   }
 }

@@ -32,10 +32,17 @@ static inline void expect_text(int fd, const char* text) {
   CHECK_STR(got, text);
 }
 
-// Repeats a step until it has said 12 times running that the habit shows. Natively it need not.
+static bool has_shared_memory;
+static inline bool may_combine(void) {
+  const char* loops = getenv("COSHIM_LOOPS");
+  return is_shimmed() && loops && !strcmp(loops, "1") && !has_shared_memory;
+}
+
+// Repeats a step until it has said 12 times running that the habit shows. Where nothing is combined it need
+// not.
 #define PRACTISE(shows)                                                       \
   for (long run_ = 0, give_up_ = now_ms() + 15000; run_ < 12;) {              \
-    run_ = (shows) || !is_shimmed() ? run_ + 1 : 0;                           \
+    run_ = (shows) || !may_combine() ? run_ + 1 : 0;                          \
     CHECK_COMPARE(now_ms(), <, give_up_, "the habit shows in time: " #shows); \
   }
 
