@@ -139,6 +139,7 @@ Value read_directory(Library& c) {
 }
 
 Value log_error(Library& c) {
+  c.memory.read(kErrno, sizeof(int));
   c.output(kErrors, {true, true}, 0);
   return 0;
 }
