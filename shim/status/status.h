@@ -24,7 +24,7 @@ enum class Mode : uint8_t {
   X(coroutines_finished)   \
   X(preemptions)           \
   X(handoffs)              \
-  X(contended_locks) \
+  X(contended_locks)       \
   X(trapped_calls)         \
   X(signals_delivered)     \
   X(dedicated_threads)     \

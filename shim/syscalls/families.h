@@ -14,11 +14,16 @@ constexpr bool is_one_of(const Call& call, Numbers... numbers) {
 }
 
 // These two move bytes between one descriptor and the program's buffers.
-inline bool reads(const Call& call) { return is_one_of(call, SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg); }
-inline bool writes(const Call& call) { return is_one_of(call, SYS_write, SYS_writev, SYS_sendto, SYS_sendmsg); }
+inline bool reads(const Call& call) {
+  return is_one_of(call, SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg);
+}
+inline bool writes(const Call& call) {
+  return is_one_of(call, SYS_write, SYS_writev, SYS_sendto, SYS_sendmsg);
+}
 
 inline bool waits(const Call& call) {
-  return is_one_of(call, nr::poll, SYS_ppoll, nr::select, SYS_pselect6, nr::epoll_wait, SYS_epoll_pwait, nr::epoll_pwait2);
+  return is_one_of(call, nr::poll, SYS_ppoll, nr::select, SYS_pselect6, nr::epoll_wait, SYS_epoll_pwait,
+                   nr::epoll_pwait2);
 }
 
 inline bool clones(const Call& call) { return is_one_of(call, SYS_clone, nr::clone3, nr::fork, nr::vfork); }

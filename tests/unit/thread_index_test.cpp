@@ -26,7 +26,9 @@ TEST(ThreadIndex, FindsWhatAPlainSearchFinds) {
       if (own & wanted) expected.insert(each);
     const bool stops = step % 2 == 0;
     const auto accept = [&](size_t each) { return found.insert(each).second && stops; };
-    ASSERT_EQ(index->find(wanted, [&](size_t each) { return marks[each]; }, accept), stops && !expected.empty());
+    ASSERT_EQ(index->find(
+                  wanted, [&](size_t each) { return marks[each]; }, accept),
+              stops && !expected.empty());
     if (stops && !expected.empty()) expected = {*expected.begin()};
     ASSERT_EQ(found, expected);
   }
