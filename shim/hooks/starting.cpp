@@ -65,7 +65,8 @@ long accept_in_libc(int listener, queue::Address& peer, int flags) {
     if (status.mode == Mode::kNative || settings().overlap == Overlap::kNever || has_seccomp_filter())
       return true;
     const char* obstacle = find_obstacle_in_filter(Need::kIterativeServer);
-    if (obstacle && status.mode == Mode::kIdle) go_native(Line(obstacle));
+    // It may yet start threads, which need less of the filter.
+    if (obstacle && status.mode == Mode::kIdle) explain_fallback(Line("accepting natively: ", obstacle));
     verdict = obstacle ? kForbids : kAllows;
   }
   return verdict == kAllows;

@@ -16,6 +16,13 @@ goes_native() {
   expect_stat coroutines_started -le 0
 }
 
+# The same for the iterative modes alone: threads may still become coroutines.
+accepts_natively() {
+  explains "accepting natively: .*$1"
+  expect_stat coroutines_started -le 0
+  run ! grep -E '^mode (queue|overlap|native)' "$RESULT"/stats.*
+}
+
 @test "fallback/threads_exist_already" { goes_native thread; }
 @test "fallback/timer_thread_exists" { goes_native thread; }
 @test "fallback/code_may_not_change" { goes_native 'patch|code|exec'; }
@@ -48,13 +55,13 @@ forbidding() { FORBIDDEN=$(cc -E -P -include sys/syscall.h - <<<"SYS_$1" | tail 
 
 @test "fallback/inherited_filter that kills for starting a process" {
   ONLY_THREADS=yes goes_native "might kill"
-  ITERATIVE=yes forbidding clone goes_native "might kill"
+  ITERATIVE=yes forbidding clone accepts_natively "might kill"
 }
 
 @test "fallback/inherited_filter on an iterative server" {
   local call
   for call in getsockopt socketpair timer_create; do
-    FORKED=yes ITERATIVE=yes forbidding "$call" goes_native "filter does not allow $call"
+    FORKED=yes ITERATIVE=yes forbidding "$call" accepts_natively "filter does not allow $call"
   done
 }
 
