@@ -11,21 +11,22 @@ import sys
 import textwrap
 import time
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import echo_scenarios
 import latency_scenarios
 import mariadb_scenarios
+import page
 import program_scenarios
 import queue_scenarios
 import report
 import server_scenarios
+import web_scenarios
 from model import BenchError, Figures, Result, Scenario
 from processes import ONE_CPU, PROGRAMS, output_of
 
 SCENARIOS = {scenario.name: scenario
-             for module in (echo_scenarios, queue_scenarios, program_scenarios, server_scenarios,
-                            latency_scenarios, mariadb_scenarios)
+             for module in (web_scenarios, echo_scenarios, queue_scenarios, program_scenarios,
+                            server_scenarios, latency_scenarios, mariadb_scenarios)
              for scenario in module.SCENARIOS}
 SWITCH = "switch"  # a Google Benchmark program, which prints a table of its own
 NAMES = [*SCENARIOS, SWITCH]
@@ -71,16 +72,18 @@ def all_met(result: Result) -> bool:
                for measure in result.scenario.measures for target in measure.targets)
 
 
-def parse_arguments() -> tuple[list[str], int | None, Path]:
+def parse_arguments() -> tuple[list[str], int | None, bool]:
     parser = argparse.ArgumentParser(
         prog="scripts/bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
         epilog=textwrap.fill(f"Scenarios: {', '.join(NAMES)}.", width=100, break_on_hyphens=False))
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO",
                         help="a name, or its first words such as threads or mariadb (default: all)")
     parser.add_argument("--rounds", type=int, metavar="N",
-                        help="turns for each contender (default: up to 31, fewer where a turn is long)")
-    parser.add_argument("--chart", type=Path, default=Path(__file__).parents[2] / "docs/cost.svg",
-                        help="the SVG to draw if threads-1 to threads-10k all ran (default: docs/cost.svg)")
+                        help="turns for each contender (default: up to 41, fewer where a turn is long)")
+    parser.add_argument("--page", action="store_true",
+                        help="rewrite the tables of docs/performance.md whose scenarios have all run, and "
+                             "its chart. By default it runs just those, for fewer rounds, and ignores "
+                             "targets")
     arguments = parser.parse_args()
     if arguments.rounds is not None and arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -90,11 +93,12 @@ def parse_arguments() -> tuple[list[str], int | None, Path]:
         if not matches:
             parser.error(f"unknown scenario {word!r}: --help lists them")
         chosen += matches
-    return list(dict.fromkeys(chosen)) or NAMES, arguments.rounds, arguments.chart
+    default = page.SCENARIOS if arguments.page else NAMES
+    return list(dict.fromkeys(chosen)) or default, arguments.rounds, arguments.page
 
 
 def main() -> int:
-    names, rounds, chart = parse_arguments()
+    names, rounds, rewrites_page = parse_arguments()
     results: dict[str, Result] = {}
     switch_table, completed = "", True
     if names != [SWITCH]:
@@ -106,7 +110,9 @@ def main() -> int:
             if name == SWITCH:
                 switch_table = output_of(ONE_CPU, [PROGRAMS / "bench_switch", "--benchmark_color=false"])
             else:
-                result = results[name] = run(SCENARIOS[name], rounds or SCENARIOS[name].rounds)
+                usual = SCENARIOS[name].rounds
+                count = rounds or (usual // 2 | 1 if rewrites_page else usual)
+                result = results[name] = run(SCENARIOS[name], count)
                 rows = [report.row_of(result, measure) for measure in result.scenario.measures]
             progress(" done")
         except BenchError as error:
@@ -118,10 +124,9 @@ def main() -> int:
 
     if switch_table:
         print(f"\n```\n{switch_table}```")
-    if echo_scenarios.SWEEP.keys() <= results.keys():
-        report.draw_cost({count: results[name] for name, count in echo_scenarios.SWEEP.items()}, chart)
-        progress(f"Drew {chart}")
-    return 0 if completed and all(map(all_met, results.values())) else 1
+    if rewrites_page:
+        progress(f"Rewrote these tables: {', '.join(page.rewrite(results)) or 'none'}")
+    return 0 if completed and (rewrites_page or all(map(all_met, results.values()))) else 1
 
 
 if __name__ == "__main__":

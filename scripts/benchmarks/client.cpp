@@ -85,10 +85,6 @@ std::string_view Client::receive() {
 
 void Client::ask() {
   received_ = 0;
-  if (service_->protocol == Protocol::kHttp) {
-    expected_.clear();
-    return transmit("GET /hello HTTP/1.1\r\nHost: localhost\r\n\r\n");
-  }
   expected_ = unique_message(service_->message_bytes);
   if (service_->protocol != Protocol::kMemcached) return transmit(expected_);
 
@@ -100,12 +96,6 @@ void Client::ask() {
 
 bool Client::collect() {
   for (std::string_view bytes; !(bytes = receive()).empty();) {
-    if (service_->protocol == Protocol::kHttp) {
-      expected_ += bytes;
-      if (!expected_.ends_with("\r\n\r\nhello\n")) continue;
-      if (!expected_.starts_with("HTTP/1.1 200 ")) errx(1, "wrong status in a reply");
-      return true;
-    }
     if (expected_.compare(received_, bytes.size(), bytes) != 0) errx(1, "wrong bytes in a reply");
     received_ += bytes.size();
     if (received_ == expected_.size()) return true;

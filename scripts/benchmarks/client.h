@@ -12,7 +12,6 @@ enum class Protocol {
   kEcho,       // each request is unique, so bytes that cross between connections are noticed
   kSocksEcho,  // the same, through a SOCKS5 proxy
   kTlsEcho,
-  kHttp,  // GET /hello, a file that holds "hello\n"
   kMemcached,
 };
 
@@ -42,7 +41,7 @@ class Client {
   const Service* service_ = nullptr;
   int fd_ = -1;
   ssl_st* tls_ = nullptr;
-  std::string expected_;  // the whole reply or, for HTTP, what has arrived of it
+  std::string expected_;  // the whole reply
   size_t received_ = 0;
 };
 

@@ -8,9 +8,6 @@ from processes import ONE_CPU, PROGRAMS, TWO_CPUS, Launch, Server, require_descr
 
 EPOLL = "epoll"
 
-# The scenarios that the chart is drawn from, with their connections.
-SWEEP = {"threads-1": 1, "threads-10": 10, "threads-100": 100, "threads-1k": 1000, "threads-10k": 10_000}
-
 
 def echo_server(launch: Launch, program: str, *arguments: int) -> AbstractContextManager[Server]:
     return serving(launch, lambda port: [PROGRAMS / f"echo_{program}", *arguments, port])
@@ -44,20 +41,17 @@ def echo(name: str, connections: int, *measures: Measure, mode: str = "echo", bi
     }, measures, rounds=1 if mode == "idle" else 7 if connections > 1000 else 25)
 
 
-def sweep(name: str, *measures: Measure) -> Scenario:
-    return echo(name, SWEEP[name], *measures)
-
-
 SCENARIOS = [
-    sweep("threads-1", cpu(gain(0.9))),
-    sweep("threads-10", cpu()),
-    sweep("threads-100", cpu(gain(1.8), within(1.1, EPOLL))),
-    sweep("threads-1k", cpu()),
-    sweep("threads-10k", cpu(gain(1.5), within(1.15, EPOLL)), p99(within(0.6, NATIVE)), THREADS),
+    echo("threads-1", 1, cpu(gain(0.9))),
+    echo("threads-10", 10, cpu()),
+    echo("threads-100", 100, cpu(gain(1.8), within(1.1, EPOLL))),
+    echo("threads-1k", 1000, cpu()),
+    echo("threads-10k", 10_000, cpu(gain(1.5), within(1.15, EPOLL)), p99(within(0.6, NATIVE)), THREADS),
     echo("threads-churn", 50, cpu(gain(2), within(1.3, EPOLL)), mode="churn"),
     echo("threads-memory", 10_000, memory(gain(2.8)), mode="idle"),
     echo("threads-64k", 100, cpu(), big=True),
     echo("threads-two-loops", 1000, cpu(), p99(), launch=TWO_CPUS),
+    echo("chatty-100", 100, cpu(gain(5), within(1.6, EPOLL))),
     echo("pipeline-100", 100, cpu(gain(3), within(1.15, EPOLL))),
     echo("pipeline-10k", 10_000, cpu(gain(6), within(1.2, EPOLL))),
     echo("iterative-10k", 10_000, cpu(gain(1.5), within(1.1, EPOLL))),

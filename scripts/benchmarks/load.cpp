@@ -14,7 +14,7 @@ namespace {
 
 constexpr char kUsage[] =
     R"(Usage: load [--slices] MODE PORT SERVER_PID CONNECTIONS SECONDS [BYTES [BACKEND_PORT]]
-  echo, socks, tls, http, memcached   keep each connection open and busy
+  echo, socks, tls, memcached         keep each connection open and busy
   churn                               echo, on a new connection for every request
   idle                                one echo on each connection, then only wait
 SERVER_PID is read for CPU time and memory. BYTES is from 17 to 65536.
@@ -108,9 +108,8 @@ class Load {
 
 int run(int argc, char** argv) {
   const std::map<std::string_view, Protocol> protocols = {
-      {"echo", Protocol::kEcho},          {"churn", Protocol::kEcho},  {"idle", Protocol::kEcho},
-      {"socks", Protocol::kSocksEcho},    {"tls", Protocol::kTlsEcho}, {"http", Protocol::kHttp},
-      {"memcached", Protocol::kMemcached}};
+      {"echo", Protocol::kEcho},       {"churn", Protocol::kEcho},  {"idle", Protocol::kEcho},
+      {"socks", Protocol::kSocksEcho}, {"tls", Protocol::kTlsEcho}, {"memcached", Protocol::kMemcached}};
   const bool in_slices = argc > 1 && std::string_view(argv[1]) == "--slices";
   if (in_slices) {
     --argc;
@@ -132,6 +131,7 @@ int run(int argc, char** argv) {
              static_cast<uint16_t>(argc > 7 ? atoi(argv[7]) : 0), static_cast<size_t>(bytes)},
             connections);
   const double kib_before = memory_kib(server);
+  const double kernel_kib_before = kernel_memory_kib(server);
   load.connect_all();
   const auto measure = [&] {
     if (mode == "idle") {
@@ -139,8 +139,8 @@ int run(int argc, char** argv) {
     } else {
       load.keep_busy(server_clock, seconds, mode == "churn");
     }
-    printf("kib=%.2f threads=%ld", (memory_kib(server) - kib_before) / connections,
-           status_field(server, "Threads:"));
+    printf("kib=%.2f kernel_kib=%.2f threads=%ld", (memory_kib(server) - kib_before) / connections,
+           (kernel_memory_kib(server) - kernel_kib_before) / connections, status_field(server, "Threads:"));
     if (mode != "idle") load.drain();
     putchar('\n');
   };

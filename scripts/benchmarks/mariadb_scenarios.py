@@ -58,15 +58,6 @@ def queries_so_far(data: Path) -> int:
                                     "SHOW GLOBAL STATUS LIKE 'Com_stmt_execute'"], data).split()[1])
 
 
-def drain(server: Server) -> None:
-    """Waits, for a second at most, until the server has run out of work."""
-    for _ in range(50):
-        before = server.cpu_seconds()
-        time.sleep(0.02)
-        if server.cpu_seconds() - before < 0.002:
-            return
-
-
 def slices(server: Server, test: str, data: Path) -> Turns:
     """Stops sysbench between rounds. That would count as latency, so p99 is taken before the first stop."""
     command = sysbench(server, test, f"--threads={CLIENTS}", "--time=0", "--report-interval=1",
@@ -79,7 +70,7 @@ def slices(server: Server, test: str, data: Path) -> Turns:
     with log.open("wb") as output, running(LOAD_CPU, command, stdout=output) as load:
         def pause() -> None:
             load.send_signal(signal.SIGSTOP)
-            drain(server)
+            server.drain()
 
         try:
             wait_until(lambda: len(latencies()) >= LATENCY_SECONDS, load, "sysbench did not get going")

@@ -27,9 +27,13 @@ static inline long status_field(pid_t pid, const char* key) {
   return value;
 }
 
-// What concurrency costs: the process's own pages and page tables, and the kernel stack (16 KiB) and
-// task (about 8) behind each thread. Socket memory is left out, being the same for every design.
+// Page tables, and the kernel stack (16 KiB) and task (about 8) behind each thread. Socket memory is left
+// out, being the same for every design.
+static inline double kernel_memory_kib(pid_t pid) {
+  return status_field(pid, "VmPTE:") + 24 * status_field(pid, "Threads:");
+}
+
+// What concurrency costs: that, and the process's own pages.
 static inline double memory_kib(pid_t pid) {
-  return status_field(pid, "RssAnon:") + status_field(pid, "RssShmem:") + status_field(pid, "VmPTE:") +
-         24 * status_field(pid, "Threads:");
+  return status_field(pid, "RssAnon:") + status_field(pid, "RssShmem:") + kernel_memory_kib(pid);
 }

@@ -65,8 +65,8 @@ class Measure:
     targets: Sequence[Target] = ()
 
 
-def cpu(*targets: Target, per: str = "request") -> Measure:
-    return Measure("cpu_us", f"CPU µs per {per}", targets)
+def cpu(*targets: Target, per: str = "request", key: str = "cpu_us") -> Measure:
+    return Measure(key, f"CPU µs per {per}", targets)
 
 
 def wall(*targets: Target, per: str) -> Measure:

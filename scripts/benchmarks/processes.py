@@ -2,12 +2,13 @@
 import os
 import resource
 import select
+import signal
 import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
@@ -68,9 +69,9 @@ def figures_in(text: str) -> Figures:
 @contextmanager
 def running(launch: Launch, command: Command, stdin: int = subprocess.DEVNULL,
             stdout: int | IO[bytes] = subprocess.DEVNULL) -> Iterator[subprocess.Popen[bytes]]:
-    """Ends the process even if it is stopped. A failure is reported with its last words."""
+    """Ends the process and its children, even if stopped. A failure is reported with its last words."""
     with tempfile.TemporaryFile() as log, subprocess.Popen(
-        launch.words(command), bufsize=0, stdin=stdin, stdout=stdout, stderr=log
+        launch.words(command), bufsize=0, stdin=stdin, stdout=stdout, stderr=log, process_group=0
     ) as process:
         try:
             yield process
@@ -78,7 +79,8 @@ def running(launch: Launch, command: Command, stdin: int = subprocess.DEVNULL,
             log.seek(0)
             raise BenchError(f"{error}\n{log.read()[-500:].decode(errors='replace')}".strip()) from None
         finally:
-            process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def wait_until(is_done: Callable[[], bool], process: subprocess.Popen[bytes], failure: str) -> None:
@@ -127,6 +129,10 @@ def is_listening(port: int) -> bool:
         return any(f":{port:04X} " in line for line in listeners)
 
 
+def cpu_seconds_of(pid: int) -> float:
+    return time.clock_gettime(~pid << 3 | 2)  # the id that clock_getcpuclockid(3) gives
+
+
 @dataclass(frozen=True)
 class Server:
     pid: int
@@ -134,7 +140,24 @@ class Server:
     launch: Launch
 
     def cpu_seconds(self) -> float:
-        return time.clock_gettime(~self.pid << 3 | 2)  # the id that clock_getcpuclockid(3) gives
+        return cpu_seconds_of(self.pid)
+
+    def cpu_seconds_of_group(self) -> float:
+        """With its children, and those that they have reaped."""
+        total = 0.0
+        for pid in map(int, output_of(LOAD_CPU, ["pgrep", "--pgroup", self.pid]).split()):
+            with suppress(OSError):
+                reaped = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+                total += cpu_seconds_of(pid) + sum(map(int, reaped)) / os.sysconf("SC_CLK_TCK")
+        return total
+
+    def drain(self) -> None:
+        """Waits, for a second at most, until the server has run out of work."""
+        for _ in range(50):
+            before = self.cpu_seconds_of_group()
+            time.sleep(0.02)
+            if self.cpu_seconds_of_group() - before < 0.002:
+                return
 
     def idle(self, connections: int) -> Figures:
         command = [PROGRAMS / "load", "idle", self.port, self.pid, connections, 0.3]

@@ -1,4 +1,4 @@
-"""Debian's own servers, natively and under coshim."""
+"""Debian's proxies and memcached, under a load that checks every byte."""
 import getpass
 from collections.abc import Callable
 from pathlib import Path
@@ -33,30 +33,6 @@ def stunnel(folder: Path, port: int, backend: int) -> Command:
     return ["stunnel4", folder / "conf"]
 
 
-def python_threading(folder: Path, port: int, _backend: int) -> Command:
-    return ["/usr/bin/python3", "-m", "http.server", "--bind", "127.0.0.1", "--protocol", "HTTP/1.1",
-            "--directory", folder, port]
-
-
-def nginx(folder: Path, port: int, _backend: int) -> Command:
-    """Without a master, so that the process which is measured is the one that serves."""
-    modules = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    temporary = " ".join(f"{module}_temp_path temp;" for module in modules)
-    (folder / "conf").write_text(f"""
-        daemon off;
-        master_process off;
-        pid pid;
-        events {{ worker_connections 2048; }}
-        http {{
-            access_log off;
-            keepalive_requests 1000000000;
-            {temporary}
-            server {{ listen 127.0.0.1:{port}; root .; }}
-        }}
-    """)
-    return ["nginx", "-p", folder, "-c", "conf", "-e", "stderr"]
-
-
 def memcached(_folder: Path, port: int, _backend: int) -> Command:
     return ["memcached", "-l", "127.0.0.1", "-p", port, "-U", 0, "-u", getpass.getuser(), "-t", 4, "-c", 2048]
 
@@ -70,7 +46,6 @@ def real_server(name: str, recipe: Recipe, mode: str, connections: int, *targets
     def turns(launch: Launch) -> Turns:
         require_descriptors(4 * connections)
         with scratch_folder() as folder, serving(LOAD_CPU, echo_backend) as backend:
-            (folder / "hello").write_text("hello\n")
             with serving(launch, lambda port: recipe(folder, port, backend.port)) as server:
                 yield from server.slices(mode, connections, MESSAGE_BYTES, backend.port)
 
@@ -80,7 +55,5 @@ def real_server(name: str, recipe: Recipe, mode: str, connections: int, *targets
 SCENARIOS = [
     real_server("microsocks", microsocks, "socks", 2000, gain(2), rounds=11),
     real_server("stunnel", stunnel, "tls", 2000, gain(2), rounds=11),
-    real_server("python-threading", python_threading, "http", 200, rounds=13),
-    real_server("nginx", nginx, "http", 200, within(1.03, NATIVE)),
     real_server("memcached", memcached, "memcached", 200, within(1.03, NATIVE)),
 ]
