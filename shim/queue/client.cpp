@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "shim/queue/common/readiness.h"
+
 namespace coshim::queue {
 namespace {
 
@@ -11,6 +13,7 @@ namespace {
 constexpr uint8_t kEnoughHints = 8;
 constexpr uint8_t kHintsInStream = 2;
 constexpr uint8_t kConnectionsToForget = 8;
+constexpr size_t kLongestFirstLine = 1024;
 constexpr uint8_t kMostInconclusive = 64;
 
 }  // namespace
@@ -108,6 +111,8 @@ bool Client::has_timed_out(Nanoseconds timeout) {
 
 std::optional<long> Client::read(int fd, int flags) {
   const auto may_block = [&] { return !(flags & MSG_DONTWAIT) && kernel::is_blocking(fd); };
+  if (!listener_->holds() && !listener_->expects_http && !has_output_ && kernel::unread_bytes(fd) != 0)
+    listener_->expects_http = measure_request(peek(fd, kLongestFirstLine), false).is_http;
   note_input(fd, !listener_->holds() && !has_waited_ && may_block());
   if ((backlog_.is_open() || silent_for_ != 0) && kernel::unread_bytes(fd) == 0) [[unlikely]] {
     if (backlog_.is_open() && backlog_.finish_as_write(may_block()) == -EINTR && may_block()) return -EINTR;

@@ -7,13 +7,15 @@
 namespace coshim::queue::stop_signals {
 namespace {
 
-constexpr SignalSet kAll = bit_of(SIGTERM) | bit_of(SIGINT) | bit_of(SIGQUIT) | bit_of(SIGHUP);
+constexpr SignalSet kAll =
+    bit_of(SIGTERM) | bit_of(SIGINT) | bit_of(SIGQUIT) | bit_of(SIGHUP) | bit_of(SIGUSR1) | bit_of(SIGUSR2);
 
 constinit siginfo_t kept[std::popcount(kAll)] = {};
 
 }  // namespace
 
-// One that is blocked is for a signalfd or the like. Any other without a handler kills or does nothing.
+// One that is blocked is for a signalfd or the like. One that would kill now may not while a client is
+// served.
 SignalSet pending(SignalSet blocked) {
   SignalSet signals = 0;
   // Another thread would take the signal instead.
@@ -21,7 +23,7 @@ SignalSet pending(SignalSet blocked) {
   signals &= kAll;
   for_each_signal(signals & ~blocked, [&](int signal) {
     Action action;
-    if (kernel_action(signal, nullptr, &action) != 0 || !action.has_handler()) signals &= ~bit_of(signal);
+    if (kernel_action(signal, nullptr, &action) != 0 || action.is_ignore()) signals &= ~bit_of(signal);
   });
   return signals;
 }

@@ -41,7 +41,9 @@ scenario() {
 @test "ready clients keep their order" { scenario order '' 'poll nonblocking' 'poll two' 'epoll nonblocking two'; }
 @test "thousands of stalled clients cost under 1 KiB each" { scenario crowd; }
 @test "held clients get through a listener with a short backlog" { scenario short_backlog short_backlog; }
-@test "other protocols are held until their first bytes" { scenario other_protocol; }
+@test "other protocols are held until their first bytes, and HTTP beyond them" {
+  scenario other_protocol '' and stall_in_first_line ''
+}
 @test "a server that greets is left alone" { scenario greeting greets; }
 
 @test "a client that is greeted, among many that are not, gets its greeting" {
@@ -102,7 +104,7 @@ scenario() {
 @test "a server stops on a signal, and its helper follows" { scenario stop '' poll select epoll ppoll signalfd; }
 
 @test "a signal to stop finds the server at an upload, and no later client is served" {
-  scenario stop_during_upload retries 'graceful checks_after' 'graceful interrupt poll' 'graceful epoll' \
+  scenario stop_during_upload retries 'graceful checks_after' 'graceful usr2 poll' guards 'graceful epoll' \
     'graceful select stdio' 'graceful unpatched' 'graceful closes_listener' ppoll signalfd \
     and stop_before_held signalfd 'graceful poll'
 }

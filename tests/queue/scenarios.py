@@ -80,6 +80,17 @@ def order(server):
         equal(int(rest_of(earlier)) + 1, later)
 
 
+def stall_in_first_line(server):
+    server.process.send_signal(signal.SIGSTOP)
+    first = server.connect(get("/count"))
+    server.process.send_signal(signal.SIGCONT)
+    rest_of(first)
+    stalled = server.connect(get("/count")[:13])
+    server.holds(1)
+    stalled.sendall(get("/count")[13:])
+    equal(rest_of(stalled), b"2\n")
+
+
 def crowd(server):
     server.warm_up()
     first = server.connect()
@@ -408,7 +419,7 @@ def signal_upload(server):
     server.holds(1)
     client.sendall(b"x")
     server.settle()
-    server.process.send_signal(signal.SIGINT if "interrupt" in sys.argv else signal.SIGTERM)
+    server.process.send_signal(signal.SIGUSR2 if "usr2" in sys.argv else signal.SIGTERM)
     return client
 
 

@@ -269,9 +269,11 @@ static void work(int most) {
     const int listener = choose_listener();
     if (listener < 0) continue;
     if (has("relay") && *served == 14 && most < 0) return;  // with a client announced
+    if (has("guards")) signal(SIGTERM, SIG_DFL);
     if (has("idle_alarm") && *served >= 12) alarm(1);
     client = accept4(listener, (struct sockaddr*)&peer, &size, has("nonblocking_client") ? SOCK_NONBLOCK : 0);
     if (has("idle_alarm")) alarm(0);
+    if (has("guards")) signal(SIGTERM, on_signal);
     if (has("lifetime") && client >= 0 && *served == 12) alarm(1);
     if (client < 0 && errno == EAGAIN && has("edge") && edge_count-- > 0) continue;
     check(client >= 0 || errno == EINTR || has("workers"), "accept");
@@ -323,7 +325,7 @@ int main(int count, char** arguments) {
   const struct sigaction action = {.sa_handler = on_signal};
   sigaction(SIGALRM, &action, NULL);
   sigaction(SIGTERM, &action, NULL);
-  if (has("graceful")) signal(SIGTERM, on_signal), signal(SIGINT, on_signal);
+  if (has("graceful")) signal(SIGTERM, on_signal), signal(SIGUSR2, on_signal);
   sigset_t stop;
   sigemptyset(&stop), sigaddset(&stop, SIGTERM);
   if (has("ppoll") || has("signalfd")) sigprocmask(SIG_BLOCK, &stop, NULL);

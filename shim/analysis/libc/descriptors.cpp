@@ -93,6 +93,7 @@ Value describe_descriptor(Library& c) {
 }
 
 Value describe_path(Library& c) {
+  c.look_outside();
   c.may_fail();
   c.memory.write(c.word(1), sizeof(struct stat));
   return 0;
@@ -198,7 +199,7 @@ constexpr Model kModels[] = {
     {"open __open_2 __open64_2", "", open_file},
     {"stat lstat", "z", describe_path},
     {"fstat", "", describe_descriptor},
-    {"access", "zi", [](Library& c) { return c.may_fail(), Value(0); }},
+    {"access", "zi", [](Library& c) { return c.look_outside(), c.may_fail(), Value(0); }},
 };
 
 }  // namespace

@@ -96,10 +96,18 @@ void Library::converse(unsigned targets) {
     refuse_if_serving("goes on with a client after a look at a signal's flag, as every live handler would");
 }
 
+// Natively one waiting client at most is answered from what was there before it asked.
+void Library::look_outside() {
+  if ((world.state.history & kAwaitsRequest) != 0) world.state.history |= kLookedBeforeRequest;
+}
+
 void Library::input(unsigned targets, const Value& failure) {
   converse(targets);
   if ((targets & kClient) != 0) wait();
-  if (targets == kClient) world.state.history |= kActsOnInput;
+  uint8_t& history = world.state.history;
+  if ((targets & kClient) != 0 && (history & kLookedBeforeRequest) != 0)
+    refuse_if_serving("waits for the request after a look at a file or the clock, which would grow stale");
+  if (targets == kClient) history = (history & ~kAwaitsRequest) | kActsOnInput;
   control(targets, failure);
 }
 
@@ -135,6 +143,7 @@ Text Library::text_at(const Value& address, const std::optional<Value>& length) 
 
 // To read a terminal or a pipe is to take bytes from the next handler.
 void Library::check_readable_file(const Value& path) {
+  look_outside();
   wait();  // for a descriptor, if they are short
   read_string(path);
   for (const std::string_view name : memory.constant_strings(path).value_or(Vector<std::string_view>{})) {

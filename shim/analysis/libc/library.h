@@ -105,6 +105,7 @@ class Library {
   // Each adds the outcome of a failure, and ends the path if there is no other.
   void control(unsigned targets, const Value& failure = -1);
   void converse(unsigned targets);
+  void look_outside();
   void input(unsigned targets, const Value& failure = -1);
   void output(unsigned targets, Text text, const Value& failure = -1);
   Text text_at(const Value& address, const std::optional<Value>& length);

@@ -55,6 +55,7 @@ Value sleep_precisely(Library& c) {
 }
 
 Value read_clock(Library& c, int position, size_t size) {
+  c.look_outside();
   c.world.findings.reads_clock |= c.world.state.phase < Phase::kAlone;
   c.memory.write(c.word(position), size);
   return 0;

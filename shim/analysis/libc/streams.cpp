@@ -165,7 +165,8 @@ constexpr Model kModels[] = {
     {"puts", "", [](Library& c) { return write_string(c, c.standard_output(), true); }},
     {"fwrite", "", write_items},
     {"perror", "z", log_error},
-    {"opendir", "z", [](Library& c) { return c.may_fail(0), c.new_handle(Handle::kFileStream); }},
+    {"opendir", "z",
+     [](Library& c) { return c.look_outside(), c.may_fail(0), c.new_handle(Handle::kFileStream); }},
     {"readdir", "", read_directory},
 };
 

@@ -65,6 +65,8 @@ enum History : uint8_t {
   kReadSignalFlag = 4,  // Since accept...
   kLoggedAfterFlag = 8,
   kActsOnInput = 16,  // It has read no signal's flag since it got its client or read from it.
+  kAwaitsRequest = 32,
+  kLookedBeforeRequest = 64,
 };
 
 struct State {

@@ -47,7 +47,7 @@ void Explorer::explore_loop() {
 
 void Explorer::finish_accept(bool succeeds) {
   const AcceptSite& site = world_.site;
-  state_.history = succeeds ? kActsOnInput : 0;
+  state_.history = succeeds ? kActsOnInput | kAwaitsRequest : 0;
   state_.phase = succeeds ? Phase::kServing : Phase::kAcceptFailed;
   machine_.set_result(succeeds ? library_.new_handle(Handle::kClient) : library_.fail());
   state_.client_symbol = state_.registers[kResult].slots[0].symbol;
