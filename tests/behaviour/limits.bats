@@ -20,7 +20,7 @@ load oracle
 @test "limits/preempted_with_no_more_memory" { like_linux; }
 @test "limits/ended_stacks_free_address_space" { like_linux; }
 @test "limits/altered_stack_is_not_reused" { like_linux; }
-@test "limits/fork_with_last_task" { LOOPS=1 like_linux; }
+@test "limits/fork_with_last_task" { like_linux; }
 @test "limits/listed_memory_is_readable" { like_linux; }
 @test "limits/standard_signal_with_full_queue" { like_linux; }
 @test "limits/long_calls_with_no_more_tasks" { like_linux; }

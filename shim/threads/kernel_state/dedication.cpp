@@ -163,20 +163,19 @@ void borrow_kernel_thread(Thread& self) {
   if (self.must_move()) self.yield();
 }
 
-bool return_kernel_thread(Thread& self) {
+void return_kernel_thread(Thread& self) {
   constexpr int kAnyOwnChild = WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD;
   Worker& worker = self.worker();
   if (!worker.is_dedicated || !worker.is_lent || may_be_filtered(self) ||
       raw::call(SYS_waitid, P_ALL, 0, nullptr, kAnyOwnChild, nullptr) != -ECHILD)
-    return false;
+    return;
   {
     const Guard guard(table.lock);
-    if (!worker.is_lent.exchange(false)) return false;
+    if (!worker.is_lent.exchange(false)) return;
     self.bound_to = nullptr;
     worker.is_dismissed = true;
   }
   self.yield();
-  return true;
 }
 
 // Programs try numbers to see whether the kernel has them, which changes nothing.

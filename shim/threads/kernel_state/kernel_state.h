@@ -23,8 +23,8 @@ bool keeps_kernel_thread(const Thread& thread);
 // thread has a kernel thread on loan while it has children or tracees. The main thread gets the first one,
 // which alone outlives its exec, and keeps it: the monitor does not move back.
 void borrow_kernel_thread(Thread& self);
-// Does nothing, and is false, unless it is on loan and has no children.
-bool return_kernel_thread(Thread& self);
+// Does nothing unless it is on loan and has no children.
+void return_kernel_thread(Thread& self);
 
 // For a call that reads the caller's memory, perhaps under a protection key.
 template <class Function>

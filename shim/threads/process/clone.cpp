@@ -15,6 +15,7 @@
 #include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/process/lifetime.h"
 #include "shim/threads/scheduler/cpus.h"
+#include "shim/threads/scheduler/pool.h"
 #include "shim/threads/scheduler/table.h"
 #include "shim/threads/scheduler/worker.h"
 #include "shim/threads/signals/signals.h"
@@ -103,7 +104,6 @@ long start_other(Thread& self, const Call& call, clone_args request) {
 
   io::share_all();
   if (runs_beside_us || (request.flags & CLONE_FILES)) io::stop_deferring();
-  worker.must_stay = true;
   if (runs_beside_us) leave_futexes_to_kernel(self.loop);
   if (request.flags & CLONE_THREAD) process.has_foreign_threads = true;
   // A child in our memory has this thread's TLS. If it stays, this thread's calls all come as traps.
@@ -125,6 +125,7 @@ long start_other(Thread& self, const Call& call, clone_args request) {
   }
   set_kernel_mask(kWorkerMask);
   worker.end_call();
+  if (result > 0) worker.must_stay = true;
   io::share_all();
   if (runs_beside_us && result > 0) return result;
   arch::set_gate_caller(gate_caller);
@@ -149,11 +150,11 @@ long sys_clone(Thread& self, const Call& call) {
   if (is_pthread(request) && !has_stack_under_key(request)) return start_thread(self, request);
   if (!self.registers) return -kNeedsRegisters;
   if (!(request.flags & CLONE_THREAD)) borrow_kernel_thread(self);
-  const Worker& lent = self.worker();
   long result = start_other(self, call, request);
-  if (result >= 0 || !return_kernel_thread(self)) return result;
-  // The loan may have taken the last task that the limit allows. That is free soon after its id is cleared.
-  for (int tries = 0; result == -EAGAIN && tries < 3; tries += lent.id() == 0 || !lent.is_dismissed) {
+  if (result < 0) return_kernel_thread(self);
+  // The runtime may have the last tasks that the limit allows. One is free soon after its id is cleared.
+  for (int tries = 0, waits = 0; result == -EAGAIN && tries < 4 && waits < 1000; ++waits) {
+    tries = pool::shed_workers() ? 0 : tries + 1;
     self.arm();
     self.park(WaitReason::kSleep, 0, Deadline::after(kMillisecond));
     result = start_other(self, call, request);

@@ -14,6 +14,7 @@ namespace coshim::threads::pool {
 namespace {
 
 constexpr Nanoseconds kRetireAfter = 2 * kSecond;
+constexpr Nanoseconds kSheddingLasts = 100 * kMillisecond;
 constexpr Nanoseconds kRetryAfter = 2 * kMillisecond;
 
 struct Pool {
@@ -22,6 +23,7 @@ struct Pool {
   List<Worker> spare;  // the most recently used first
   List<Worker> ended;  // their memory is used again once the kernel has cleared their ids
   std::atomic<bool> wants_worker = false;
+  std::atomic<Nanoseconds> sheds_until = 0;
   Nanoseconds retry_at = 0;  // after failing to start one
   std::atomic<bool> retires_nobody = false;
 };
@@ -156,8 +158,23 @@ long start(unsigned loops) {
 }
 
 void set_limit(unsigned loops) {
+  if (loops > 1 && pool.sheds_until != 0 && now() < pool.sheds_until) loops = 1;
   environment().set_limit(loops);
   status.loops = loops;
+}
+
+bool shed_workers() {
+  if (pool.retires_nobody) return false;
+  pool.sheds_until = now() + kSheddingLasts;
+  set_limit(1);
+  environment().wake_another_loop();
+  monitor::wake();
+  bool any = false;
+  for_each_worker([&](const Worker& worker) {
+    const bool is_needed = worker.slot() == 0 || worker.current() || worker.is_dedicated || worker.must_stay;
+    any |= worker.id() != 0 && (worker.is_dismissed || !is_needed);
+  });
+  return any;
 }
 
 Environment& environment() { return *pool.environment; }
@@ -225,7 +242,7 @@ Nanoseconds adjust_workers(Nanoseconds time) {
   const Guard guard(pool.lock);
   pool.spare.visit([&](Worker& worker) {
     if (worker.must_stay && process.all_threads_filtered) return true;
-    if (time < worker.spare_since + kRetireAfter) {
+    if (time < worker.spare_since + kRetireAfter && (time > pool.sheds_until || worker.must_stay)) {
       next = worker.spare_since + kRetireAfter;
     } else {
       pool.spare.remove(worker);

@@ -12,6 +12,8 @@ namespace coshim::threads::pool {
 // Makes the environment and its first loop. Returns 0 or -errno, with nothing left behind.
 long start(unsigned loops);
 void set_limit(unsigned loops);
+// The program is short of tasks: has spare workers and all loops but one end. True while some have yet to.
+bool shed_workers();
 Environment& environment();
 
 // Finds a worker for a free slot: a spare one, or else a new one from the monitor.

@@ -6,6 +6,7 @@
 static void ask_to_be_traced(void) {
   CHECK_0(ptrace(PTRACE_TRACEME, 0, 0, 0));
   raise(SIGSTOP);
+  block_forever();
 }
 
 static void change_and_release(pid_t tracee) {
