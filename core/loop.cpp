@@ -245,7 +245,8 @@ void Loop::begin_turn(Coroutine& coroutine) {
   coroutine.loop = this;
   running_ = &coroutine;
   counts.turns.add(1);
-  if (has_slot())
+  // A host may run one that has never been queued.
+  if (has_slot() && coroutine.woken_at_ != 0)
     counts.queued_ns.add(std::min(coroutine.time_queued(turn_began()),
                                   std::max<Nanoseconds>(turn_began() - coroutine.last_ran_, 0)));
 }

@@ -276,6 +276,12 @@ TEST_F(Core, AWaitQueueServesInOrderAndForgetsThoseWhoGaveUp) {
   EXPECT_EQ(trace, "-ac");
 }
 
+TEST_F(Core, OneThatWasNeverQueuedAddsNoDelay) {
+  Job job(environment, [](Job&) {});
+  loop.run(job);
+  EXPECT_EQ(loop.counts.queued_ns.get(), 0U);
+}
+
 TEST_F(Core, AChannelWakesThoseWhoWantTheEdge) {
   Channel channel;
   int ends[2];
