@@ -26,7 +26,7 @@ target_compile_options(fuzzed_loops PRIVATE -w -O1 -fno-sanitize=all)
 coshim_fuzzer(request SOURCES ${PROJECT_SOURCE_DIR}/shim/queue/common/request.cpp)
 coshim_fuzzer(patch LIBRARIES coshim_patch)
 coshim_fuzzer(analysis SOURCES ../analysis/probe_entry.S
-  LIBRARIES coshim_analysis fuzzed_loops -Wl,--wrap=dlsym,--wrap=sigaction)
+  LIBRARIES coshim_analysis fuzzed_loops -Wl,--wrap=dlsym,--wrap=sigaction,--wrap=_ZN6coshim9MemoryMap4nextEv)
 
 # A shared stack is copied whole, so the poison between its variables would be read, and left behind.
 foreach(target coshim_core core_test)

@@ -14,6 +14,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "shim/status/memory_map.h"
 #include "tests/fuzz/require.h"
 
 extern "C" {
@@ -22,6 +23,8 @@ extern const size_t loop_count;
 void* __real_dlsym(void* handle, const char* name);
 int __real_sigaction(int number, const struct sigaction* action, struct sigaction* old);
 }
+std::optional<coshim::Mapping> real_next(coshim::MemoryMap& map) asm("__real__ZN6coshim9MemoryMap4nextEv");
+std::optional<coshim::Mapping> wrapped_next(coshim::MemoryMap& map) asm("__wrap__ZN6coshim9MemoryMap4nextEv");
 
 namespace {
 
@@ -63,6 +66,14 @@ extern "C" [[clang::disable_sanitizer_instrumentation]] void* __wrap_dlsym(void*
 
 extern "C" int __wrap_sigaction(int number, const struct sigaction* action, struct sigaction* old) {
   return is_analysing ? -1 : __real_sigaction(number, action, old);
+}
+
+// And this its shadow memory, which instrumented code cannot read, and which a changed constant may point at.
+std::optional<coshim::Mapping> wrapped_next(coshim::MemoryMap& map) {
+  constexpr uintptr_t kShadowBegin = 0x7fff8000, kShadowEnd = 0x10007fff8000;
+  auto mapping = real_next(map);
+  while (mapping && mapping->begin < kShadowEnd && mapping->end > kShadowBegin) mapping = real_next(map);
+  return mapping;
 }
 
 extern "C" int probe_accept(int listener, sockaddr*, socklen_t*, const coshim::AcceptCaller* caller) {
