@@ -37,6 +37,10 @@ bool hardly_ever_sleeps(long number) {
          (syscalls::has(number, syscalls::kQuick) && scores[number].load(std::memory_order_relaxed) <= 1);
 }
 
+bool is_expected_to_sleep(long number) {
+  return is_observed(number) && scores[number].load(std::memory_order_relaxed) >= kExpected;
+}
+
 CallObserver::CallObserver(long number, bool enabled, uint32_t& random) {
   if (!enabled || !is_observed(number)) return;
   score_ = scores[number].load(std::memory_order_relaxed);
@@ -61,7 +65,7 @@ void CallObserver::record() const {
 bool CallObserver::expects_sleep() const { return score_ >= kExpected; }
 
 void note_long_sleep(long number) {
-  if (is_observed(number)) scores[number] = std::max<int>(scores[number], kExpected);
+  if (is_observed(number)) scores[number] = std::min(scores[number] + kExpected / 2, kHighest);
 }
 
 }  // namespace coshim::threads

@@ -10,7 +10,10 @@ namespace coshim::threads {
 // Whether a worker that stays in this call is more likely to be waiting for a CPU than asleep.
 bool hardly_ever_sleeps(long number);
 
-// The monitor has found a worker in this call, so the next ones are handed off until one has been quick.
+bool is_expected_to_sleep(long number);
+
+// The monitor has found a worker in this call. It may only be waiting for a CPU, so it takes two such
+// findings for the next calls to be handed off.
 void note_long_sleep(long number);
 
 // Lives across one call.

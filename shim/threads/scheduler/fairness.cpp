@@ -62,8 +62,9 @@ bool Fairness::check_turn(Worker& worker, Nanoseconds time, bool pages_are_being
   const Nanoseconds length = time - worker.turn_began();
   if (!worker.current() || length < interval_ * 3 / 4) return false;
   worker.deferrer.burst.push_for_owner();
-  if (worker.may_be_asleep() || pages_are_being_read) return true;
-  if (length < kTimeSlice) return false;
+  if (pages_are_being_read) return true;
+  if (length < kTimeSlice) return worker.is_in_call() && is_expected_to_sleep(worker.call_number());
+  if (worker.may_be_asleep()) return true;
   preempt(worker, length);
   // On a crowded machine every worker stalls now and then, so each extra one makes us more patient.
   const auto extra = static_cast<long>(status.kernel_threads - 1 - pool::environment().limit());
