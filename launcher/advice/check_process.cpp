@@ -17,6 +17,16 @@ namespace {
 
 using inspect::Process;
 
+// In the order of Doing.
+constexpr struct {
+  const char *key, *text;
+} kDoingNames[kDoings] = {{"running_share", "running or ready to"},
+                          {"event_loop_share", "in an event loop"},
+                          {"descriptors_share", "waiting for descriptors"},
+                          {"each_other_share", "waiting for each other"},
+                          {"asleep_share", "asleep"},
+                          {"other_calls_share", "in other calls"}};
+
 struct Obstacles {
   Lines certain;  // it would run natively
   Lines possible;
@@ -96,7 +106,7 @@ Obstacles find_obstacles(const Process& process, const Activity& activity) {
 
 std::string describe_waits(const Activity& activity) {
   std::multimap<double, std::string, std::greater<>> by_share;
-  for (const auto& [what, share] : activity.waits) by_share.emplace(share, what);
+  for (size_t i = 0; i < kDoings; ++i) by_share.emplace(activity.waits[i], kDoingNames[i].text);
   Lines parts;
   for (const auto& [share, what] : by_share) {
     if (share >= 0.01) parts.push_back(fmt::format("{:.0f}% {}", 100 * share, what));
@@ -109,7 +119,8 @@ void add_activity(Findings& findings, const Activity& activity) {
                fmt::format("{} in {}, {} active", activity.threads, counted(activity.processes, "process"),
                            activity.active_threads));
   findings.add("waits", "Waits", describe_waits(activity));
-  Lines cpu = {fmt::format("{:.0f}% of one", 100 * activity.cpu_seconds / activity.seconds),
+  Lines cpu = {fmt::format("{}{:.0f}% of one", activity.unaccounted_processes != 0 ? "at least " : "",
+                           100 * activity.cpu_seconds / activity.seconds),
                fmt::format("{:.0f}% of it in the kernel", 100 * activity.kernel_share)};
   for (const auto& [share, what] : {std::pair(activity.ended_threads_share, "threads"),
                                     std::pair(activity.ended_processes_share, "processes")}) {
@@ -118,6 +129,10 @@ void add_activity(Findings& findings, const Activity& activity) {
   findings.add("cpu", "CPU", joined(cpu, ", "));
   findings.add("switches", "Switches", fmt::format("{:.0f} a second", activity.switches / activity.seconds));
   findings.figures = {{"seconds", activity.seconds},
+                      {"cpu_share", activity.cpu_seconds / activity.seconds},
+                      {"switches_per_second", activity.switches / activity.seconds},
+                      {"threads_with_own_settings", activity.threads_with_own_settings},
+                      {"unaccounted_processes", activity.unaccounted_processes},
                       {"processes", activity.processes},
                       {"threads", activity.threads},
                       {"active_threads", activity.active_threads},
@@ -126,6 +141,7 @@ void add_activity(Findings& findings, const Activity& activity) {
                       {"ended_threads_share", activity.ended_threads_share},
                       {"ended_processes_share", activity.ended_processes_share},
                       {"switches", activity.switches}};
+  for (size_t i = 0; i < kDoings; ++i) findings.figures[kDoingNames[i].key] = activity.waits[i];
 }
 
 }  // namespace
@@ -147,6 +163,7 @@ void check_process(pid_t pid, double seconds, bool as_json) {
   Findings findings;
   findings.add("process", "Process", fmt::format("{} ({})", process.pid(), printable(process.name())));
   add_activity(findings, activity);
+  findings.figures["pid"] = process.pid();
   findings.add_list("in_the_way", "In the way", obstacles.certain);
   findings.add("expect", "Expect", expected.outcome);
   findings.add("because", "Because", expected.why);

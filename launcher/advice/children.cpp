@@ -21,7 +21,47 @@ double seconds_in(const timeval& time) { return double(time.tv_sec) + double(tim
   throw Failure(kExitFailed, std::string(what) + ": " + strerror(errno));
 }
 
+// Blocks SIGCHLD and those that would end us, and returns them.
+sigset_t block_signals(sigset_t& usual_mask) {
+  sigset_t blocked{};
+  signal(SIGCHLD, SIG_DFL);
+  for (const int each : {SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM}) {
+    struct sigaction action {};
+    sigaction(each, nullptr, &action);
+    if (action.sa_handler != SIG_IGN) sigaddset(&blocked, each);
+  }
+  sigprocmask(SIG_BLOCK, &blocked, &usual_mask);
+  return blocked;
+}
+
+// The child has a session of its own, and gets SIGTERM when its parent ends.
+pid_t fork_session(const sigset_t& its_mask) {
+  const pid_t parent = getpid(), child = fork();
+  if (child < 0) fail("cannot start a process");
+  if (child != 0) return child;
+  setsid();
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (getppid() != parent) _exit(kExitFailed);
+  sigprocmask(SIG_SETMASK, &its_mask, nullptr);
+  return 0;
+}
+
 }  // namespace
+
+void continue_behind_proxy() {
+  sigset_t usual_mask{};
+  const sigset_t awaited = block_signals(usual_mask);
+  const pid_t child = fork_session(usual_mask);
+  if (child == 0) return;
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    if (const int signal = sigwaitinfo(&awaited, nullptr); signal > 0 && signal != SIGCHLD)
+      kill(child, signal);
+  }
+  sigprocmask(SIG_SETMASK, &usual_mask, nullptr);
+  if (WIFSIGNALED(status)) raise(WTERMSIG(status));
+  _exit(WIFEXITED(status) ? WEXITSTATUS(status) : kExitFailed);
+}
 
 std::string Job::output() const {
   return inspect::read_file("/proc/self/fd/" + std::to_string(fileno(file.get())));
@@ -30,13 +70,7 @@ std::string Job::output() const {
 Children::Children() {
   for (const ProcStat& each : inspect::descendants_of(getpid())) inherited_.insert(each.id);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  signal(SIGCHLD, SIG_DFL);
-  for (const int each : {SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM}) {
-    struct sigaction action {};
-    sigaction(each, nullptr, &action);
-    if (action.sa_handler != SIG_IGN) sigaddset(&awaited_, each);
-  }
-  sigprocmask(SIG_BLOCK, &awaited_, &usual_mask_);
+  awaited_ = block_signals(usual_mask_);
 }
 
 Children::~Children() {
@@ -51,15 +85,12 @@ Job Children::start(std::vector<std::string> command, const std::map<std::string
   FILE* file = tmpfile();
   if (!file) fail("cannot make a temporary file");
   fcntl(fileno(file), F_SETFD, FD_CLOEXEC);
-  Job job = {fork(), {file, fclose}};
-  if (job.pid < 0) fail("cannot start a process");
+  Job job = {0, {file, fclose}};
+  job.pid = fork_session(usual_mask_);
   if (job.pid != 0) {
     statuses_[job.pid].reset();
     return job;
   }
-  setsid();
-  prctl(PR_SET_PDEATHSIG, SIGTERM);  // in case we get SIGKILL
-  sigprocmask(SIG_SETMASK, &usual_mask_, nullptr);
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   dup2(fileno(file), STDOUT_FILENO);
   dup2(fileno(file), STDERR_FILENO);

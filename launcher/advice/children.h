@@ -29,6 +29,10 @@ struct Job {
   std::string output() const;
 };
 
+// Returns in a new process, in a session of its own. The caller's stays only to pass on signals and the exit
+// status, so that even if that gets SIGKILL, one is left to clean up.
+void continue_behind_proxy();
+
 class Children {
  public:
   Children();

@@ -49,12 +49,11 @@ void print_text(const Comparison& result, const std::string& judgement) {
   };
   std::vector<Lines> cells = {{"", "NATIVE", "(RANGE)", "COSHIM", "(RANGE)", "GAIN", "(99% SURE)"}};
   for (const Measure& each : result.measures) {
-    cells.push_back({each.label, rounded(each.native.middle), spread(each.native),
-                     rounded(each.shimmed.middle), spread(each.shimmed),
-                     fmt::format("{:.2f}x", each.gain.middle),
-                     each.gain.high < 100 * each.gain.low && each.native.middle > 0
-                         ? fmt::format("({:.2f}-{:.2f})", each.gain.low, each.gain.high)
-                         : "(unknown)"});
+    cells.push_back(
+        {each.label, rounded(each.native.middle), spread(each.native), rounded(each.shimmed.middle),
+         spread(each.shimmed), each.gain ? fmt::format("{:.2f}x", each.gain->middle) : "-",
+         each.gain && is_bounded(*each.gain) ? fmt::format("({:.2f}-{:.2f})", each.gain->low, each.gain->high)
+                                             : "(unknown)"});
   }
   // Many loads exit with 0 whatever the replies were.
   if (const Pair& last = result.rounds.back();
@@ -65,7 +64,7 @@ void print_text(const Comparison& result, const std::string& judgement) {
   print_lines(tabulate("<><><><", cells));
   fmt::print("\nunder coshim, at its peak: {}\n", printable(judgement));
   for (const std::string& note : result.notes) fmt::print("note: {}\n", note);
-  fmt::print("verdict: {} ({})\n", result.verdict, result.explanation);
+  if (!result.verdict.empty()) fmt::print("verdict: {} ({})\n", result.verdict, result.explanation);
 }
 
 }  // namespace
@@ -75,11 +74,15 @@ void compare(const Trial& trial, bool as_json) {
   if (!trial.count.empty()) work_in(trial.count, "");
   require_shimmable(trial.server[0]);
   remove_from_ld_preload();
+  continue_behind_proxy();
   try {
     std::string judgement;
     const Comparison result = run_rounds(trial, judgement);
     fmt::print(stderr, "\n");
     as_json ? print_json(result, judgement) : print_text(result, judgement);
+    if (!result.verdict.empty()) return;
+    fflush(stdout);
+    throw Failure(kExitFailed, "no verdict: " + result.explanation);
   } catch (const Interrupted& interruption) {
     raise(interruption.signal);
     throw;

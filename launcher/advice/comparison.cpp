@@ -37,17 +37,18 @@ Range interval_of(const std::vector<double>& logarithms) {
   return {std::exp(mean), std::exp(mean - reach), std::exp(mean + reach)};
 }
 
+// A figure of 0 gives no ratio.
 Measure measure(const std::vector<Pair>& rounds, const char* key, const char* label,
                 double (*read)(const Run&), bool more_is_better = false) {
-  constexpr double kTiny = 1e-6;
   std::vector<double> native, shimmed, logarithms;
   for (const Pair& pair : rounds) {
     native.push_back(read(pair.native));
     shimmed.push_back(read(pair.shimmed));
-    const double ratio = std::max(native.back(), kTiny) / std::max(shimmed.back(), kTiny);
-    logarithms.push_back(more_is_better ? -std::log(ratio) : std::log(ratio));
+    logarithms.push_back((more_is_better ? -1 : 1) * std::log(native.back() / shimmed.back()));
   }
-  return {key, label, spread_of(native), spread_of(shimmed), interval_of(logarithms)};
+  Measure result = {key, label, spread_of(native), spread_of(shimmed), {}};
+  if (result.native.low > 0 && result.shimmed.low > 0) result.gain = interval_of(logarithms);
+  return result;
 }
 
 // 1 if clearly better, and -1 if clearly worse.
@@ -66,7 +67,7 @@ struct Criterion {
   const char* what;
 };
 
-void decide(Comparison& result, const std::vector<Criterion>& criteria, const Range& memory) {
+void decide(Comparison& result, const std::vector<Criterion>& criteria, const std::optional<Range>& memory) {
   bool is_better = false, is_worse = false, are_narrow = true;
   Lines clear, unclear;
   for (const auto& [gain, what] : criteria) {
@@ -74,10 +75,9 @@ void decide(Comparison& result, const std::vector<Criterion>& criteria, const Ra
     is_worse |= direction(gain) < 0;
     are_narrow &= is_narrow(gain);
     if (direction(gain) != 0) clear.push_back(change(gain, what));
-    unclear.push_back(
-        gain.high >= 100 * gain.low
-            ? fmt::format("the gain in {} is unknown", what)
-            : fmt::format("the gain in {} is between {:.2f}x and {:.2f}x", what, gain.low, gain.high));
+    unclear.push_back(!is_bounded(gain) ? fmt::format("the gain in {} is unknown", what)
+                                        : fmt::format("the gain in {} is between {:.2f}x and {:.2f}x", what,
+                                                      gain.low, gain.high));
   }
   // One that leans the other way may yet turn out to be clear.
   const bool may_conflict = std::ranges::any_of(criteria, [&](const Criterion& each) {
@@ -86,69 +86,88 @@ void decide(Comparison& result, const std::vector<Criterion>& criteria, const Ra
   result.verdict = is_better == is_worse ? "no clear difference" : is_better ? "better" : "worse";
   result.is_settled = clear.empty() ? are_narrow : !may_conflict;
   Lines parts = clear.empty() ? unclear : clear;
-  if (criteria.empty()) parts = {"the load is too light to measure"};
-  if (direction(memory) != 0 && !is_narrow(memory)) parts.push_back(change(memory, "memory"));
+  if (memory && direction(*memory) != 0 && !is_narrow(*memory)) parts.push_back(change(*memory, "memory"));
   result.explanation = joined(parts, ", ");
+}
+
+// A load of so many whole seconds may take a tenth more to notice that they are over, as wrk does.
+bool runs_for_fixed_time(const std::vector<Pair>& rounds) {
+  std::vector<double> times;
+  for (const Pair& pair : rounds) times.insert(times.end(), {pair.native.seconds, pair.shimmed.seconds});
+  std::ranges::sort(times);
+  const double shortest = times[0], most_within = times[times.size() * 3 / 4];
+  const double whole = std::floor(shortest);
+  return shortest >= kLeastSeconds && most_within < 1.02 * std::max(shortest, whole + 0.12 * (whole > 0));
+}
+
+// Why these rounds allow no verdict, whatever their gains. Empty if they do.
+std::string flaw_in(const std::vector<Pair>& rounds) {
+  size_t lost_natively = 0, lost_shimmed = 0;
+  for (const Pair& pair : rounds)
+    lost_natively += pair.native.processes_lost, lost_shimmed += pair.shimmed.processes_lost;
+  // A process may also retire after so many requests, of which one side serves more.
+  if ((lost_shimmed == 0) != (lost_natively == 0)) {
+    return fmt::format(
+        "{} of the server ended {}. Look in its log for a crash.",
+        counted(lost_shimmed + lost_natively, "process"),
+        lost_shimmed != 0 ? "under coshim, and none natively" : "natively, and none under coshim");
+  }
+  if (!rounds[0].native.work && runs_for_fixed_time(rounds)) {
+    return "the load took as long in each run, so it seems to run for a fixed time. Give --count, to read "
+           "the work done from its output.";
+  }
+  return "";
 }
 
 }  // namespace
 
 Comparison compare_rounds(const std::vector<Pair>& rounds) {
-  const Measure cpu =
-      measure(rounds, "cpu_seconds", "CPU (s)", [](const Run& run) { return run.cpu_seconds; });
-  const Measure time =
+  Measure cpu = measure(rounds, "cpu_seconds", "CPU (s)", [](const Run& run) { return run.cpu_seconds; });
+  Measure time =
       measure(rounds, "load_seconds", "Load's time (s)", [](const Run& run) { return run.seconds; });
   const Measure memory =
       measure(rounds, "memory_mib", "Memory (MiB)", [](const Run& run) { return run.memory_mib; });
   const Measure threads =
       measure(rounds, "kernel_threads", "Kernel threads", [](const Run& run) { return run.kernel_threads; });
+  if (std::min(cpu.native.middle, cpu.shimmed.middle) < kLeastCpuSeconds) cpu.gain.reset();
+  if (std::max(time.native.middle, time.shimmed.middle) < kLeastSeconds) time.gain.reset();
   Comparison result;
   result.rounds = rounds;
   result.measures = {cpu, time, memory, threads};
-  Criterion by_cpu = {cpu.gain, "CPU"}, by_time = {time.gain, "time"};
   const bool has_work = rounds[0].native.work.has_value();
   if (has_work) {
-    const Measure cost = measure(rounds, "cpu_us_per_unit", "CPU for each unit (us)",
-                                 [](const Run& run) { return 1e6 * run.cpu_seconds / run.work.value_or(1); });
-    const Measure rate = measure(
+    Measure cost = measure(rounds, "cpu_us_per_unit", "CPU for each unit (us)",
+                           [](const Run& run) { return 1e6 * run.cpu_seconds / run.work.value_or(1); });
+    Measure rate = measure(
         rounds, "units_per_second", "Units each second",
         [](const Run& run) { return run.work.value_or(0) / run.seconds; }, true);
+    if (!cpu.gain) cost.gain.reset();
+    if (!time.gain) rate.gain.reset();
     result.measures.insert(result.measures.begin(), {cost, rate});
-    by_cpu = {cost.gain, "CPU for each unit"};
-    by_time = {rate.gain, "time for each unit"};
   }
 
   std::vector<Criterion> criteria;
-  const auto reaches = [](const Measure& each, double least) {
-    return std::max(each.native.middle, each.shimmed.middle) >= least;
-  };
-  if (reaches(cpu, kLeastCpuSeconds)) {
-    criteria.push_back(by_cpu);
-  } else {
-    result.notes.push_back(
-        "The server used too little CPU to judge. Is the load long enough, and does it reach it?");
-  }
-  if (reaches(time, kLeastSeconds)) criteria.push_back(by_time);
+  if (const auto& gain = result.measures[0].gain)
+    criteria.push_back({*gain, has_work ? "CPU for each unit" : "CPU"});
+  if (const auto& gain = result.measures[1].gain)
+    criteria.push_back({*gain, has_work ? "time for each unit" : "time"});
   decide(result, criteria, memory.gain);
 
-  if (!has_work && time.native.middle > 0.9 && std::abs(std::log(time.gain.middle)) < std::log(kMargin))
-    result.notes.push_back(
-        "The load took as long either way. If it runs for a fixed time, the verdict needs --count.");
-  if (!result.is_settled && result.verdict == "no clear difference")
+  const bool is_unclear = result.verdict == "no clear difference";
+  std::string flaw = flaw_in(rounds);
+  if (flaw.empty() && !cpu.gain && is_unclear)
+    flaw =
+        "the server used too little CPU to measure. Is the load long enough, and does it reach the server?";
+  if (!flaw.empty()) {
+    result.verdict.clear();
+    result.explanation = flaw;
+    result.is_settled = true;
+  } else if (!cpu.gain) {
+    result.notes.push_back("The server used too little CPU to measure, so the verdict is on time alone.");
+  } else if (is_unclear && !result.is_settled) {
     result.notes.push_back(
         "The rounds differ widely. A longer load, more --rounds or a quieter machine would tell more.");
-  size_t lost_natively = 0, lost_shimmed = 0;
-  for (const Pair& pair : rounds)
-    lost_natively += pair.native.processes_lost, lost_shimmed += pair.shimmed.processes_lost;
-  // A worker may also retire after so many requests, of which one side serves more.
-  if (lost_shimmed != 0 && lost_natively == 0) {
-    result.notes.push_back(
-        fmt::format("{} of the server ended under coshim, and none natively. Look in its log for a crash.",
-                    counted(lost_shimmed, "process")));
   }
-  if (rounds[0].native.loses_children)
-    result.notes.push_back(
-        "The server ignores SIGCHLD, so the CPU time of its children that have ended is missing.");
   return result;
 }
 

@@ -20,9 +20,8 @@ struct Run {
   double memory_mib = 0;  // these two at their peaks
   double kernel_threads = 0;
   std::optional<double> work;
-  bool loses_children = false;  // so that the kernel keeps no account of their CPU time
-  size_t processes_lost = 0;    // of those that were there as the load began
-  std::string load_output;      // its end, printable
+  size_t processes_lost = 0;  // of those that were there as the load began
+  std::string load_output;    // its end, printable
   std::string judgement;
 };
 
@@ -34,16 +33,18 @@ struct Range {
   double middle = 0, low = 0, high = 0;
 };
 
+inline bool is_bounded(const Range& gain) { return gain.high < 100 * gain.low; }
+
 struct Measure {
   std::string key, label;
-  Range native, shimmed;  // the median, the least and the most
-  Range gain;             // above 1 where coshim does better, with its 99% confidence interval
+  Range native, shimmed;      // the median, the least and the most
+  std::optional<Range> gain;  // above 1 where coshim does better, with its 99% confidence interval
 };
 
 struct Comparison {
   std::vector<Pair> rounds;
   std::vector<Measure> measures;
-  std::string verdict;  // "better", "worse" or "no clear difference"
+  std::string verdict;  // "better", "worse" or "no clear difference"; empty if the figures allow none
   std::string explanation;
   Lines notes;
   bool is_settled = false;  // more rounds are unlikely to change it

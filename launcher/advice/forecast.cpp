@@ -18,20 +18,19 @@ constexpr double kShortTurn = 25;
 constexpr double kLongTurn = 150;
 
 bool waits_in_event_loops(const Activity& activity) {
-  double in_loops = 0, elsewhere = 0;
-  for (const auto& [doing, share] : activity.waits) {
-    if (doing != kRunning) (doing == kInEventLoop ? in_loops : elsewhere) += share;
-  }
-  return in_loops > elsewhere;
+  // More than half of the waiting.
+  return activity.waits[kInEventLoop] > (1 - activity.waits[kRunning]) / 2;
 }
 
 }  // namespace
 
 Forecast forecast(const Activity& activity) {
-  if (activity.cpu_seconds < kLeastCpuShare * activity.seconds)
-    return {"unknown", "it was nearly idle, so ask again while it has its usual load"};
-  if (activity.ended_processes_share > 0.5)
+  const bool seems_idle = activity.cpu_seconds < kLeastCpuShare * activity.seconds;
+  // The shorter their lives, the less of their time is seen.
+  const bool forks_unseen = double(activity.unaccounted_processes) > activity.seconds;
+  if (seems_idle ? forks_unseen : activity.ended_processes_share > 0.5)
     return {"no gain", "its work is done in short-lived processes, which coshim leaves alone"};
+  if (seems_idle) return {"unknown", "it was nearly idle, so ask again while it has its usual load"};
   const bool is_mostly_kernel = activity.kernel_share >= kMostlyKernel;
   if (activity.ended_threads_share > 1.0 / 3)
     return {is_mostly_kernel ? "gain" : "small gain", "it keeps starting threads, which coshim makes cheap"};

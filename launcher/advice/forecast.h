@@ -1,6 +1,8 @@
 // forecast.h: what coshim is likely to do for a server that behaves as this one did.
 #pragma once
 
+#include <string>
+
 #include "launcher/advice/watch.h"
 
 namespace coshim::advice {

@@ -1,5 +1,7 @@
 #include "launcher/advice/json.h"
 
+#include <cmath>
+
 #include "launcher/inspect/json.h"
 
 namespace coshim::advice {
@@ -21,14 +23,14 @@ Json json_of(const Range& range, const char* middle) {
 }  // namespace
 
 void print_json(const Comparison& result, const std::string& judgement) {
-  Json json = {{"verdict", result.verdict},
+  Json json = {{"verdict", inspect::or_null(result.verdict)},
                {"explanation", result.explanation},
                {"judgement", judgement},
                {"notes", result.notes}};
   for (const Measure& each : result.measures) {
     json["measures"][each.key] = {{"native", json_of(each.native, "median")},
                                   {"coshim", json_of(each.shimmed, "median")},
-                                  {"gain", json_of(each.gain, "mean")}};
+                                  {"gain", each.gain ? json_of(*each.gain, "mean") : Json()}};
   }
   for (const Pair& pair : result.rounds)
     json["rounds"].push_back({{"native", json_of(pair.native)}, {"coshim", json_of(pair.shimmed)}});
@@ -39,7 +41,8 @@ void print_json(const Findings& findings) {
   Json json;
   for (const Findings::Row& row : findings.rows)
     json[row.key] = row.is_list ? Json(row.text) : Json(row.text[0]);
-  if (!findings.figures.empty()) json["figures"] = findings.figures;
+  for (const auto& [key, value] : findings.figures)
+    json["figures"][key] = value == std::floor(value) ? Json(int64_t(value)) : Json(value);
   inspect::print(json);
 }
 

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "launcher/advice/census.h"
 #include "launcher/advice/work.h"
 #include "launcher/inspect/descriptors.h"
 #include "launcher/inspect/judgement.h"
@@ -44,33 +45,39 @@ std::string last_words(const Job& job) {
 }
 
 struct Listeners {
+  std::vector<ProcStat> processes;
   std::set<int> tcp_ports;
-  bool has_others = false;
+  bool may_be_shimmed = false;
 };
 
-void add_listeners(pid_t pid, Listeners& found) {
+bool has_library(pid_t pid) {
+  return inspect::read_file(proc_path(pid, "maps")).find("/libcoshim.so") != std::string::npos;
+}
+
+void add_listener(const ProcStat& candidate, Listeners& found) {
+  bool listens = false;
   try {
-    const inspect::Process process(pid);
+    const inspect::Process process(candidate.id);
     inspect::Descriptors descriptors(process);
-    for (const int fd : inspect::numbered_entries(proc_path(pid, "fd"))) {
+    for (const int fd : inspect::numbered_entries(process.path_of("fd"))) {
       const inspect::Descriptor socket = descriptors.describe(fd);
       if (socket.kind == "file" || socket.local.empty() || !socket.peer.empty()) continue;
       if (socket.kind == "tcp") found.tcp_ports.insert(atoi(&socket.local[socket.local.rfind(':') + 1]));
-      found.has_others |= socket.kind != "tcp";
+      listens = true;
     }
+    found.may_be_shimmed |= listens && has_library(process.live_thread());
   } catch (const inspect::ProcessGone&) {
     return;
   } catch (const Failure&) {
-    found.has_others = true;  // It may not be looked at, so its falling quiet is all that we have.
+    // It may not be looked at, so its falling quiet is all that we have.
+    listens = found.may_be_shimmed = true;
   }
+  if (listens) found.processes.push_back(candidate);
 }
 
-void refuse_if_shimmed(const std::vector<ProcStat>& processes) {
-  for (const ProcStat& each : processes) {
-    if (inspect::read_file(proc_path(each.id, "maps")).find("/libcoshim.so") != std::string::npos)
-      throw Failure(kExitFailed,
-                    "the command starts its server under coshim itself: give the native command");
-  }
+bool is_among(const std::vector<ProcStat>& all, pid_t pid) {
+  const auto found = std::ranges::find(all, pid, &ProcStat::id);
+  return found != all.end() && !found->has_ended();
 }
 
 class Round {
@@ -83,22 +90,29 @@ class Round {
     if (side_ != Side::kNative)
       command.insert(command.begin(), {std::filesystem::read_symlink("/proc/self/exe"), "--"});
     server_ = children_.start(command);
-    const std::string port = await_listening();
+    listeners_ = await_listening();
     const std::vector<ProcStat> before = require_server("before the load began");
-    if (side_ == Side::kNative) refuse_if_shimmed(before);
+    require_right_side(before);
+    Census census(before);
     const double cpu_before = children_.cpu_seconds();
-    apply_load(port);
+    apply_load(census);
     await_quiet(0.05, 1);  // Closing the connections is part of the cost.
     const std::vector<ProcStat> after = require_server("during the load");
-    for (const ProcStat& each : before) {
+    for (const ProcStat& each : before)
       run_.processes_lost +=
-          each.name != inspect::kHelperName && std::ranges::count(after, each.id, &ProcStat::id) == 0;
-    }
+          each.name != inspect::kHelperName && !each.has_ended() && !is_among(after, each.id);
     run_.load_output = tail_of(load_);
-    run_.cpu_seconds = children_.cpu_seconds(load_) - cpu_before;
+    // The time of children that have ended is rounded down to ticks.
+    run_.cpu_seconds = std::max(children_.cpu_seconds(load_) - cpu_before, 0.0);
     if (const int status = children_.status_of(load_).value_or(0)) fail("the load", ending(status), load_);
     if (!trial_.count.empty()) run_.work = work_in(trial_.count, load_.output());
     if (run_.work == 0.0) fail("the load", "printed no plain number above 0 that --count matches", load_);
+    census.look();
+    if (census.unaccounted() != 0) {
+      throw Failure(kExitFailed,
+                    "the server's CPU time cannot be measured: it does not wait for its children, as when "
+                    "SIGCHLD is ignored, so the kernel keeps no account of those that ended");
+    }
     children_.stop_all();
     return run_;
   }
@@ -113,11 +127,33 @@ class Round {
   // A daemon's first process ends, but with status 0.
   std::vector<ProcStat> require_server(const char* when) {
     std::vector<ProcStat> all = children_.processes(load_);
+    children_.wait(0);  // for the status of any that the list shows as ended
     const std::optional<int> status = children_.status_of(server_);
     const auto is_serving = [](const ProcStat& each) { return each.name != inspect::kHelperName; };
     if (status && (*status != 0 || std::ranges::none_of(all, is_serving)))
       fail("the server", ending(*status) + ' ' + when, server_);
+    // A wrapper or a master may stay, and only it learns whether this was a crash.
+    for (const ProcStat& each : listeners_.processes) {
+      if (!is_among(all, each.id))
+        fail("the server",
+             fmt::format("lost its listening process {} ({}) {}", each.id, printable(each.name), when),
+             server_);
+    }
     return all;
+  }
+
+  void require_right_side(const std::vector<ProcStat>& processes) const {
+    if (side_ == Side::kNative && std::ranges::any_of(processes, has_library, &ProcStat::id))
+      throw Failure(kExitFailed,
+                    "the command starts its server under coshim itself: give the native command");
+    if (side_ != Side::kNative && !listeners_.may_be_shimmed) {
+      throw Failure(
+          kExitFailed,
+          fmt::format(
+              "there is nothing to compare: {} listens without having loaded the library. Is it static, "
+              "setuid or built with a sanitizer, or is LD_PRELOAD cleared on the way to it?",
+              printable(listeners_.processes[0].name)));
+    }
   }
 
   // On a busy machine a server that wants a CPU may get none for a while.
@@ -139,13 +175,13 @@ class Round {
     }
   }
 
-  // Returns its lowest TCP port, if it has one. Many servers listen before they have finished starting.
-  std::string await_listening() {
+  // Many servers listen before they have finished starting.
+  Listeners await_listening() {
     constexpr double kPatience = 5;
     bool has_explained = false;
     const auto look = [&] {
       Listeners found;
-      for (const ProcStat& each : require_server("before the load began")) add_listeners(each.id, found);
+      for (const ProcStat& each : require_server("before the load began")) add_listener(each, found);
       return found;
     };
     for (const double began = now(); now() < began + kStartSeconds;
@@ -153,25 +189,30 @@ class Round {
       if (now() > began + kPatience && !std::exchange(has_explained, true))
         fmt::print(stderr, "(waiting up to {} s for it to listen) ", kStartSeconds);
       Listeners found = look();
-      if (found.tcp_ports.empty() && !found.has_others) continue;
+      if (found.processes.empty()) continue;
       // Another socket may well be a control socket, with the real one to come.
       await_quiet(found.tcp_ports.empty() ? 1 : 0.1, 20);
       found = look();
-      return found.tcp_ports.empty() ? "" : std::to_string(*found.tcp_ports.begin());
+      if (!found.processes.empty()) return found;
     }
     fail("the server", fmt::format("did not listen within {} s", kStartSeconds), server_);
   }
 
-  void apply_load(const std::string& port) {
+  void apply_load(Census& census) {
+    const std::string port =
+        listeners_.tcp_ports.empty() ? "" : std::to_string(*listeners_.tcp_ports.begin());
     const pid_t first =
         children_.status_of(server_) ? require_server("before the load began").at(0).id : server_.pid;
     const double began = now();
     load_ = children_.start({"/bin/sh", "-c", trial_.load},
                             {{"SERVER_PID", std::to_string(first)}, {"SERVER_PORT", port}});
-    for (double next = began; !children_.status_of(load_); children_.wait(next - now())) {
-      if (now() < next) continue;
+    for (double next = began; !children_.status_of(load_);) {
+      // Only a run that is not counted can afford to look out for short-lived processes.
+      children_.wait(std::min(next - now(), side_ == Side::kInspected ? census.look() : 1));
+      if (now() < next || children_.status_of(load_)) continue;
       const double cpu_before = inspect::seconds_on(CLOCK_PROCESS_CPUTIME_ID);
       sample();
+      census.look();
       // Often at first, for a short load, and never so as to take more than 2% of a CPU.
       const double cost = inspect::seconds_on(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
       next = now() + std::max(std::min(now() - began + 0.02, 0.25), 50 * cost);
@@ -188,17 +229,11 @@ class Round {
       for (const char* key : {"RssAnon:", "RssShmem:", "VmPTE:"})
         kib += double(inspect::number_in_status(status, key));
       threads += each.threads;
-      run_.loses_children |= all.size() > 1 && ignores_children(status);
     }
     kib += threads * kKernelThreadKib;
     if (side_ == Side::kInspected) judge_server();
     run_.memory_mib = std::max(run_.memory_mib, kib / 1024);
     run_.kernel_threads = std::max(run_.kernel_threads, threads);
-  }
-
-  static bool ignores_children(const std::string& status) {
-    const size_t line = status.find("\nSigIgn:");
-    return line != std::string::npos && (strtoull(&status[line + 8], nullptr, 16) >> (SIGCHLD - 1) & 1) != 0;
   }
 
   // When it has most coroutines, since they may be gone with the load.
@@ -208,10 +243,8 @@ class Round {
       std::erase_if(all, [](const inspect::Stats& each) { return each.heading.pid == getpid(); });
       if (all.empty()) return;
       const uint64_t coroutines = inspect::total(all)["coroutines"];
-      if (coroutines >= most_coroutines_) run_.judgement = inspect::judge(all);
+      if (coroutines >= most_coroutines_) run_.judgement = inspect::grounds_of(inspect::judge(all));
       most_coroutines_ = std::max(most_coroutines_, coroutines);
-    } catch (const inspect::NotShimmed&) {
-      run_.judgement = "none of the server's processes has loaded the library";
     } catch (const Failure& failure) {
       run_.judgement = failure.what();
     }
@@ -221,6 +254,7 @@ class Round {
   const Trial& trial_;
   Side side_;
   Job server_, load_;
+  Listeners listeners_;
   Run run_;
   inspect::Selection selection_{getpid(), true};
   uint64_t most_coroutines_ = 0;

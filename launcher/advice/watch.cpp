@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cinttypes>
 
+#include "launcher/advice/census.h"
 #include "launcher/inspect/process.h"
 
 namespace coshim::advice {
@@ -22,6 +23,16 @@ struct Thread {
   double runs = 0;
 };
 
+std::vector<ProcStat> tree_of(pid_t root) {
+  std::vector<ProcStat> all = inspect::descendants_of(root);
+  const auto first = inspect::read_stat(proc_path(root, "stat"));
+  if (!first || first->has_ended())
+    throw inspect::ProcessGone(kExitFailed, "process " + std::to_string(root) + " has exited");
+  all.insert(all.begin(), *first);
+  std::erase_if(all, [](const ProcStat& each) { return each.id == getpid(); });
+  return all;
+}
+
 struct Snapshot {
   double time = inspect::seconds_on(CLOCK_MONOTONIC);
   std::map<pid_t, ProcStat> processes;
@@ -29,13 +40,7 @@ struct Snapshot {
   std::map<pid_t, Thread> threads;
 
   explicit Snapshot(pid_t root) {
-    std::vector<ProcStat> all = inspect::descendants_of(root);
-    const auto first = inspect::read_stat(proc_path(root, "stat"));
-    if (!first || first->has_ended())
-      throw inspect::ProcessGone(kExitFailed, "process " + std::to_string(root) + " has exited");
-    all.push_back(*first);
-    for (const ProcStat& process : all) {
-      if (process.id == getpid()) continue;
+    for (const ProcStat& process : tree_of(root)) {
       processes[process.id] = process;
       cpu_seconds[process.id] = inspect::cpu_seconds_of(process.id);
       for (const pid_t id : inspect::numbered_entries(proc_path(process.id, "task"))) {
@@ -52,7 +57,7 @@ struct Snapshot {
   }
 };
 
-const char* doing(const std::string& call) {
+Doing doing(const std::string& call) {
   if (!isdigit(call[0])) return kRunning;
   switch (atol(call.c_str())) {
     case SYS_epoll_wait:
@@ -76,14 +81,14 @@ const char* doing(const std::string& call) {
     case SYS_ppoll:
     case SYS_select:
     case SYS_pselect6:
-      return "waiting for descriptors";
+      return kOnDescriptors;
     case SYS_futex:
-      return "waiting for each other";
+      return kOnEachOther;
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
-      return "asleep";
+      return kAsleep;
     default:
-      return "in other calls";
+      return kInOtherCalls;
   }
 }
 
@@ -101,23 +106,22 @@ size_t count_own_settings(const Snapshot& snapshot) {
   });
 }
 
-void add_cpu_time(Activity& activity, Snapshot& first, const Snapshot& last, double of_lasting_threads) {
-  double own = 0, children = 0, user = 0, system = 0;
+// Divides activity.cpu_seconds up.
+void add_shares(Activity& activity, Snapshot& first, const Snapshot& last, double of_lasting_threads) {
+  double own = 0, ticked = 0, system = 0;
   for (const auto& [pid, process] : last.processes) {
     const ProcStat& before = first.processes[pid];
+    const auto growth = [&, &now = process](double ProcStat::*field) { return now.*field - before.*field; };
     own += last.cpu_seconds.at(pid) - first.cpu_seconds[pid];
-    children += process.children_seconds - before.children_seconds;
-    user += process.user_seconds - before.user_seconds;
-    system += process.system_seconds - before.system_seconds;
+    ticked += growth(&ProcStat::user_seconds) + growth(&ProcStat::system_seconds) +
+              growth(&ProcStat::children_seconds);
+    system += growth(&ProcStat::system_seconds) + growth(&ProcStat::children_system_seconds);
   }
-  // A child's whole life is added when it ends.
-  for (const auto& [pid, seconds] : first.cpu_seconds) children -= last.processes.contains(pid) ? 0 : seconds;
-  children = std::max(children, 0.0);
-  activity.cpu_seconds = own + children;
-  if (user + system > 0) activity.kernel_share = system / (user + system);
+  activity.cpu_seconds = std::max(activity.cpu_seconds, own);
+  if (ticked > 0) activity.kernel_share = system / ticked;
   if (activity.cpu_seconds <= 0) return;
   activity.ended_threads_share = std::max(own - of_lasting_threads, 0.0) / activity.cpu_seconds;
-  activity.ended_processes_share = children / activity.cpu_seconds;
+  activity.ended_processes_share = 1 - own / activity.cpu_seconds;
 }
 
 }  // namespace
@@ -126,9 +130,14 @@ Activity watch(pid_t root, double seconds) {
   constexpr int kLooks = 8;
   Activity activity;
   Snapshot first(root), last = first;
-  std::map<pid_t, std::vector<const char*>> doings;
+  Census census(tree_of(root));
+  const double cpu_before = census.cpu_seconds();
+  std::map<pid_t, std::vector<Doing>> doings;
   while (last.time < first.time + seconds) {
-    inspect::sleep_for(seconds / kLooks);
+    const double due = inspect::seconds_on(CLOCK_MONOTONIC) + seconds / kLooks;
+    for (double left = 0; (left = due - inspect::seconds_on(CLOCK_MONOTONIC)) > 0;)
+      inspect::sleep_for(std::min(census.look(), left));
+    census.look();
     last = Snapshot(root);
     activity.threads = std::max(activity.threads, last.threads.size());
     for (const auto& [id, thread] : last.threads) {
@@ -137,6 +146,8 @@ Activity watch(pid_t root, double seconds) {
     }
   }
   activity.seconds = last.time - first.time;
+  activity.cpu_seconds = census.cpu_seconds() - cpu_before;
+  activity.unaccounted_processes = census.unaccounted();
   activity.processes = last.processes.size();
   activity.threads_with_own_settings = count_own_settings(last);
 
@@ -152,10 +163,10 @@ Activity watch(pid_t root, double seconds) {
     if (!is_active) continue;
     ++activity.active_threads;
     activity.most_active_together = std::max(activity.most_active_together, ++active[thread.process]);
-    for (const char* what : doings[id]) ++activity.waits[what], ++looks;
+    for (const Doing what : doings[id]) ++activity.waits[what], ++looks;
   }
-  for (auto& [what, share] : activity.waits) share /= looks;
-  add_cpu_time(activity, first, last, of_lasting_threads);
+  for (double& share : activity.waits) share /= std::max(looks, 1.0);
+  add_shares(activity, first, last, of_lasting_threads);
   return activity;
 }
 

@@ -3,10 +3,11 @@
 
 #include <sys/types.h>
 
-#include <map>
-#include <string>
+#include <array>
 
 namespace coshim::advice {
+
+enum Doing { kRunning, kInEventLoop, kOnDescriptors, kOnEachOther, kAsleep, kInOtherCalls, kDoings };
 
 // Of a process and its descendants.
 struct Activity {
@@ -21,13 +22,11 @@ struct Activity {
   double kernel_share = 0;  // these three are shares of that
   double ended_threads_share = 0;
   double ended_processes_share = 0;
-  double switches = 0;  // of the threads that lasted
+  size_t unaccounted_processes = 0;  // seen to end with no record of their CPU time, which is then too low
+  double switches = 0;               // of the threads that lasted
 
-  std::map<std::string, double> waits;  // shares of the active threads' time, by what they were doing
+  std::array<double, kDoings> waits{};  // shares of the active threads' time, by what they were doing
 };
-
-inline constexpr char kRunning[] = "running or ready to";
-inline constexpr char kInEventLoop[] = "in an event loop";
 
 Activity watch(pid_t root, double seconds);
 

@@ -14,6 +14,8 @@ namespace {
 constexpr uint64_t kThreadsPerProcess = 16;
 constexpr uint64_t kThreadsPerKernelThread = 3;
 constexpr double kThreadsEndedEachSecond = 10;
+// Each saves 24 KiB in the kernel, and the runtime takes 2 MB.
+constexpr uint64_t kThreadsToSaveMemory = 100;
 
 std::string judge_threads(const Stats& stats) {
   const uint64_t threads = stats["coroutines"];
@@ -34,6 +36,8 @@ std::string judge_threads(const Stats& stats) {
   if (threads >= kThreadsPerProcess * stats.processes) {
     if (threads < kThreadsPerKernelThread * stats.kernel_threads)
       return sharing + ": little to gain while so many block in the kernel";
+    if (threads < kThreadsToSaveMemory * stats.processes)
+      return sharing + ": coshim saves most of the cost of switching";
     return sharing + ": coshim saves memory, and most of the cost of switching";
   }
   if (const uint64_t ended = stats["coroutines_finished"];

@@ -5,8 +5,14 @@
 
 namespace coshim::inspect {
 
+// Each reads "GROUNDS: OUTLOOK".
 std::string judge(const Stats& stats);
 // Of a service, by those of its processes in which coshim does most.
 std::string judge(const std::vector<Stats>& all);
+
+// For where a measurement takes the outlook's place.
+inline std::string grounds_of(const std::string& judgement) {
+  return judgement.substr(0, judgement.rfind(": "));
+}
 
 }  // namespace coshim::inspect

@@ -57,6 +57,8 @@ std::optional<ProcStat> read_stat(const std::string& path) {
                   .user_seconds = seconds(14),
                   .system_seconds = seconds(15),
                   .children_seconds = seconds(16) + seconds(17),
+                  .children_system_seconds = seconds(17),
+                  .children_faults = field(11),
                   .nice = int(field(19)),
                   .threads = int(field(20)),
                   .started = seconds(22)};

@@ -20,7 +20,9 @@ struct ProcStat {
   pid_t session = 0;
   double user_seconds = 0;
   double system_seconds = 0;
-  double children_seconds = 0;  // of those that it has waited for
+  double children_seconds = 0;  // these three are of those that it has waited for
+  double children_system_seconds = 0;
+  int64_t children_faults = 0;
   int nice = 0;
   int threads = 0;
   double started = 0;  // on CLOCK_BOOTTIME

@@ -39,6 +39,11 @@ double share_called(const char* verdict, const Truth& truth) {
   return double(count) / kTrials;
 }
 
+bool is_withheld(const std::vector<Pair>& rounds, const char* why) {
+  const Comparison result = compare_rounds(rounds);
+  return result.verdict.empty() && result.explanation.find(why) != std::string::npos;
+}
+
 TEST(Verdict, NoiseIsHardlyEverCalledADifference) {
   for (const double noise : {0.01, 0.05, 0.1, 0.3})
     EXPECT_GT(share_called("no clear difference", {1, 1, noise}), 0.96);
@@ -63,7 +68,10 @@ TEST(Verdict, AFixedTimeIsJudgedByTheWorkDone) {
   pair.native.seconds = pair.shimmed.seconds = 2;
   pair.native.cpu_seconds = 1;
   pair.shimmed.cpu_seconds = 1.5;
-  EXPECT_NE(compare_rounds({pair, pair}).notes.at(0).find("--count"), std::string::npos);
+  EXPECT_TRUE(is_withheld({pair, pair}, "--count"));
+  Pair overrun = pair;
+  overrun.native.seconds = overrun.shimmed.seconds = 2.11;
+  EXPECT_TRUE(is_withheld({pair, overrun}, "--count"));
   pair.native.work = 100;
   pair.shimmed.work = 300;
   const Comparison result = compare_rounds({pair, pair});
@@ -75,7 +83,23 @@ TEST(Verdict, ALoadTooLightToMeasureGivesNone) {
   Pair pair;
   pair.native.seconds = pair.native.cpu_seconds = 0.001;
   pair.shimmed.seconds = pair.shimmed.cpu_seconds = 0.005;
-  EXPECT_EQ(compare_rounds({pair, pair}).verdict, "no clear difference");
+  EXPECT_TRUE(is_withheld({pair, pair}, "too little CPU"));
+}
+
+TEST(Verdict, NoCpuOnOneSideGivesNoGain) {
+  Pair pair;
+  pair.native.cpu_seconds = 1;
+  for (const Pair& each : {pair, Pair{pair.shimmed, pair.native}}) {
+    EXPECT_FALSE(compare_rounds({each, each}).measures[0].gain);
+    EXPECT_TRUE(is_withheld({each, each}, "too little CPU"));
+  }
+}
+
+TEST(Verdict, AServerThatSleepsIsJudgedByTime) {
+  Pair pair;
+  pair.native.seconds = 5;
+  pair.shimmed.seconds = 1;
+  EXPECT_EQ(compare_rounds({pair, pair}).explanation, "5.00x less time");
 }
 
 TEST(Forecast, OnlyManyThreadsThatOftenSwitchOrStartGain) {
@@ -85,7 +109,8 @@ TEST(Forecast, OnlyManyThreadsThatOftenSwitchOrStartGain) {
     proxy.most_active_together = 100;
     proxy.kernel_share = 0.9;
     proxy.switches = 100'000;
-    proxy.waits = {{kRunning, 0.6}, {"waiting for descriptors", 0.4}};
+    proxy.waits[kRunning] = 0.6;
+    proxy.waits[kOnDescriptors] = 0.4;
     change(proxy);
     return forecast(proxy).outcome;
   };
@@ -98,6 +123,8 @@ TEST(Forecast, OnlyManyThreadsThatOftenSwitchOrStartGain) {
   EXPECT_EQ(outcome_if([](Activity& each) { each.most_active_together = 4; }), "no gain");
   EXPECT_EQ(outcome_if([](Activity& each) { each.waits[kInEventLoop] = 0.5; }), "no gain");
   EXPECT_EQ(outcome_if([](Activity& each) { each.cpu_seconds = 0.001; }), "unknown");
+  EXPECT_EQ(outcome_if([](Activity& each) { each.cpu_seconds = 0.001, each.unaccounted_processes = 9; }),
+            "no gain");
 }
 
 }  // namespace

@@ -17,12 +17,12 @@ nothing_left() {
 
 @test "compare alternates the sides, measures both, and reads the work done" {
   compare --json --count 'did ([\d,]+) things' --load "$LOAD; echo did 5 things, did 1,200 things" -- \
-    "$THREADED" 200 >result 2>progress
+    "$THREADED" 200 >result 2>progress || grep 'no verdict: the server used too little CPU' progress
   [ "$(paste -sd '' sides)" = 010110 ]
   grep -q '^round 2 *native .* for 1200 units$' progress
   jq -e '(.rounds | length) == 2 and all(.rounds[]; .native.units == 1200 and .native.kernel_threads > 200) and
     .measures.kernel_threads.coshim.high < 50 and .measures.memory_mib.gain.mean > 1 and
-    (.judgement | test("^20. threads on")) and .measures.cpu_us_per_unit != null' result
+    (.judgement | test("^20. threads on [0-9]+ kernel threads?$")) and .measures.cpu_us_per_unit != null' result
   nothing_left
 }
 
@@ -32,7 +32,7 @@ nothing_left() {
     '(echo $BASHPID >>pids; read -r <ask; ./burn; echo >answer; sleep 60) &'
   compile burn '#include <time.h>
     int main() { while (clock() < CLOCKS_PER_SEC / 10) {} }'
-  run -0 compare --load 'echo >ask; read -r line <answer' -- ./daemon
+  run -0 compare --count '(1)' --load 'echo >ask; read -r line <answer; echo 1' -- ./daemon
   shows '^CPU \(s\) +0\.(09|1)[0-9]* .* 0\.(09|1)[0-9]* '
   [[ ${lines[-1]} == "verdict: "* ]]
   nothing_left
@@ -51,22 +51,44 @@ nothing_left() {
   nothing_left
 }
 
-@test "compare shows the load's output, notes a worker that is lost under coshim, and refuses a shimmed command" {
+@test "compare shows the load's output, gives no verdict if a worker is lost under coshim, and refuses a shimmed command" {
   script master '#!/bin/bash' 'sleep 60 & echo $! >worker' '"$THREADED" & wait'
-  run -0 compare --load 'if grep -q libcoshim /proc/$SERVER_PID/maps; then kill $(cat worker); echo 5 errors; fi' -- ./master
+  run -125 compare --load 'if grep -q libcoshim /proc/$SERVER_PID/maps; then kill $(cat worker); echo 5 errors; fi' -- ./master
   says $'Under coshim:\n  5 errors'
-  says "note: 2 processes of the server ended under coshim, and none natively"
+  says "no verdict: 2 processes of the server ended under coshim, and none natively"
+  lacks '^verdict'
   run -125 compare --load true -- "$BUILD/coshim" "$THREADED"
   says "give the native command"
 }
 
-@test "an interrupted comparison leaves nothing running" {
-  background "$BUILD/coshim" compare --load "$LOAD"'; echo $$ >>pids; sleep 60 & echo $! >>pids; touch busy; wait' \
-    -- "$THREADED"
-  retry test -e busy
-  kill "$pid"
-  wait "$pid" || [ $? = 143 ]
-  nothing_left
+@test "the death of a listener is an error, though its wrapper stays" {
+  local disposition
+  for disposition in - '""'; do
+    script wrapper '#!/bin/bash' "trap $disposition CHLD" '"$THREADED" & echo $! >listener' 'exec sleep 60'
+    run -125 compare --load 'kill -KILL $(cat listener)' -- ./wrapper
+    says "natively, the server lost its listening process $(<listener) (threaded) during the load"
+  done
+}
+
+@test "compare refuses a server whose children's CPU time is lost, or that never loads the library" {
+  script careless '#!/bin/bash' 'sleep 60 & echo $! >worker' 'exec env --ignore-signal=CHLD "$THREADED"'
+  run -125 compare --load 'kill $(cat worker)' -- ./careless
+  says "CPU time cannot be measured: it does not wait for its children"
+  run -125 compare --load true -- sh -c 'env -i "$THREADED"; true'
+  says "threaded listens without having loaded the library"
+}
+
+@test "an interrupted or killed comparison leaves nothing running" {
+  local signal
+  for signal in 15 9; do
+    rm -f busy
+    background "$BUILD/coshim" compare --load "$LOAD"'; echo $$ >>pids; sleep 600 & echo $! >>pids; touch busy; wait' \
+      -- "$THREADED"
+    retry test -e busy
+    kill "-$signal" "$pid"
+    wait "$pid" || [ $? = $((128 + signal)) ]
+    if ((signal == 9)); then retry nothing_left; else nothing_left; fi
+  done
 }
 
 @test "compare refuses bad arguments before it starts anything" {
@@ -93,9 +115,25 @@ nothing_left() {
   retry find_port
   sees_tickers() {
     coshim check --json "$pid" --seconds=0.3 | jq -e '.figures.active_threads == 2 and .figures.switches > 0 and
-      (.waits | test("asleep")) and (.in_the_way[0] | test("robust mutex"))'
+      .figures.asleep_share > 0 and (.waits | test("asleep")) and (.in_the_way[0] | test("robust mutex"))'
   }
   retry sees_tickers
+}
+
+@test "check PID sees the work of children that nobody waits for" {
+  compile forker '#include <signal.h>
+    #include <time.h>
+    int main() {
+      sigaction(SIGCHLD, &(struct sigaction){.sa_flags = SA_NOCLDWAIT}, 0);
+      for (; fork() != 0; wait(0)) {}
+      while (clock() < CLOCKS_PER_SEC / 100) {}
+    }' -std=gnu89
+  background ./forker
+  sees_children() {
+    coshim check --json --seconds=0.3 "$pid" | jq -e '(.because | test("short-lived processes")) and
+      .figures.unaccounted_processes > 0 and .figures.ended_processes_share > 0.5'
+  }
+  retry sees_children
 }
 
 @test "check PID names a seccomp filter, a shimmed process and one that is gone" {
