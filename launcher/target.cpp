@@ -47,7 +47,11 @@ std::string find_program(const std::string& name, const std::string& what) {
     denied = denied || (error == EACCES && access(path.c_str(), F_OK) == 0);
   }
   if (denied) throw cannot_run(what, EACCES);
-  const std::string hint = execute_error(name) == 0 ? fmt::format(" (try ./{})", printable(name)) : "";
+  const int error_here = execute_error(name);
+  std::string hint;
+  if (error_here == 0) hint = fmt::format(" (try ./{})", printable(name));
+  if (error_here == EACCES && access(name.c_str(), F_OK) == 0)
+    hint = fmt::format(" (there is ./{}, but it is not executable)", printable(name));
   const std::string message = fmt::format("{}: No such file or directory in PATH{}", what, hint);
   if (hint.empty() && what == printable(name)) throw NotInPath(kExitNotFound, message);
   throw Failure(kExitNotFound, message);

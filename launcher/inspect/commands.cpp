@@ -10,8 +10,6 @@
 namespace coshim::inspect {
 namespace {
 
-bool has_coroutines(const Heading& heading) { return heading.mode != "idle" && heading.mode != "native"; }
-
 void explain_no_coroutines(const Heading& heading) {
   const std::string reason = heading.reason.empty()
                                  ? "it has not started a thread, or been seen to serve one client at a time"
@@ -20,15 +18,9 @@ void explain_no_coroutines(const Heading& heading) {
           printable(heading.program).c_str(), heading.mode.c_str(), printable(reason).c_str());
 }
 
-// The master of a service has nothing to show, and would be taken for all of it.
-void suggest_tree(const Heading& heading, const Request& request) {
-  if (request.is_tree || has_coroutines(heading)) return;
-  size_t active = 0;
-  Selection(heading.pid, true).visit([&](const Runtime& each) { active += has_coroutines(each.heading()); });
-  if (active == 0) return;
+void suggest_tree(const Selection& selection) {
   fflush(stdout);
-  fprintf(stderr, "coshim: it is at work in %s of this process: add --tree\n",
-          counted(active, "descendant").c_str());
+  if (const std::string hint = selection.tree_hint(); !hint.empty()) fprintf(stderr, "%s\n", hint.c_str());
 }
 
 }  // namespace
@@ -54,9 +46,9 @@ void ps(const Request& request) {
   });
   selection.report_problems();
   if (request.format == Format::kJson) return print_json(listings, request.is_tree);
-  if (std::ranges::none_of(listings, has_coroutines, &Listing::heading)) {
+  if (std::ranges::none_of(listings, &Heading::has_coroutines, &Listing::heading)) {
     explain_no_coroutines(listings[0].heading);
-    return suggest_tree(listings[0].heading, request);
+    return suggest_tree(selection);
   }
   const auto is_any_in = [&](const char* mode) {
     return std::ranges::any_of(listings, [&](const Listing& each) { return each.heading.mode == mode; });
@@ -66,6 +58,7 @@ void ps(const Request& request) {
   sort_rows(rows, request.order);
   if (is_any_in("queue")) print_queue_totals(rows);
   print_lines(table_of(rows, {.pid = request.is_tree, .by_client = !is_any_in("threads")}));
+  suggest_tree(selection);
 }
 
 void stacks(const Request& request) {
@@ -81,7 +74,7 @@ void stacks(const Request& request) {
     fprintf(stderr,
             "coshim: process %d (%s) queues its clients, and has only the stack that a debugger shows\n",
             heading.pid, printable(heading.program).c_str());
-  } else if (has_coroutines(heading)) {
+  } else if (heading.has_coroutines()) {
     (request.format == Format::kFolded ? print_folded : print_stacks)(collect_stacks(runtime));
   } else {
     explain_no_coroutines(heading);
@@ -95,7 +88,7 @@ void stats(const Request& request) {
   if (request.format == Format::kJson) return print_json(all, request.is_tree);
   if (request.format == Format::kPrometheus) return print_prometheus(all);
   print_counters(all, request.is_tree);
-  suggest_tree(all[0].heading, request);
+  suggest_tree(selection);
 }
 
 }  // namespace coshim::inspect

@@ -23,12 +23,15 @@ std::string endpoint(const char* text) {
 }  // namespace
 
 void Descriptors::read_table(const std::string& table) {
+  ino_t inode = 0;
   for (const std::string& line : split(process_.read_entry("net/" + table), '\n')) {
-    ino_t inode = 0;
     if (table == "unix") {
       int path = 0;
-      if (sscanf(line.c_str(), "%*s %*s %*s %*s %*s %*s %lu %n", &inode, &path) == 1)
+      if (sscanf(line.c_str(), "%*x: %*x %*x %*x %*x %*x %lu %n", &inode, &path) == 1) {
         sockets_[inode] = {-1, table, line.substr(path), ""};
+      } else if (inode != 0) {
+        sockets_[inode].local += '\n' + line;  // The kernel prints a path as it is.
+      }
       continue;
     }
     char local[64], peer[64];

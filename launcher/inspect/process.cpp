@@ -20,6 +20,12 @@ int64_t monotonic_offset(const std::string& offsets) {
   return seconds * kSecond + nanoseconds;
 }
 
+// The one character that maps escapes.
+std::string with_newlines(std::string path) {
+  for (size_t at = 0; (at = path.find("\\012", at)) != std::string::npos;) path.replace(at, 4, "\n");
+  return path;
+}
+
 }  // namespace
 
 Process::Process(pid_t pid) : pid_(pid), live_thread_(pid) {
@@ -145,7 +151,7 @@ void Process::find_images(const std::string& maps) {
     if (offset == 0 && access[3] == 'p' && !image_at(begin)) {
       char range[40];
       snprintf(range, sizeof range, "%lx-%lx", begin, end);
-      candidate = {line.substr(path), range, inode, begin, 0, 0, {}};
+      candidate = {with_newlines(line.substr(path)), range, inode, begin, 0, 0, {}};
     }
     if (access[2] != 'x' || candidate.begin == 0 || candidate.inode != inode) continue;
     if (read_headers(candidate)) images_.push_back(candidate);

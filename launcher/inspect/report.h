@@ -20,6 +20,8 @@ struct Heading {
   std::string version;
   std::string mode;
   std::string reason;  // for the first thing that was left to the kernel
+
+  bool has_coroutines() const { return mode != "idle" && mode != "native"; }
 };
 
 struct Counter {

@@ -57,6 +57,21 @@ void Selection::visit(const std::function<void(const Runtime&)>& visitor) {
                                     " is not running under coshim, nor is any descendant");
 }
 
+std::string Selection::tree_hint() const {
+  if (!is_one_process()) return "";
+  size_t active = 0;
+  try {
+    Selection(root_, true).visit([&](const Runtime& each) {
+      active += each.process().pid() != root_ && each.heading().has_coroutines();
+    });
+  } catch (const Failure&) {  // It has ended meanwhile.
+    return "";
+  }
+  return active == 0
+             ? ""
+             : "coshim is at work in " + counted(active, "descendant") + " of this process: add --tree";
+}
+
 void Selection::report_problems() const {
   for (const std::string& problem : problems_) fprintf(stderr, "coshim: %s\n", problem.c_str());
 }

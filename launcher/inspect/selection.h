@@ -18,6 +18,8 @@ class Selection {
   bool is_one_process() const { return root_ != 0 && !is_tree_; }
   // Looks for them afresh. Throws Failure if the root cannot be read, or nothing from there down is shimmed.
   void visit(const std::function<void(const Runtime&)>& visitor);
+  // The master of a service would be taken for all of it. Empty unless --tree would show more.
+  std::string tree_hint() const;
   // Those that could not be read are left out, and this says so on stderr.
   void report_problems() const;
 

@@ -20,8 +20,9 @@ struct Sample {
   double time = seconds_on(CLOCK_MONOTONIC);
   std::vector<Stats> stats;
   std::vector<Row> rows;
+  std::string hint;
 
-  explicit Sample(Selection& selection) {
+  explicit Sample(Selection& selection) : hint(selection.tree_hint()) {
     std::set<pid_t> helpers;
     stats = read_stats(selection, [&](const Runtime& runtime) {
       std::ranges::move(list_queued(runtime, helpers), std::back_inserter(rows));
@@ -48,6 +49,7 @@ class View {
       : now_(after.stats),
         added_(total(growth(before.stats, after.stats))),
         rows_(after.rows),
+        hint_(after.hint),
         seconds_(after.time - before.time),
         is_tree_(is_tree) {
     std::map<std::pair<pid_t, uint64_t>, double> used;
@@ -81,13 +83,22 @@ class View {
     return all;
   }
 
+  std::string subject() const {
+    const Heading& first = added_.heading;
+    const std::string name = fmt::format("{} (pid {})", first.program, first.pid);
+    if (now_.size() == 1) return name + ", mode " + first.mode;
+    std::map<std::string, size_t> counts;
+    for (const Stats& each : now_) ++counts[each.heading.mode];
+    Lines modes;
+    for (const auto& [mode, count] : counts) modes.push_back(fmt::format("{} in mode {}", count, mode));
+    return fmt::format("{} and {} more: {}", name, now_.size() - 1, joined(modes, ", "));
+  }
+
   Lines head() const {
     const Heading& heading = added_.heading;
-    Lines lines = {judge(now_),
-                   fmt::format("{} (pid {}), mode {}", heading.program, heading.pid, heading.mode)};
-    if (now_.size() > 1) lines[1] += fmt::format(", and {}", counted(now_.size() - 1, "descendant"));
-    if (!is_tree_ && heading.mode == "idle") lines[1] += ". If it has workers, add --tree.";
-    if (!heading.reason.empty() && lines[0].find(heading.reason) == std::string::npos &&
+    Lines lines = {judge(now_), subject()};
+    if (!hint_.empty()) lines.push_back(hint_);
+    if (now_.size() == 1 && !heading.reason.empty() && lines[0].find(heading.reason) == std::string::npos &&
         added_.dedicated.empty())
       lines.push_back(heading.reason);
     if (seconds_ > 0) {
@@ -124,6 +135,7 @@ class View {
   std::vector<Stats> now_;
   Stats added_;
   std::vector<Row> rows_;
+  std::string hint_;
   double seconds_;
   bool is_tree_;
 };

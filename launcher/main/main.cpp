@@ -181,12 +181,12 @@ int stats_command(CLI::App& app, Arguments arguments) {
 }
 
 int top_command(CLI::App& app, Arguments arguments) {
-  std::string interval = "1", count = "0";
+  std::string interval = "1", count;
   app.add_option("--interval", interval);
-  app.add_option("--count", count);
+  const CLI::Option* has_count = app.add_option("--count", count);
   const inspect::Request request = Inspection(app, {"--tree", "--sort"}).parse_with_pid(arguments);
   inspect::top(request, parse_number(interval, "--interval, in seconds,", 0.01, 86400.0),
-               parse_number(count, "--count", 0, INT_MAX));
+               *has_count ? parse_number(count, "--count", 1, INT_MAX) : 0);
   return 0;
 }
 

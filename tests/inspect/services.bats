@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # list and --tree, on a service of several processes. The helpers set pid.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031
 load inspect
 
 # A master that is idle, with two workers that have threads, and a child that is not shimmed.
@@ -29,10 +29,23 @@ tree_holds() { coshim "$1" --tree --json "$pid" | jq -e "$2" >/dev/null; }
   shows "^ *${children[1]} +${children[1]} +threaded "
   run -0 coshim top --tree --count=1 --interval=0.01 "$pid"
   shows '^coroutines +32 '
+  says "bash (pid $pid) and 2 more: 1 in mode idle, 2 in mode threads"
+  lacks 'add --tree'
 
   coshim stats --tree --prometheus "$pid" >scraped
   promtool check metrics <scraped
   grep -q "^coshim_info{pid=\"${children[0]}\",.*mode=\"threads\"" scraped
+}
+
+@test "a master with threads of its own points to --tree too" {
+  background "$BUILD/coshim" bash -c '"$0" 2 & echo $! >worker; exec "$0" 1' "$THREADED"
+  retry tree_holds stats '[.processes[].counters.coroutines] == [2, 3]'
+  started+=("$(<worker)")
+  for command in ps stats 'top --count=1 --interval=0.01'; do
+    # shellcheck disable=SC2086
+    run -0 coshim $command "$pid"
+    says "at work in 1 descendant of this process: add --tree"
+  done
 }
 
 @test "the root of a tree need not be shimmed, but something in it must be" {

@@ -133,6 +133,8 @@ END
   says "--interval, in seconds, must be a number from 0.01"
   run -125 coshim top --count=-1 $$
   says "--count must be a number"
+  run -125 coshim top --count=0 $$
+  says "--count must be a number from 1"
   run -125 coshim ps --sort=size $$
   says "'size' is not one of cpu, id"
   run -125 coshim top -n 1 $$

@@ -199,6 +199,25 @@ load inspect
   says 'program="a\"\\x1b[2J;\\\\x0a\\xff"'
 }
 
+@test "a newline in a thread's name or a path is shown, and starts no line" {
+  compile $'new\nline' '#include <pthread.h>
+    #include <sys/socket.h>
+    #include <sys/un.h>
+    void* body(void* unused) {
+      const int fd = socket(AF_UNIX, SOCK_DGRAM, 0);
+      bind(fd, (void*)&(struct sockaddr_un){AF_UNIX, "so\ncket"}, sizeof(struct sockaddr_un));
+      read(fd, &unused, 1);
+    }
+    int main() { pthread_t t; pthread_create(&t, 0, body, 0); pthread_join(t, 0); }' -pthread -std=gnu89
+  background "$BUILD/coshim" $'./new\nline'
+  waiting 2
+  run -0 coshim ps "$pid"
+  shows ' new\\x0aline .* unix so\\x0acket$'
+  run -0 coshim stacks "$pid"
+  says 'body in new\x0aline+'
+  lacks '^line'
+}
+
 @test "a stopped server can be read, and stays stopped" {
   serve "$THREADED" spinner
   connect

@@ -85,6 +85,15 @@ has_shape() {
   says "runs it natively"
 }
 
+@test "check points to a file of that name in the working directory" {
+  touch only-here
+  run -127 coshim check only-here
+  says "there is ./only-here, but it is not executable"
+  chmod +x only-here
+  run -127 coshim check only-here
+  says "try ./only-here"
+}
+
 @test "check knows a Go program by its build information" {
   compile gopher '__attribute__((section(".go.buildinfo"))) char info[] = "Go"; int main() {}'
   run -0 coshim check ./gopher
