@@ -7,8 +7,10 @@
 namespace coshim::advice {
 namespace {
 
+// One that is being reaped may be in its parent's account already, and so counts as gone.
 std::optional<inspect::ProcStat> stat_of(pid_t pid) {
-  return inspect::read_stat(inspect::proc_path(pid, "stat"));
+  const auto stat = inspect::read_stat(inspect::proc_path(pid, "stat"));
+  return stat && stat->state != 'X' ? stat : std::nullopt;
 }
 
 }  // namespace
@@ -21,7 +23,7 @@ Census::Census(const std::vector<inspect::ProcStat>& first) {
 bool Census::update(pid_t pid) {
   const double own_seconds = inspect::cpu_seconds_of(pid);
   const auto stat = stat_of(pid);
-  if (!stat || stat->state == 'X' || pid == getpid()) return false;
+  if (!stat || pid == getpid()) return false;
   const auto parent = members_.find(stat->parent);
   members_[pid] = {*stat, own_seconds + stat->children_seconds,
                    parent != members_.end() ? parent->second.stat.children_faults : -1};

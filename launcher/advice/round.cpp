@@ -134,10 +134,12 @@ class Round {
       fail("the server", ending(*status) + ' ' + when, server_);
     // A wrapper or a master may stay, and only it learns whether this was a crash.
     for (const ProcStat& each : listeners_.processes) {
-      if (!is_among(all, each.id))
-        fail("the server",
-             fmt::format("lost its listening process {} ({}) {}", each.id, printable(each.name), when),
-             server_);
+      if (is_among(all, each.id)) continue;
+      const char* remedy = listeners_.processes.size() > 1 ? " (if it retires workers, turn that off)" : "";
+      fail(
+          "the server",
+          fmt::format("lost its listening process {} ({}) {}{}", each.id, printable(each.name), when, remedy),
+          server_);
     }
     return all;
   }

@@ -20,7 +20,8 @@ void explain_no_coroutines(const Heading& heading) {
 
 void suggest_tree(const Selection& selection) {
   fflush(stdout);
-  if (const std::string hint = selection.tree_hint(); !hint.empty()) fprintf(stderr, "%s\n", hint.c_str());
+  if (const std::string hint = selection.tree_hint(); !hint.empty())
+    fprintf(stderr, "coshim: %s\n", hint.c_str());
 }
 
 }  // namespace
@@ -78,6 +79,8 @@ void stacks(const Request& request) {
     (request.format == Format::kFolded ? print_folded : print_stacks)(collect_stacks(runtime));
   } else {
     explain_no_coroutines(heading);
+    if (request.pid != 0 && !Selection(request.pid, false).tree_hint().empty())
+      fprintf(stderr, "coshim: its descendants have some: see coshim ps --tree %d\n", request.pid);
   }
 }
 

@@ -69,7 +69,7 @@ std::string Selection::tree_hint() const {
   }
   return active == 0
              ? ""
-             : "coshim is at work in " + counted(active, "descendant") + " of this process: add --tree";
+             : "the runtime is at work in " + counted(active, "descendant") + " of this process: add --tree";
 }
 
 void Selection::report_problems() const {

@@ -22,6 +22,8 @@ tree_holds() { coshim "$1" --tree --json "$pid" | jq -e "$2" >/dev/null; }
   run -0 coshim stats "$pid"
   shows '^mode idle$'
   says "at work in 2 descendants of this process: add --tree"
+  run -0 coshim stacks "$pid"
+  says "see coshim ps --tree $pid"
   run -0 coshim stats --tree "$pid"
   [[ ${lines[0]} == "judgement in 2 of 3 processes, 32 threads on "* ]]
   tree_holds ps '[.processes[].coroutines[]] | length == 32'
