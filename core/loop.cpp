@@ -227,7 +227,7 @@ Coroutine* Loop::next(int timeout_ms) {
     }
     // Its own events come first, so that coroutines stay where their sockets are.
     if (environment_.slots().size() > 1 && environment_.has_queued_work()) {
-      if (polled_set_ != 0 || environment_.poller_.has_split_sets()) poll(slot, 0);
+      if (environment_.poller_.has_split_sets()) poll(slot, 0);
       if (slot.queued() != 0 || steal(slot)) continue;
     }
     if (slept) break;
@@ -260,9 +260,8 @@ Nanoseconds Loop::end_turn(Coroutine& coroutine) {
   const Source source = source_.load(std::memory_order_relaxed);
   source_.store(Source::kReady, std::memory_order_relaxed);
   if (source == Source::kDeferred) deferred_due_ = time + length;
-  light_balance_ =
-      std::min(light_balance_ + (source == Source::kLight ? -counted : counted), kLongestCounted);
-  light_balance_ = std::max(light_balance_, -kLongestCounted);
+  light_balance_ = std::clamp(light_balance_ + (source == Source::kLight ? -counted : counted),
+                              -kLongestCounted, kLongestCounted);
   running_ = nullptr;
   if (std::exchange(has_woken_, false))
     coroutine.waking_turn_us_ = std::max<Nanoseconds>(std::min(length, 8 * kWorthHelp) / kMicrosecond,

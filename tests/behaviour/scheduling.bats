@@ -3,6 +3,12 @@
 load ../helpers
 load oracle
 
+need_two_cpus() {
+  local quota period
+  read -r quota period < <(cat /sys/fs/cgroup/cpu.max /sys/fs/cgroup/cpu/cpu.cfs_{quota,period}_us | xargs)
+  [[ $quota != [0-9]* ]] || ((quota > period)) || skip "the cgroup allows one CPU"
+}
+
 @test "scheduling/blocked_in_kernel" {
   LOOPS=1 like_linux handoffs -ge 1
   LOOPS=2 like_linux
@@ -20,9 +26,7 @@ load oracle
 }
 
 @test "scheduling/loops_follow_affinity to two CPUs" {
-  local quota period
-  read -r quota period < <(cat /sys/fs/cgroup/cpu.max /sys/fs/cgroup/cpu/cpu.cfs_{quota,period}_us | xargs)
-  [[ $quota != [0-9]* ]] || ((quota > period)) || skip "the cgroup allows one CPU"
+  need_two_cpus
   CPUS=2 run_natively
   CPUS=2 COSHIM_VERBOSE=yes run_shimmed auto
   expect_explanation 'at most 2 loops$'
@@ -79,9 +83,7 @@ load oracle
 }
 
 @test "scheduling/cpus_added" {
-  local quota period
-  read -r quota period < <(cat /sys/fs/cgroup/cpu.max /sys/fs/cgroup/cpu/cpu.cfs_{quota,period}_us | xargs)
-  [[ $quota != [0-9]* ]] || ((quota > period)) || skip "the cgroup allows one CPU"
+  need_two_cpus
   LOOPS=auto like_linux loops -ge 2
 }
 @test "scheduling/busy_in_kernel" { LOOPS=1 like_linux preemptions -ge 10; }

@@ -40,11 +40,11 @@ void Capacity::sample(Nanoseconds time) {
     period_.*field += totals.*field - before.*field;
 }
 
-Capacity::State Capacity::enter(State state, bool has_paid) {
+Capacity::State Capacity::end_trial(bool has_paid) {
   streak_ = has_paid == had_paid_ ? std::min(streak_ + 1, kMostDoublings) : 1;
   had_paid_ = has_paid;
   periods_left_ = (has_paid ? 4 : 1) << std::min(streak_, has_paid ? 3 : kMostDoublings);
-  return state;
+  return has_paid ? State::kOne : State::kAll;
 }
 
 Capacity::State Capacity::next_state(const Usage& period) {
@@ -63,8 +63,8 @@ Capacity::State Capacity::next_state(const Usage& period) {
   }
   const Usage before = std::exchange(reference_, period);
   if (state_ == State::kTrial) {
-    const bool has_paid = !computes && gain > 0.9 && period.cpus() < 0.9 * gain * before.cpus();
-    return enter(has_paid ? State::kOne : State::kAll, has_paid);
+    const double saving = gain * before.cpus() / period.cpus();
+    return end_trial(!computes && gain > 0.9 && gain * saving > 1);
   }
   const bool may_pay = period.events >= kEnoughEvents && period.cpus() < kParallel && !computes &&
                        (is_for_locks_ || period.cpu_time < period.events * kCheapEvent);

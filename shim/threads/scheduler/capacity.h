@@ -4,7 +4,8 @@
 // cost more when loops take turns at them. Where there are signs of either, the monitor tries one loop.
 //
 //   kAll   -> kTrial   after a period of such work, on little more than one CPU
-//   kTrial -> kOne     if events came about as fast and each cost less;  -> kAll if not
+//   kTrial -> kOne     if events came about as fast, and more was saved on each than was lost in their rate
+//   kTrial -> kAll     if not
 //   kOne   -> kAll     when the load changes or a thread computes, or to compare again
 //
 // The more trials in a row agree, the later the next one comes. Periods leave out pauses in the load.
@@ -38,7 +39,7 @@ class Capacity {
 
   void sample(Nanoseconds time);
   State next_state(const Usage& period);
-  State enter(State state, bool has_paid);
+  State end_trial(bool has_paid);
 
   State state_ = State::kAll;
   Usage totals_;

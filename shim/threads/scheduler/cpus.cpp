@@ -46,12 +46,12 @@ Affinity allowed() {
   return state.allowed;
 }
 
-unsigned allow(const Affinity& affinity) {
+void allow(const Affinity& affinity) {
   const unsigned count = affinity.count() != 0 ? affinity.count() : kMaxLoops;
   const uint64_t quota = count > 1 && state.quota ? state.quota->cpus() : count;
   const Guard guard(state.lock);
   state.allowed = affinity;
-  return state.count = std::min<uint64_t>(count, quota);
+  state.count = std::min<uint64_t>(count, quota);
 }
 
 void explain_pinned_main() {
@@ -73,7 +73,7 @@ void cpus::forget() {
 
 unsigned cpus::count() { return state.count; }
 
-unsigned cpus::count_again() {
+void cpus::count_again() {
   const Affinity own = Affinity::of(0);
   if (own == allowed() || settings().pin) return allow(own);
   for (const Slot& slot : pool::environment().slots()) {
@@ -83,7 +83,6 @@ unsigned cpus::count_again() {
   // New workers would inherit what was meant for the main thread, so that has a turn to see to it.
   const Guard guard(table.lock);
   if (Thread* main = table.main(); main && !main->bound_to) main->interrupt(nullptr);
-  return state.count;
 }
 
 void cpus::follow_main_affinity(Thread& main, Worker& worker) {

@@ -13,7 +13,7 @@ void forget();
 // As many as affinity and the cgroup's quota allowed at the last look.
 unsigned count();
 // The monitor's.
-unsigned count_again();
+void count_again();
 
 // Before a turn of the main thread on a shared worker. To outsiders its id is the monitor's kernel thread, so
 // if they have changed the affinity of that alone, the main thread is bound to it.

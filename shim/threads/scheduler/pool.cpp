@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "core/memory.h"
+#include "shim/status/host.h"
 #include "shim/threads/scheduler/cpus.h"
 #include "shim/threads/scheduler/monitor.h"
 
@@ -78,9 +79,8 @@ long start_loop() {
 // on. Each has three descriptors, which must be few beside the program's limit.
 size_t count_sets(unsigned loops) {
   constexpr rlim64_t kDescriptorsForEach = 256;
-  rlimit64 limit{};
-  raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
-  return std::clamp<size_t>(limit.rlim_max / kDescriptorsForEach, 1, std::min(loops, Poller::kMostSets));
+  return std::clamp<size_t>(limit_of(RLIMIT_NOFILE).rlim_max / kDescriptorsForEach, 1,
+                            std::min(loops, Poller::kMostSets));
 }
 
 void prefetch(const Coroutine& coroutine) {
