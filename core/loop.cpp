@@ -64,8 +64,9 @@ bool Loop::goes_past_queue(Coroutine& coroutine, const Slot& slot) const {
     coroutine.credit_ =
         coroutine.last_ran_ == 0 ? 1 : std::min(coroutine.credit_ + waited / kWaitsPerCredit, kMostCredit);
   const Coroutine* oldest = slot.ready.front();
-  // A crowd that one turn wakes would only make a second long queue.
+  // A crowd that one turn wakes would only make a second long queue, and so would the queue's equals.
   return oldest && oldest->time_queued(turn_began()) > kLongWait && coroutine.credit_ > 0 && !has_woken_ &&
+         2 * coroutine.usual_turn() * static_cast<Nanoseconds>(slot.ready.size()) < slot.ready.work() &&
          environment_.host_.fill_slot;
 }
 
