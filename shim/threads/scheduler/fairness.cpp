@@ -18,6 +18,7 @@ constexpr Nanoseconds kWatchingLasts = 4 * Fairness::kTick;
 // A worker that gets no CPU time may only be waiting for a CPU, which another thread would not cure.
 constexpr Nanoseconds kStalled = 8 * kMillisecond;
 constexpr long kMostDoublings = 4;
+constexpr int kMostCrowding = 3;
 constexpr int kFaultStreak = 4;
 
 long major_faults() {
@@ -27,8 +28,8 @@ long major_faults() {
 }
 
 // One that has hardly run may be asleep in a page fault, which a kick would withdraw from userfaultfd.
-bool preempt(Worker& worker, Nanoseconds length) {
-  if (worker.cpu_time_of_turn(length) < kComputing) return false;
+bool preempt(Worker& worker, Nanoseconds cpu_time) {
+  if (cpu_time < kComputing) return false;
   // One that is in a call cannot be kicked, and sees the flag as it returns.
   worker.should_preempt = true;
   if (!worker.is_being_kicked()) worker.kick();
@@ -51,24 +52,30 @@ void Fairness::preempt_for_event(Nanoseconds time) {
     auto* worker = static_cast<Worker*>(slot.loop.load());
     // An ordinary request that is cut short may hold a lock that the next one needs.
     if (worker && worker->current() && worker->runs_deferred() &&
-        preempt(*worker, time - worker->turn_began())) {
+        preempt(*worker, worker->cpu_time_of_turn(time - worker->turn_began()))) {
       computed_at_ = time;
       return;
     }
   }
 }
 
-bool Fairness::check_turn(Worker& worker, Nanoseconds time, bool pages_are_being_read) const {
+bool Fairness::check_turn(Worker& worker, Nanoseconds time, Look& look) {
   const Nanoseconds length = time - worker.turn_began();
-  if (!worker.current() || length < interval_ * 3 / 4) return false;
+  if (!worker.current() || length < std::min(interval_ * 3 / 4, kTimeSlice)) {
+    ++look.unhindered;
+    return false;
+  }
   worker.deferrer.burst.push_for_owner();
-  if (pages_are_being_read) return true;
-  if (length < kTimeSlice) return worker.is_in_call() && is_expected_to_sleep(worker.call_number());
-  if (worker.may_be_asleep()) return true;
-  preempt(worker, length);
+  if (look.pages_are_being_read) return true;
+  if (worker.is_in_call() && is_expected_to_sleep(worker.call_number())) return true;
+  if (length < kTimeSlice) return false;
+  if (worker.may_be_asleep()) return length >= kTimeSlice << 2 * crowding_;
+  const Nanoseconds cpu_time = worker.cpu_time_of_turn(length);
+  if (preempt(worker, cpu_time)) computed_at_ = time;
+  ++(cpu_time < kComputing ? look.waiting_for_cpu : look.unhindered);
   // On a crowded machine every worker stalls now and then, so each extra one makes us more patient.
   const auto extra = static_cast<long>(status.kernel_threads - 1 - pool::environment().limit());
-  return length > kStalled << std::clamp(extra, 0L, kMostDoublings);
+  return length > kStalled << std::clamp<long>(std::max<long>(extra, crowding_), 0, kMostDoublings);
 }
 
 Nanoseconds Fairness::check(Nanoseconds time) {
@@ -80,15 +87,14 @@ Nanoseconds Fairness::check(Nanoseconds time) {
   const long faults_before = std::exchange(major_faults_, major_faults());
   fault_streak_ =
       major_faults_ == faults_before ? fault_streak_ / 2 : std::min(fault_streak_ + 1, 2 * kFaultStreak);
-  const bool pages_are_being_read = fault_streak_ >= kFaultStreak;
+  Look look = {.pages_are_being_read = fault_streak_ >= kFaultStreak};
   bool handed_off = false;
   is_calm_ = fault_streak_ == 0 && environment.active_loops() != 0;
   for (const Slot& slot : environment.slots()) {
     auto* worker = static_cast<Worker*>(slot.loop.load());
     if (!worker) continue;
     sleeps += worker->counts.sleeps.get();
-    if (worker->current() && time - worker->turn_began() > kTimeSlice) computed_at_ = time;
-    if (!check_turn(*worker, time, pages_are_being_read)) continue;
+    if (!check_turn(*worker, time, look)) continue;
     if (worker->is_in_call()) note_long_sleep(worker->call_number());
     pool::hand_off(*worker);
     handed_off = true;
@@ -98,7 +104,16 @@ Nanoseconds Fairness::check(Nanoseconds time) {
   if (saturated || environment.has_queued_work()) environment.wake_another_loop();
 
   sleeps_ = sleeps;
-  interval_ = handed_off || pages_are_being_read ? kShortestTick : std::min(2 * interval_, kTick);
+  if (look.waiting_for_cpu > look.unhindered) {
+    crowding_ = std::min(crowding_ + 1, kMostCrowding);
+  } else if (look.unhindered != 0 && crowding_ != 0) {
+    --crowding_;
+  }
+  if (look.pages_are_being_read || (handed_off && crowding_ == 0)) {
+    interval_ = kShortestTick;
+  } else {
+    interval_ = crowding_ != 0 ? kTick << crowding_ : std::min(2 * interval_, kTick);
+  }
   is_calm_ = is_calm_ && interval_ == kTick && time - computed_at_ > kTick * 3 / 2;
   return next_check_ = time + interval_;
 }

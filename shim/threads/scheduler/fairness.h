@@ -24,17 +24,27 @@ class Fairness {
   bool is_calm() const { return is_calm_; }
 
  private:
+  // What one check finds. A loop that may be asleep in a call is in neither count.
+  struct Look {
+    bool pages_are_being_read = false;
+    int waiting_for_cpu = 0;
+    int unhindered = 0;
+  };
+
   // True if the worker should lose its slot.
-  bool check_turn(Worker& worker, Nanoseconds time, bool pages_are_being_read) const;
+  bool check_turn(Worker& worker, Nanoseconds time, Look& look);
 
   Nanoseconds interval_ = kTick;
   Nanoseconds next_check_ = 0;
   Nanoseconds repeat_at_ = kNever;
-  Nanoseconds computed_at_ = 0;  // the last check that found a long turn
+  Nanoseconds computed_at_ = 0;  // the last check that found a turn computing
   Nanoseconds preempted_at_ = 0;
   uint64_t sleeps_ = 0;
   long major_faults_ = 0;
   int fault_streak_ = 0;
+  // Rises while other processes keep the loops off the CPUs. A tick then finds nothing new and takes more of
+  // their time, so each step doubles the tick.
+  int crowding_ = 0;
   bool is_calm_ = false;
 };
 
