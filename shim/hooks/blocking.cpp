@@ -12,6 +12,8 @@
 #include "shim/hooks/next.h"
 #include "shim/hooks/shortcuts.h"
 #include "shim/hooks/table.h"
+#include "shim/io/polling.h"
+#include "shim/status/status.h"
 
 extern "C" [[noreturn]] void __chk_fail();
 
@@ -38,6 +40,15 @@ struct MaskAndSize {
 
   MaskAndSize* get() { return this; }
 };
+
+// A thread that may be pre-empted does this inside the runtime, since it takes locks. A child that has left
+// the runtime still has the large table.
+int bounded(int limit) {
+#ifdef COSHIM_PRELOAD
+  if (status.mode == Mode::kThreads) return limit;
+#endif
+  return io::select_limit(limit);
+}
 
 long select_timeval(CallHandler& task, int limit, fd_set* in, fd_set* out, fd_set* urgent, timeval* timeout) {
   if (!timeout) return serve(task, SYS_pselect6, limit, in, out, urgent);

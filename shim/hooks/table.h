@@ -36,12 +36,13 @@
     (fds, count, timeout, mask),                                                                               \
     serve(task, SYS_ppoll, fds, count, TimeoutCopy(timeout).get(), mask, kMaskBytes))                          \
   X(int, select, (int limit, fd_set* in, fd_set* out, fd_set* urgent, timeval* timeout),                       \
-    (limit, in, out, urgent, timeout),                                                                         \
-    select_timeval(task, limit, in, out, urgent, timeout))                                                     \
+    (bounded(limit), in, out, urgent, timeout),                                                                \
+    select_timeval(task, bounded(limit), in, out, urgent, timeout))                                            \
   X(int, pselect,                                                                                              \
     (int limit, fd_set* in, fd_set* out, fd_set* urgent, const timespec* timeout, const sigset_t* mask),       \
-    (limit, in, out, urgent, timeout, mask),                                                                   \
-    serve(task, SYS_pselect6, limit, in, out, urgent, TimeoutCopy(timeout).get(), MaskAndSize{mask}.get()))    \
+    (bounded(limit), in, out, urgent, timeout, mask),                                                          \
+    serve(task, SYS_pselect6, bounded(limit), in, out, urgent, TimeoutCopy(timeout).get(),                     \
+          MaskAndSize{mask}.get()))                                                                            \
   X(ssize_t, __read_chk, (int fd, void* data, size_t size, size_t room), (fd, data, size, room),               \
     serve(task, SYS_read, fd, data, within(size, room)))                                                       \
   X(ssize_t, __recv_chk, (int fd, void* data, size_t size, size_t room, int flags),                            \

@@ -51,6 +51,7 @@ bool Interests::join() {
 }
 
 void Interests::leave() {
+  has_waited_ = true;
   for (Interest& each : all()) each.descriptor->channel.leave(each.waiter);
 }
 

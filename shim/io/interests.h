@@ -25,6 +25,7 @@ class Interests {
   // False when the kernel should have the call.
   bool add(int fd, uint32_t events);
   std::span<Interest> all() const { return {all_, count_}; }
+  bool has_waited() const { return has_waited_; }
 
   // Returns what `ask` does once that is not 0, or when the time is up. Where the poller has just said
   // what `ask` would, `tell` is tried first: some interests are readable, and nothing else has happened.
@@ -70,6 +71,7 @@ class Interests {
   size_t most_;
   size_t count_ = 0;
   bool is_watchable_ = true;
+  bool has_waited_ = false;
   alignas(Interest) char few_[kFew * sizeof(Interest)];
 };
 

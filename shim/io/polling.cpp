@@ -1,7 +1,11 @@
 // poll, select and epoll_wait. The kernel gives the answers, asked with a zero timeout, and the runtime
 // decides when to ask again. A poll for input on TCP sockets can take its answer from the poller.
+#include "shim/io/polling.h"
+
+#include <sys/resource.h>
 #include <sys/select.h>
 
+#include <algorithm>
 #include <climits>
 
 #include "core/memory.h"
@@ -57,6 +61,12 @@ long wait_poll(Task& self, const Call& call, Deadline deadline) {
   return interests.wait(deadline, ask, [&] { return report_readable({fds, count}, interests.all()); });
 }
 
+size_t words_for(int limit) { return (static_cast<size_t>(limit) + NFDBITS - 1) / NFDBITS; }
+
+// As POLLIN_SET and its like in Linux's fs/select.c, for each of select's sets.
+constexpr int kEventsOfSet[] = {POLLIN | POLLRDNORM | POLLRDBAND | POLLHUP | POLLERR | POLLNVAL,
+                                POLLOUT | POLLWRNORM | POLLWRBAND | POLLERR | POLLNVAL, POLLPRI | POLLNVAL};
+
 long wait_select(Task& self, const Call& call, Deadline deadline) {
   struct Sets {
     fd_set of[3];
@@ -66,7 +76,7 @@ long wait_select(Task& self, const Call& call, Deadline deadline) {
   if (limit < 0 || limit > FD_SETSIZE || !memory) return -kCannotWait;
   Sets& wanted = memory[0];
   Sets& found = memory[1];
-  const size_t words = (limit + NFDBITS - 1) / NFDBITS;
+  const size_t words = words_for(limit);
   const size_t bytes = words * sizeof(fd_mask);
   for (int i = 0; i < 3; ++i) {
     const void* set = call.get<void*>(i + 1);
@@ -93,7 +103,20 @@ long wait_select(Task& self, const Call& call, Deadline deadline) {
   const long ready = interests.wait(deadline, [&] {
     found = wanted;
     timespec at_once{};
-    return raw::call(SYS_pselect6, limit, &found.of[0], &found.of[1], &found.of[2], &at_once, nullptr);
+    long result = raw::call(SYS_pselect6, limit, &found.of[0], &found.of[1], &found.of[2], &at_once, nullptr);
+    if (result != -EBADF || !interests.has_waited()) return result;
+    // Linux refuses a closed descriptor only as the call begins. Later it counts as ready.
+    result = 0;
+    found = {};
+    for (const Interest& each : interests.all()) {
+      for (int i = 0; i < 3; ++i) {
+        if (!FD_ISSET(each.fd, &wanted.of[i]) || !(events_of(each.fd, kEventsOfSet[i]) & kEventsOfSet[i]))
+          continue;
+        FD_SET(each.fd, &found.of[i]);
+        ++result;
+      }
+    }
+    return result;
   });
   for (int i = 0; i < 3 && ready >= 0; ++i) {
     void* set = call.get<void*>(i + 1);
@@ -159,7 +182,88 @@ long with_timeout(Task& self, const Call& call, Wait wait, int index) {
   return result;
 }
 
+// select leaves alone a bit that is beyond the table.
+bool table_reaches(int fd) {
+  const Array<fd_mask> set(words_for(fd + 1));
+  if (!set) return true;
+  fd_mask& word = set[fd / NFDBITS];
+  word = 1UL << fd % NFDBITS;
+  timespec at_once{};
+  return raw::call(SYS_pselect6, fd + 1, nullptr, nullptr, set.begin(), &at_once, nullptr) != 0 || word == 0;
+}
+
+// Whether the program may have a descriptor from `first` up to twice that.
+bool has_descriptor_from(int first) {
+  constexpr int kBatch = 256;
+  const Array<pollfd> batch(kBatch);
+  const auto is_programs = [](const pollfd& each) {
+    return each.revents != POLLNVAL && !PrivateFd::is_private(each.fd);
+  };
+  for (int fd = first; fd - first < first;) {
+    for (pollfd& each : batch) each = {fd++, 0, 0};
+    long result = -EINTR;
+    while (result == -EINTR) result = poll_now(batch.begin(), kBatch);
+    if (result < 0 || std::ranges::any_of(batch, is_programs)) return true;
+  }
+  return false;
+}
+
+rlim64_t descriptor_limit() {
+  const Guard guard(PrivateFd::limit_lock());
+  rlimit64 limit{};
+  raw::call(SYS_prlimit64, 0, RLIMIT_NOFILE, nullptr, &limit);
+  return limit.rlim_cur;
+}
+
+// A select that finds nothing clears its sets, and one that is interrupted must not.
+long look_keeping_sets(const Call& call) {
+  const size_t words = words_for(std::max(call.get<int>(0), 0));
+  const Array<fd_mask> kept(3 * words + 1);
+  const auto copy_sets = [&](bool back) {
+    for (int i = 0; i < 3; ++i) {
+      void* set = call.get<void*>(i + 1);
+      void* copy = &kept[i * words];
+      if (set && !coshim_user_copy(back ? set : copy, back ? copy : set, words * sizeof(fd_mask)))
+        return false;
+    }
+    return true;
+  };
+  const bool is_kept = kept && copy_sets(false);
+  const long ready = call.make();
+  if (ready == 0 && is_kept) copy_sets(true);
+  return ready;
+}
+
 }  // namespace
+
+int select_limit(int given) {
+  if (given <= FD_SETSIZE) return given;
+  if (!table_reaches(FD_SETSIZE)) return FD_SETSIZE;
+  if (static_cast<rlim64_t>(given) < descriptor_limit()) return given;
+  int64_t own = FD_SETSIZE;
+  for (int64_t size = own; size < given && table_reaches(size); size *= 2) {
+    if (has_descriptor_from(size)) own = 2 * size;
+  }
+  return std::min<int64_t>(given, own);
+}
+
+long look_before_signal(const Call& call) {
+  const bool is_epoll = call.number == SYS_epoll_pwait || call.number == SYS_epoll_pwait2;
+  if (!is_epoll && call.number != SYS_ppoll && call.number != SYS_pselect6) return -kRestartUnlessHandled;
+  const int index = is_epoll ? 3 : call.number == SYS_ppoll ? 2 : 4;
+  timespec timeout = {1, 0};
+  if (call.number == SYS_epoll_pwait) {
+    timeout.tv_sec = call.get<int>(index) != 0;
+  } else if (call.get<void*>(index) && !copy_in(timeout, call.get<void*>(index))) {
+    return -EFAULT;
+  }
+  if (!is_valid(timeout)) return -EINVAL;
+  timespec at_once{};
+  const Call look = call.with(index, call.number == SYS_epoll_pwait ? nullptr : &at_once);
+  const long ready = call.number == SYS_pselect6 ? look_keeping_sets(look) : look.make();
+  // epoll looks for signals only if it would wait.
+  return ready != 0 || (is_epoll && to_nanoseconds(timeout) == 0) ? ready : -kRestartUnlessHandled;
+}
 
 // A mode that keeps signal masks itself takes them out of these calls first.
 

@@ -45,10 +45,10 @@ CALL(tee, "ff", kLong, 0)           CALL(vmsplice, "f", kLong, 0)       CALL(get
 
 // Waiting
 HANDLED(poll,              "",    kPark, kShortcut,        sys_poll,            serve_reading)
-HANDLED(select,            "",    kPark, 0,                sys_select,          serve_reading)
+HANDLED(select,            "",    kPark, 0,                sys_select,          serve_select)
 HANDLED(epoll_wait,        "f",   kPark, 0,                sys_epoll_wait,      serve_reading)
 HANDLED(ppoll,             "",    kPark, kSets | kOwn,     sys_ppoll,           serve_with_mask)
-HANDLED(pselect6,          "",    kPark, kSets,            sys_pselect6,        serve_with_mask)
+HANDLED(pselect6,          "",    kPark, kSets,            sys_pselect6,        serve_select)
 HANDLED(epoll_pwait,       "f",   kPark, kSets | kOwn,     sys_epoll_wait,      serve_with_mask)
 HANDLED(epoll_pwait2,      "f",   kPark, kSets | kOwn,     sys_epoll_wait,      serve_with_mask)
 HANDLED(nanosleep,         "",    kPark, 0,                sys_nanosleep,       serve_io)

@@ -10,6 +10,7 @@
 
 #include "core/memory.h"
 #include "shim/io/descriptor.h"
+#include "shim/io/polling.h"
 #include "shim/status/memory_map.h"
 #include "shim/threads/futex/futex.h"
 #include "shim/threads/futex/shared_mutex.h"
@@ -84,6 +85,11 @@ long serve_reading(Thread& self, const Call& call) {
 }
 
 long serve_with_mask(Thread& self, const Call& call) { return with_call_mask(self, call, serve_reading); }
+
+long serve_select(Thread& self, const Call& call) {
+  const Call bounded = call.with(0, io::select_limit(call.get<int>(0)));
+  return call.number == SYS_pselect6 ? serve_with_mask(self, bounded) : serve_reading(self, bounded);
+}
 
 long serve_then_route_signals(Thread& self, const Call& call) {
   return then_route_signals(self, serve_io(self, call));

@@ -23,6 +23,9 @@ load oracle
 @test "waiting/poll_results" { like_linux; }
 @test "waiting/remaining_time" { like_linux; }
 @test "waiting/select_results" { like_linux; }
+@test "waiting/select_up_to_limit" { like_linux; }
+@test "waiting/closed_during_wait" { like_linux; }
+@test "waiting/signal_already_pending" { like_linux; }
 @test "waiting/sleeps" { like_linux; }
 @test "waiting/temporary_masks" { like_linux; }
 @test "waiting/epoll_nesting_limits" { like_linux; }

@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include "shim/io/polling.h"
 #include "shim/status/text_file.h"
 #include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/scheduler/pool.h"
@@ -109,22 +110,6 @@ bool find_mask(const Call& call, MaskPlace& place) {
   const int index = call.number == SYS_rt_sigsuspend ? 0 : call.number == SYS_ppoll ? 3 : 4;
   place = {call.get<void*>(index), call.get<size_t>(index + 1), call.with(index, nullptr)};
   return place.mask || call.number != SYS_rt_sigsuspend;
-}
-
-long look_once(const Call& call) {
-  timespec at_once{};
-  switch (call.number) {
-    case SYS_ppoll:
-      return call.with(2, &at_once).make();
-    case SYS_pselect6:
-      return call.with(4, &at_once).make();
-    case SYS_epoll_pwait:
-      return call.with(3, 0).make();
-    case SYS_epoll_pwait2:
-      return call.with(3, &at_once).make();
-    default:
-      return 0;
-  }
 }
 
 }  // namespace
@@ -256,10 +241,10 @@ long with_call_mask(Thread& self, const Call& call, long (*serve)(Thread&, const
   if (const long error = read_set(place.mask, place.size, mask)) return error;
   const SignalSet before = self.signals.mask;
   set_mask(self, mask);
-  // Descriptors that are ready win over a signal that is pending.
-  long result = self.signals.deliverable() != 0 ? look_once(place.without) : serve(self, place.without);
+  long result =
+      self.signals.deliverable() != 0 ? io::look_before_signal(place.without) : serve(self, place.without);
   const bool is_signalled = self.signals.deliverable() != 0;
-  if (is_signalled && (is_restart(result) || result == -EINTR || result == 0)) {
+  if (is_signalled && (is_restart(result) || result == -EINTR)) {
     self.signals.mask_to_restore = before;
     self.has_mask_to_restore = self.interrupted = true;
     return -kRestartUnlessHandled;
