@@ -76,9 +76,8 @@ inline bool only_passes_on<serve_reading>() {
   } else {
     result = serve(self, call);
   }
-  if ((self.id == table.process_id() || process.signals_itself.load(std::memory_order_relaxed)) &&
-      handled_signals.load(std::memory_order_relaxed) != 0) [[unlikely]]
-    route_signals_after(self, call, self.last_ran() != last_ran);
+  if (may_route_signals_after(self)) [[unlikely]]
+    route_signals_after(self, call, result, self.last_ran() != last_ran);
   if (result == -EPIPE || result == -EFBIG || self.met_broken_pipe || !self.loop->has_slot()) [[unlikely]]
     collect_signals_of_write(self, call, result);
   return result;

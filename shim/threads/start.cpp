@@ -52,6 +52,7 @@ void learn_from_kernel(Thread& main, SignalSet mask) {
   main.thread_pointer = arch::thread_pointer();
   main.processor.save();
   main.signals.mask = mask;
+  note_mask(main, mask);
   // A signalfd made before now is for signals that are blocked. SIGPIPE is blocked to be rid of it.
   signalfd_signals |= mask & ~bit_of(SIGPIPE);
   main.cpu_time = now(CLOCK_THREAD_CPUTIME_ID);

@@ -14,6 +14,7 @@ load oracle
 @test "signals/faults" { like_linux; }
 @test "signals/file_owned_by_thread" { like_linux; }
 @test "signals/handled_before_later_calls" { like_linux; }
+@test "signals/handled_before_news" { like_linux; }
 @test "signals/handler_blocks" { like_linux; }
 @test "signals/handler_flags" { like_linux; }
 @test "signals/ignored_signals" { like_linux; }

@@ -41,6 +41,8 @@ struct QueuedSignal {
 
 struct ThreadSignals {
   std::atomic<SignalSet> mask = 0;
+  SignalSet minded = 0;  // see signals/ordering.cpp
+  unsigned reads_in_batch = 0;
   // These five change under the table's lock.
   std::atomic<SignalSet> offered = 0;  // those for which routing would find it
   std::atomic<SignalSet> pending = 0;

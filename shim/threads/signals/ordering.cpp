@@ -1,4 +1,11 @@
 // Signals that a thread must have met by the time that its call returns.
+//
+// Linux picks a thread as a signal is sent to the process, and no later call of that thread's returns before
+// the handler has run. A program can tell which it picks only if the main thread admits the signal, or just
+// one other does. So one thread minds each signal, by asking the kernel after its calls, and the rest pay
+// nothing.
+#include <fcntl.h>
+
 #include "core/loop.h"
 #include "shim/io/descriptor.h"
 #include "shim/threads/scheduler/table.h"
@@ -7,17 +14,16 @@
 namespace coshim::threads {
 namespace {
 
-bool may_have_heard_from_outside(const Call& call, bool has_waited) {
+// An event loop has asked once for its whole batch, after the poll that reported these sockets.
+bool is_read_in_batch(Thread& self, int fd) {
+  if (self.signals.reads_in_batch == 0) return false;
+  --self.signals.reads_in_batch;
+  const io::DescriptorRef file = io::DescriptorTable::find(fd);
+  return !file || file->kind == io::Kind::kTcp;
+}
+
+bool may_have_heard_from_outside(Thread& self, const Call& call, long result, bool has_waited) {
   switch (call.number) {
-    case SYS_read:
-    case SYS_readv:
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-      if (!has_waited && table.size() > 1) {
-        const io::DescriptorRef file = io::DescriptorTable::find(call.get<int>(0));
-        return file && file->kind != io::Kind::kTcp && file->kind != io::Kind::kOther;
-      }
-      return true;
     case nr::poll:
     case SYS_ppoll:
     case nr::select:
@@ -25,18 +31,43 @@ bool may_have_heard_from_outside(const Call& call, bool has_waited) {
     case nr::epoll_wait:
     case SYS_epoll_pwait:
     case SYS_epoll_pwait2:
-    case SYS_recvmmsg:
-    case SYS_msgrcv:
-    case SYS_mq_timedreceive:
-    case nr::semop:
-    case nr::semtimedop:
-    case SYS_flock:
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
+      self.signals.reads_in_batch = result > 1 ? result : 0;
       return true;
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+      return has_waited || !is_read_in_batch(self, call.get<int>(0));
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendfile:
+    case SYS_close:
+      return has_waited || result < 0;
+    case SYS_futex:
+      return has_waited || !(call.get<int>(1) & FUTEX_PRIVATE_FLAG);
+    case SYS_fcntl:
+      return call.get<int>(1) >= F_GETLK;
     default:
-      return false;
+      return has_waited || syscalls::row_of(call.number).blocking >= syscalls::kLong;
   }
+}
+
+void stop_minding(Thread& self, SignalSet signals) {
+  if (!(self.signals.minded & signals)) return;
+  minded_by_others &= ~(self.signals.minded & signals);
+  self.signals.minded &= ~signals;
+}
+
+// Takes on the signals that nobody minds. False if it is left with none.
+bool minds_signals(Thread& self) {
+  const SignalSet admitted = handled_signals & kRoutedSignals & ~self.signals.mask;
+  if (self.id == table.process_id()) return admitted != 0;
+  const SignalSet wanted = admitted & ~minded_by_main;
+  stop_minding(self, ~wanted);
+  if (wanted & ~minded_by_others) self.signals.minded |= wanted & ~minded_by_others.fetch_or(wanted);
+  return self.signals.minded != 0;
 }
 
 bool may_have_stopped_short(const Call& call, long count) {
@@ -55,16 +86,24 @@ bool may_have_stopped_short(const Call& call, long count) {
 
 }  // namespace
 
+COSHIM_PER_PROCESS std::atomic<SignalSet> minded_by_main = 0;
+COSHIM_PER_PROCESS std::atomic<SignalSet> minded_by_others = 0;
+
+void note_mask(Thread& self, SignalSet mask) {
+  if (self.id == table.process_id()) minded_by_main.store(~mask, std::memory_order_release);
+  stop_minding(self, mask);
+}
+
 long then_route_signals(Thread& self, long result) {
   if (handled_signals.load(std::memory_order_relaxed) != 0) route_signals(self.loop);
   return result;
 }
 
-void route_signals_after(Thread& self, const Call& call, bool has_waited) {
+void route_signals_after(Thread& self, const Call& call, long result, bool has_waited) {
   const bool may_change_file =
       call.number != SYS_futex && syscalls::row_of(call.number).blocking != syscalls::kNo;
   if ((process.signals_itself.load(std::memory_order_relaxed) && may_change_file) ||
-      (self.id == table.process_id() && may_have_heard_from_outside(call, has_waited)))
+      (minds_signals(self) && may_have_heard_from_outside(self, call, result, has_waited)))
     route_signals(self.loop);
 }
 

@@ -201,6 +201,7 @@ SignalSet pending_for_process() { return pending_in_kernel() | held; }
 void set_mask(Thread& self, SignalSet mask) {
   ThreadSignals& signals = self.signals;
   signals.mask = mask &= kAllSignals;
+  note_mask(self, mask);
   if (signals.routed & mask) give_back(self, mask);
   if (kAllSignals & ~mask & ~signals.offered) {
     const Guard guard(table.lock);

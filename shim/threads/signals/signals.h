@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "shim/threads/scheduler/table.h"
 #include "shim/threads/scheduler/thread.h"
 
 namespace coshim::threads {
@@ -119,9 +120,24 @@ void force_signal(Thread& self, const siginfo_t& info);
 
 // After one that stops a timer or reaps a child. Returns `result`.
 long then_route_signals(Thread& self, long result);
-// After one by which the main thread, which gets most signals, may have heard from another process, or by
-// which any thread may have made one of the process's own files send a signal.
-void route_signals_after(Thread& self, const Call& call, bool has_waited);
+// After one by which a thread that is sure to get a signal may have heard from another process, or by which
+// any thread may have made one of the process's own files send a signal.
+void route_signals_after(Thread& self, const Call& call, long result, bool has_waited);
+
+[[gnu::visibility("hidden")]] extern std::atomic<SignalSet> minded_by_main, minded_by_others;
+// For each mask that a thread sets, and the main thread's first.
+void note_mask(Thread& self, SignalSet mask);
+
+// False if route_signals_after would do nothing.
+[[gnu::always_inline]] inline bool may_route_signals_after(const Thread& self) {
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  const SignalSet handled = handled_signals.load(kRelaxed);
+  if (handled == 0) return false;
+  if (self.id == table.process_id() || process.signals_itself.load(kRelaxed)) return true;
+  const SignalSet left = handled & kRoutedSignals & ~minded_by_main.load(kRelaxed);
+  return left != 0 && (left & ~self.signals.mask.load(kRelaxed) &
+                       (self.signals.minded | ~minded_by_others.load(kRelaxed)));
+}
 
 // The kernel sends SIGPIPE and SIGXFSZ to the kernel thread that wrote, even if some bytes got through.
 void collect_signals_of_write(Thread& self, const Call& call, long result);
