@@ -7,8 +7,8 @@
 namespace coshim::hooks {
 namespace {
 
-constinit Next next_lock, next_trylock, next_unlock, next_timedlock, next_clocklock, next_wait,
-    next_timedwait, next_clockwait;
+constinit Next next_lock, next_trylock, next_unlock, next_timedlock, next_clocklock, next_consistent,
+    next_wait, next_timedwait, next_clockwait;
 
 template <Next& next, bool is_held, class... Arguments>
 [[gnu::noinline]] int forward_with_care(pthread_mutex_t* mutex, Arguments... arguments) {
@@ -40,6 +40,7 @@ constexpr Function kFunctions[] = {
     {next_unlock, "pthread_mutex_unlock"},
     {next_timedlock, "pthread_mutex_timedlock"},
     {next_clocklock, "pthread_mutex_clocklock"},
+    {next_consistent, "pthread_mutex_consistent"},
     {next_wait, "pthread_cond_wait", "GLIBC_2.3.2"},
     {next_timedwait, "pthread_cond_timedwait", "GLIBC_2.3.2"},
     {next_clockwait, "pthread_cond_clockwait"},
@@ -78,6 +79,10 @@ COSHIM_EXPORT int pthread_mutex_timedlock(pthread_mutex_t* mutex, const timespec
 COSHIM_EXPORT int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock,
                                           const timespec* time) noexcept {
   return forward<next_clocklock, false>(mutex, mutex, clock, time);
+}
+
+COSHIM_EXPORT int pthread_mutex_consistent(pthread_mutex_t* mutex) noexcept {
+  return forward<next_consistent, true>(mutex, mutex);
 }
 
 COSHIM_EXPORT int pthread_cond_wait(pthread_cond_t* condition, pthread_mutex_t* mutex) {

@@ -127,6 +127,12 @@ long sys_dup(Task& self, const Call& call) {
   return self.kernel_call(call);
 }
 
+// The process may be this one.
+long sys_pidfd_getfd(Task& self, const Call& call) {
+  share(call.get<int>(1));
+  return self.kernel_call(call);
+}
+
 long sys_dup2(Task& self, const Call& call) {
   const int from = call.get<int>(0);
   const int to = call.get<int>(1);

@@ -130,9 +130,11 @@ bool has_met_descriptors(Operation& operation, const Buffers& buffers) {
     operation.begin_attempt();
     if (kind == Kind::kTcp && operation.use([in](int fd) { return has_only_error(fd, in); })) break;
     long moved = operation.use([&](int fd) { return buffers.move(fd, kind, direction, done, flags); });
-    if (moved == -EAGAIN) {
+    // A pipe loses RWF_NOWAIT once it has been spliced.
+    if (moved == -EAGAIN || is_refusal(moved)) {
       if (kind == Kind::kPipe && operation.descriptor->is_nonblocking()) break;
-      const long outcome = operation.wait(in ? WaitReason::kRead : WaitReason::kWrite);
+      const long outcome =
+          is_refusal(moved) ? -kCannotWait : operation.wait(in ? WaitReason::kRead : WaitReason::kWrite);
       if (outcome == 0) continue;
       if (outcome != -kCannotWait) break;
       moved = operation.in_kernel(buffers.rest_call(kind, direction, done, flags), Blocks::kProbably);

@@ -15,6 +15,8 @@ load oracle
 @test "processes/namespace_of_one_thread" { like_linux_with_dedication; }
 @test "processes/no_new_privs" { like_linux_with_dedication; }
 
+@test "processes/exec_through_task_folder" { like_linux; }
+@test "processes/death_signal_of_thread" { PROCESSES=2 like_linux_with_dedication; }
 @test "processes/parent_death_signal" {
   like_linux
   # Again, idle for longer than the runtime keeps what it does not need.

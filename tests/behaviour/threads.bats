@@ -70,8 +70,10 @@ load oracle
 @test "threads/ring_disturbs_nobody" { like_linux_with_dedication; }
 @test "threads/ring_of_one_thread" { like_linux_with_dedication; }
 @test "threads/ring_outlives_child" { like_linux_with_dedication; }
+@test "threads/priority_reset_on_fork" { like_linux_with_dedication; }
 @test "threads/robust_mutex" { like_linux; }
 @test "threads/robust_owner_killed" { PROCESSES=4 like_linux_with_dedication; }
+@test "threads/robust_recovered_owner" { like_linux_with_dedication; }
 @test "threads/robust_through_dlsym" { PROCESSES=2 like_linux_with_dedication; }
 @test "threads/robust_wait_cancelled" { like_linux_with_dedication; }
 @test "threads/rseq_size" { like_linux; }

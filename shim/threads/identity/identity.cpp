@@ -49,6 +49,15 @@ long set_user_dispatch(Thread& self, const Call& call) {
   return 0;
 }
 
+// The setting ends with its thread. The main thread's is on the first kernel thread.
+long serve_death_signal(Thread& self, const Call& call) {
+  if (keeps_kernel_thread(self)) return self.kernel_call(call);
+  if (self.id == table.process_id()) return monitor::run([&] { return call.make(); });
+  const bool sets = call.get<int>(0) == PR_SET_PDEATHSIG && call.get<long>(1) != 0;
+  const long id = sets ? dedicate_alone(self, self.id, "has a parent-death signal") : 0;
+  return id < 0 ? id : self.kernel_call(call);
+}
+
 // Those that change the calling thread alone, and that children inherit.
 bool changes_thread(const Call& call) {
   switch (call.get<int>(0)) {
@@ -162,7 +171,7 @@ long sys_prctl(Thread& self, const Call& call) {
       return call_on_own_kernel_thread(self, call, kChangesByPrctl);
     case PR_SET_PDEATHSIG:
     case PR_GET_PDEATHSIG:
-      return keeps_kernel_thread(self) ? self.kernel_call(call) : monitor::run([&] { return call.make(); });
+      return serve_death_signal(self, call);
     default:
       return changes_thread(call) ? call_on_own_kernel_thread(self, call, kChangesByPrctl)
                                   : self.kernel_call(call);

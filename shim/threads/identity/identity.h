@@ -41,6 +41,9 @@ long serve_thread_file(Thread& self, const Call& call, Handler* serve);
 
 // proc_paths.cpp
 
+// For execve and execveat.
+long serve_program_path(Thread& self, const Call& call, Handler* execute);
+
 // Whether the path, from this descriptor, leads to the same file as the absolute one.
 bool is_same_file(int from, const char* path, const char* absolute);
 

@@ -106,25 +106,43 @@ pid_t own_kernel_id(pid_t id, bool may_be_lent) {
   return id == table.process_id() ? id : 0;
 }
 
-[[gnu::noinline]] long translate(Thread& self, const Call& call, int index, const ThreadPath& path) {
+[[gnu::noinline]] long translate(Thread& self, const Call& call, int index, const ThreadPath& path,
+                                 Handler* serve) {
   const std::optional<int> flags = open_flags(call, index);
   if (path.is_link && (call.number == SYS_readlinkat || call.number == nr::readlink))
     return read_own_link(self, call.get<char*>(index + 1), call.get<int>(index + 2));
   // The kernel has the process's name too, and is enough for reading it.
   const bool reads_process_name = path.id == table.process_id() && path.between.empty() &&
                                   path.rest == "comm" && (flags.value_or(O_RDONLY) & O_ACCMODE) == O_RDONLY;
-  if (reads_process_name) return self.kernel_call(call);
-  if (path.is_link && (!flags || (*flags & O_NOFOLLOW))) return self.kernel_call(call);
+  if (reads_process_name) return serve(self, call);
+  if (path.is_link && (!flags || (*flags & O_NOFOLLOW))) return serve(self, call);
   if (flags && !(*flags & (O_PATH | O_DIRECTORY)) && (*flags & O_ACCMODE) != O_RDONLY &&
       is_own_to_write(path.rest) && path.id == self.id)
     dedicate(self, self.id, kChangesOwnState);
   const pid_t own = own_kernel_id(path.id, /*may_be_lent=*/path.rest == "children");
-  const long result = self.kernel_call(call.with(
-      index, Line(path.before, path.between, own != 0 ? own : monitor::id(), "/", path.rest).c_str()));
+  const long result = serve(
+      self,
+      call.with(index,
+                Line(path.before, path.between, own != 0 ? own : monitor::id(), "/", path.rest).c_str()));
   if (!flags || result < 0 || note_thread_file(self, result, *flags, path.id, path.rest, own != 0))
     return result;
   raw::call(SYS_close, result);
   return -ENOMEM;
+}
+
+long in_kernel(Thread& self, const Call& call) { return self.kernel_call(call); }
+
+// `use(index, text, path)` gets the place of the call's path, a copy, and the thread's folder that it leads
+// into.
+template <class Use>
+[[gnu::always_inline]] inline long with_path(const Thread& self, const Call& call, Use use) {
+  const syscalls::Row row = syscalls::row_of(call.number);
+  if (row.arguments[0] == 'f' && PrivateFd::is_private(call.get<int>(0))) return -EBADF;
+  const int index = row.find('p');
+  const int from = index > 0 && row.arguments[index - 1] == 'f' ? call.get<int>(index - 1) : AT_FDCWD;
+  char copy[256];
+  const std::string_view text = index < 0 ? "" : copy_path(copy, call.get<char*>(index));
+  return use(index, text, text.empty() ? ThreadPath{} : find_thread(self, from, text));
 }
 
 }  // namespace
@@ -138,20 +156,23 @@ bool is_same_file(int from, const char* path, const char* absolute) {
 }
 
 long serve_path(Thread& self, const Call& call) {
-  const syscalls::Row row = syscalls::row_of(call.number);
-  if (row.arguments[0] == 'f' && PrivateFd::is_private(call.get<int>(0))) return -EBADF;
-  const int index = row.find('p');
-  if (index < 0) return self.kernel_call(call);
-  const int from = index > 0 && row.arguments[index - 1] == 'f' ? call.get<int>(index - 1) : AT_FDCWD;
-  char copy[256];
-  const std::string_view text = copy_path(copy, call.get<char*>(index));
-  const ThreadPath path = text.empty() ? ThreadPath{} : find_thread(self, from, text);
-  if (path.id != 0) return translate(self, call, index, path);
-  const long result = self.kernel_call(call);
-  const bool may_list_threads = text.ends_with("tasks") || text.ends_with("cgroup.threads");
-  if (may_list_threads && result >= 0 && (open_flags(call, index).value_or(O_RDONLY) & O_ACCMODE) != O_RDONLY)
-    note_if_list_of_members(self, result);
-  return result;
+  return with_path(self, call, [&](int index, std::string_view text, const ThreadPath& path) {
+    if (path.id != 0) return translate(self, call, index, path, in_kernel);
+    const long result = self.kernel_call(call);
+    const bool may_list_threads = text.ends_with("tasks") || text.ends_with("cgroup.threads");
+    if (may_list_threads && result >= 0 &&
+        (open_flags(call, index).value_or(O_RDONLY) & O_ACCMODE) != O_RDONLY)
+      note_if_list_of_members(self, result);
+    return result;
+  });
+}
+
+// A script's interpreter opens the path again, so one that the kernel can follow stays as it is.
+long serve_program_path(Thread& self, const Call& call, Handler* execute) {
+  return with_path(self, call, [&](int index, std::string_view, const ThreadPath& path) {
+    const bool has_invented_id = ThreadTable::is_invented(path.id) && path.between.empty();
+    return has_invented_id ? translate(self, call, index, path, execute) : execute(self, call);
+  });
 }
 
 }  // namespace coshim::threads

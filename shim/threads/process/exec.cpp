@@ -1,5 +1,6 @@
 // The new program inherits the kernel's idea of the mask, the ignored signals and the pending ones, so
 // for the length of the call the kernel has the thread's.
+#include "shim/threads/identity/identity.h"
 #include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/scheduler/pool.h"
 #include "shim/threads/scheduler/worker.h"
@@ -59,9 +60,7 @@ long replace_program(Thread& self, const Call& call) {
   return result;
 }
 
-}  // namespace
-
-long sys_execve(Thread& self, const Call& call) {
+long execute(Thread& self, const Call& call) {
   const CarrierPause pause;
   Worker& worker = self.worker();
   const auto replace = [&] { return replace_program(self, call); };
@@ -71,5 +70,9 @@ long sys_execve(Thread& self, const Call& call) {
   route_signals(self.loop);
   return result;
 }
+
+}  // namespace
+
+long sys_execve(Thread& self, const Call& call) { return serve_program_path(self, call, execute); }
 
 }  // namespace coshim::threads

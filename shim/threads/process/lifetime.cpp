@@ -17,6 +17,7 @@ namespace coshim::threads {
 namespace {
 
 COSHIM_PER_PROCESS int main_exit_status = 0;
+COSHIM_PER_PROCESS bool has_started_thread = false;
 
 [[noreturn]] void return_through_gate(void* thread) {
   auto& self = *static_cast<Thread*>(thread);
@@ -64,6 +65,13 @@ bool inherit_kernel_thread(const Thread& parent, Thread& child) {
   return true;
 }
 
+// Under SCHED_RESET_ON_FORK the workers have lost the main thread's priority, as its threads should.
+void keep_main_priority(Thread& main) {
+  const long policy = raw::call(SYS_sched_getscheduler, main.id);
+  if (policy > 0 && (policy & SCHED_RESET_ON_FORK))
+    dedicate_alone(main, main.id, "has a priority that is not inherited");
+}
+
 // glibc starts it with every signal blocked, and it then takes the mask that its parent had.
 bool admit(const Thread& parent, Thread& child) {
   const Guard guard(table.lock);
@@ -80,6 +88,10 @@ bool is_pthread(const clone_args& request) {
 }
 
 long start_thread(Thread& self, const clone_args& request) {
+  if (!has_started_thread) {
+    has_started_thread = true;
+    keep_main_priority(self);
+  }
   // Any thread may be pre-empted or signalled, which takes a block to save its registers in.
   if (!reserve_blocks(table.size() + 1)) return -EAGAIN;
   // Not on the thread's stack, where it would push many a program's frames into one more page.

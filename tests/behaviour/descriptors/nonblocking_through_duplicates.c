@@ -16,7 +16,17 @@ static void test(int from, int to) {
   }
 }
 
+static void test_copy_by_pidfd(void) {
+  int ends[2];
+  tcp_pair(ends);
+  const int copy = syscall(SYS_pidfd_getfd, syscall(SYS_pidfd_open, getpid(), 0), ends[0], 0);
+  if (copy < 0 && errno == EPERM) return;  // A container's filter.
+  CHECK_0(fcntl(copy, F_SETFL, O_NONBLOCK));
+  CHECK_FAILS(read_byte(ends[0]), EAGAIN);
+}
+
 int main(void) {
+  test_copy_by_pidfd();
   int ends[2];
   tcp_pair(ends);
   test(ends[0], ends[1]);

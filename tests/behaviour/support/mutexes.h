@@ -3,7 +3,7 @@
 
 #include "tests/behaviour/support/threads.h"
 
-enum { kRobust = 1, kInherit = 2, kShared = 4 };
+enum { kRobust = 1, kInherit = 2, kShared = 4, kRecursive = 8, kChecked = 16 };
 
 static inline void init_mutex(pthread_mutex_t* mutex, int kind) {
   pthread_mutexattr_t attributes;
@@ -11,6 +11,8 @@ static inline void init_mutex(pthread_mutex_t* mutex, int kind) {
   if (kind & kRobust) CHECK_0(pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST));
   if (kind & kInherit) CHECK_0(pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT));
   if (kind & kShared) CHECK_0(pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED));
+  if (kind & kRecursive) CHECK_0(pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE));
+  if (kind & kChecked) CHECK_0(pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK));
   CHECK_0(pthread_mutex_init(mutex, &attributes));
 }
 
