@@ -112,11 +112,13 @@ long sys_sendfile(Task& self, const Call& call) {
   constexpr unsigned kShape = 128;
   const bool may_combine = self.deferrer() && out.kind() == Kind::kTcp;
   if (self.deferrer()) rule_out_deferring(call.get<int>(1));
-  may_combine
-      ? before_write(self, *out.descriptor, call.get<int>(0), kShape + std::bit_width(call.get<size_t>(3)))
-      : end_burst(self);
-  const long count = call.get<long>(3) > 0 && is_blocking_stream(out) ? fill_socket(self, out, call, 0, 3)
-                                                                      : out.in_kernel(call, Blocks::kRarely);
+  if (!may_combine) end_burst(self);
+  long count = may_combine ? before_write(self, *out.descriptor, call.get<int>(0),
+                                          kShape + std::bit_width(call.get<size_t>(3)))
+                           : 0;
+  if (count == 0)
+    count = call.get<long>(3) > 0 && is_blocking_stream(out) ? fill_socket(self, out, call, 0, 3)
+                                                             : out.in_kernel(call, Blocks::kRarely);
   if (may_combine) after_write(self, *out.descriptor, count);
   return count;
 }

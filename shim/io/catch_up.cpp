@@ -140,7 +140,7 @@ void rule_out_deferring(int fd) {
   catch_up(*socket);
 }
 
-void push_all_held() { for_each_socket(push_at_exit); }
+void push_all_held() { for_each_socket(push_held); }
 
 void stop_holding() {
   if (Deferred::may_hold.exchange(false)) for_each_socket(push_held);

@@ -25,14 +25,21 @@ inline void end_burst(const Task& self) {
   if (self.deferrer()) self.deferrer()->burst.end();
 }
 
-// These go either side of a write to a TCP socket, by a task that has a deferrer.
-inline void before_write(Task& self, Descriptor& socket, int fd, unsigned shape) {
+// These go either side of a write to a TCP socket, by a task that has a deferrer. The first returns the
+// write's result if it needs no call, and otherwise 0.
+inline long before_write(Task& self, Descriptor& socket, int fd, unsigned shape,
+                         WriteBuffer::Bytes bytes = {}) {
   Burst& burst = self.deferrer()->burst;
-  // Several loops would keep taking out each other's corks.
-  self.loop->has_slot() ? burst.before_write(socket, fd, shape, self.environment().limit() == 1)
-                        : burst.end();
-  // Waiting in the kernel gives up the loop, and with it the watch over held bytes.
-  if (burst.is_holding()) self.turn.kernel_reads_left = 0;
+  if (!self.loop->has_slot()) {
+    burst.end();
+  } else {
+    // Several loops would keep pushing each other's bytes.
+    const bool is_taken = burst.before_write(socket, fd, shape, bytes, self.environment().limit() == 1);
+    // Waiting in the kernel gives up the loop, and with it the watch over held bytes.
+    if (burst.is_holding()) self.turn.kernel_reads_left = 0;
+    if (is_taken) return std::ssize(bytes);
+  }
+  return socket.take_error();
 }
 inline void after_write(Task& self, Descriptor& socket, long count) {
   self.deferrer()->burst.after_write(socket, count > 0, self.loop->has_slot());
@@ -41,7 +48,7 @@ inline void after_write(Task& self, Descriptor& socket, long count) {
 void catch_up(Descriptor& socket);
 // The same, and nothing more is put off for it.
 void rule_out_deferring(int fd);
-// For a process that is about to end. Safe in a signal handler.
+// For a process that is about to end.
 void push_all_held();
 // For one that can write to memory which others read.
 void stop_holding();

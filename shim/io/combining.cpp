@@ -62,6 +62,12 @@ bool set_cork(Descriptor& socket, int is_on) {
   }) == 0;
 }
 
+// The connection has broken since the writes were made, so its error is for the next call.
+void send_gathered(Descriptor& socket, const WriteBuffer& buffer, int flags) {
+  const long error = socket.use([&](int fd) { return buffer.send(fd, flags); });
+  if (error != 0 && error != -EPIPE) socket.keep_error(error);
+}
+
 void adjust(std::atomic<int8_t>& score, int change, int lowest) {
   const int before = +score.load(kRelaxed);
   const int after = std::clamp(before + change, std::min(before, lowest), kHighest);
@@ -73,12 +79,34 @@ void adjust(std::atomic<int8_t>& score, int change, int lowest) {
 void push_held(Descriptor& socket) {
   if (!socket.deferred.holder.load()) return;
   const Guard guard(socket.deferred.lock);
-  push_at_exit(socket);
+  Burst* burst = socket.deferred.holder.load(kRelaxed);
+  if (!burst) return;
+  send_gathered(socket, burst->buffer_, 0);
+  if (burst->cork_ != Burst::Cork::kNone) set_cork(socket, 0);
   socket.deferred.holder.store(nullptr, std::memory_order_release);
 }
 
-void push_at_exit(Descriptor& socket) {
-  if (socket.deferred.holder.load()) set_cork(socket, 0);
+void Burst::empty_buffer(Descriptor& socket) {
+  if (!buffer_.empty()) {
+    send_gathered(socket, buffer_, MSG_MORE);
+    if (cork_ == Cork::kNone) cork_ = Cork::kUntilNextWrite;
+  }
+  buffer_.close();
+}
+
+// Returns false if the write must go to the kernel, as what came before it then has.
+bool Burst::take(Descriptor& socket, WriteBuffer::Bytes bytes) {
+  // Not under the lock, since the copy may sleep in a page fault.
+  const bool is_staged = buffer_.stage(bytes);
+  const Guard guard(socket.deferred.lock);
+  if (socket.deferred.holder.load(kRelaxed) != this) return false;
+  if (is_staged) {
+    buffer_.add(bytes.size());
+    return true;
+  }
+  if (expects_more_ && cork_ != Cork::kOption && set_cork(socket, 1)) cork_ = Cork::kOption;
+  empty_buffer(socket);
+  return false;
 }
 
 // Scores the last write. Returns the time, if it has had to look.
@@ -95,7 +123,8 @@ Nanoseconds Burst::judge(Nanoseconds longest_gap) {
   return time;
 }
 
-void Burst::before_write(Descriptor& socket, int fd, unsigned shape, bool may_hold) {
+bool Burst::before_write(Descriptor& socket, int fd, unsigned shape, WriteBuffer::Bytes bytes,
+                         bool may_hold) {
   push_for_other();
   Deferred& deferred = socket.deferred;
   Nanoseconds time = 0;
@@ -118,10 +147,12 @@ void Burst::before_write(Descriptor& socket, int fd, unsigned shape, bool may_ho
   written_at_ = score_->load(kRelaxed) == 0 ? 0 : time != 0 ? time : now();
   expects_more_ =
       written_at_ != 0 && std::min(score_->load(kRelaxed), first_score_->load(kRelaxed)) >= kHoldFrom &&
-      (is_holding() ? written_at_ - held_since_ < kGapBeforeWrite : may_hold && start_holding(socket, fd));
+      (is_holding() ? written_at_ - held_since_ < kGapBeforeWrite
+                    : may_hold && start_holding(socket, fd, bytes.size() - 1 < WriteBuffer::kMostBytes));
+  return is_holding() && take(socket, bytes);
 }
 
-bool Burst::start_holding(Descriptor& socket, int fd) {
+bool Burst::start_holding(Descriptor& socket, int fd, bool may_gather) {
   Deferred& deferred = socket.deferred;
   const auto is_allowed = [&] {
     return Deferred::may_hold && !deferred.is_ruled_out && socket.is_open() && may_cork(socket);
@@ -137,11 +168,14 @@ bool Burst::start_holding(Descriptor& socket, int fd) {
   if (deferred.holder.load(kRelaxed) || !holding.compare_exchange_strong(nobody, this)) return false;
   // Others first forbid it, and then look for a holder.
   deferred.holder = this;
-  if (!is_allowed() || !set_cork(socket, 1)) {
+  if (!is_allowed()) {
     deferred.holder.store(nullptr, std::memory_order_release);
     stop_holding();
     return false;
   }
+  cork_ = Cork::kNone;
+  buffer_.close();
+  if (may_gather && socket.is_callers_alone()) buffer_.open(fd);
   held_fd_ = fd;
   held_since_ = written_at_;
   return true;
@@ -150,6 +184,7 @@ bool Burst::start_holding(Descriptor& socket, int fd) {
 // The cork may be another thread's, and must not delay this one's bytes.
 void Burst::after_held_write(Descriptor& socket, bool may_go_on) {
   if (may_go_on && expects_more_ && socket.deferred.holder.load(kRelaxed) == this) return;
+  if (may_go_on && cork_ == Cork::kUntilNextWrite) cork_ = Cork::kNone;
   push_held(socket);
   if (socket_ == &socket && is_holding()) stop_holding();
 }
@@ -164,6 +199,9 @@ void Burst::before_shutdown(int fd) {
   if (!is_on(fd)) return end();
   push_for_other();
   judge(writes_ != 0 ? kGapBeforeEnd : 0);
+  if (!is_holding()) return;
+  const Guard guard(socket_->deferred.lock);
+  if (socket_->deferred.holder.load(kRelaxed) == this) empty_buffer(*socket_);
 }
 
 // close would drop the held bytes if input came just before it. After shutdown, such input has come too late.
@@ -179,7 +217,7 @@ void Burst::before_close(int fd) {
 void Burst::end_unfollowed() {
   if (score_) judge(0);
   if (!is_holding()) return;
-  push_for_owner();
+  if (socket_->deferred.holder.load() == this) push_held(*socket_);
   stop_holding();
 }
 

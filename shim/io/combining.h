@@ -1,19 +1,20 @@
-// Combines a reply's writes into one TCP segment. Before a write that is expected to be followed at once by
-// another, the socket is corked, so the kernel accepts the bytes and holds them back. The cork comes out
+// Combines a reply's writes into one TCP segment. A write that is expected to be followed at once by another
+// is held: in a WriteBuffer if it fits, and otherwise in the kernel, behind TCP_CORK. What is held is pushed
 // after the write that is expected to be the last, or as soon as anything else happens.
 //
-// If input comes and then SIGKILL, Linux resets the connection and drops what is held. That must look as if
-// the signal had come before the write, so nothing may tell an outsider that the write has been made. A call
-// that could, by any thread, takes the cork out first, and a process with shared memory holds nothing.
+// SIGKILL loses the buffer, and corked bytes too if there is unread input. That must look as if the signal
+// had come before the write, so nothing may tell an outsider that the write has been made. A call that
+// could, by any thread, pushes first, and a process with shared memory holds nothing.
 //
-// Rejected: a buffer of our own, which any SIGKILL would lose. MSG_MORE, which saves two calls, but after a
-// wrong guess the reply ends without PSH, and a Windows client waits half a second for that.
+// Rejected: MSG_MORE in place of the cork. After a wrong guess the reply ends without PSH, and a Windows
+// client waits half a second for that.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 
 #include "shim/io/descriptor.h"
+#include "shim/io/write_buffer.h"
 
 namespace coshim::io {
 
@@ -22,8 +23,9 @@ namespace coshim::io {
 class Burst {
  public:
   // These go either side of a write. `shape` tells one kind of write from another, and `is_watched` is
-  // whether push_for_owner can still be relied on.
-  void before_write(Descriptor& socket, int fd, unsigned shape, bool may_hold);
+  // whether push_for_owner can still be relied on. A plain write gives its bytes, and is done if they are
+  // taken.
+  bool before_write(Descriptor& socket, int fd, unsigned shape, WriteBuffer::Bytes bytes, bool may_hold);
   void after_write(Descriptor& socket, bool has_written, bool is_watched) {
     if (is_holding() || socket.deferred.holder.load(std::memory_order_relaxed)) [[unlikely]]
       after_held_write(socket, has_written && is_watched);
@@ -53,12 +55,18 @@ class Burst {
   static void forget_parents() { holding = nullptr; }
 
  private:
+  friend void push_held(Descriptor& socket);
   using Score = std::atomic<int8_t>;
+  // Why the kernel is holding bytes back, if it is.
+  enum class Cork : uint8_t { kNone, kUntilNextWrite, kOption };
 
   void after_held_write(Descriptor& socket, bool may_go_on);
   void end_unfollowed();
   Nanoseconds judge(Nanoseconds longest_gap);
-  bool start_holding(Descriptor& socket, int fd);
+  bool start_holding(Descriptor& socket, int fd, bool may_gather);
+  bool take(Descriptor& socket, WriteBuffer::Bytes bytes);
+  // Before a write or a FIN, which will push the bytes. It needs the socket's lock.
+  void empty_buffer(Descriptor& socket);
   void stop_holding();
 
   static inline constinit std::atomic<const Burst*> holding = nullptr;  // one at a time
@@ -67,19 +75,20 @@ class Burst {
   Score* first_score_ = nullptr;
   Nanoseconds written_at_ = 0;  // or 0, if that does not matter
   Nanoseconds held_since_ = 0;
-  // Only compared. A reference would look to close like a call in progress.
-  const Descriptor* socket_ = nullptr;
+  // A reference would look to close like a call in progress. It is still the socket while this is its holder.
+  Descriptor* socket_ = nullptr;
   const Descriptor* dry_ = nullptr;
   int fd_ = -1;
   std::atomic<int> held_fd_ = -1;
   uint8_t earlier_bursts_ = 0;
   uint8_t writes_ = 0;
   bool expects_more_ = false;
+  // Others read these under the socket's lock, while this is its holder.
+  std::atomic<Cork> cork_ = Cork::kNone;
+  WriteBuffer buffer_;
 };
 
-// Takes out the cork, if a burst has put one in.
+// Sends what a burst is holding, if any is.
 void push_held(Descriptor& socket);
-// The same, for a process that is about to end. It takes no lock.
-void push_at_exit(Descriptor& socket);
 
 }  // namespace coshim::io

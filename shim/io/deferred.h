@@ -1,6 +1,5 @@
 // Two kinds of work are put off, so that several calls make one trip through TCP: sending what has been
-// written (combining.h), and consuming what has been read (read_ahead.h). Either way the bytes stay with the
-// kernel, which deals with them if the process is killed. catch_up.h hides both from other
+// written (combining.h), and consuming what has been read (read_ahead.h). catch_up.h hides both from other
 // calls. This is what they keep for a socket.
 #pragma once
 
@@ -38,7 +37,7 @@ struct Deferred {
   static inline constinit std::atomic<bool> may_hold = true;
   static inline constinit std::atomic<bool> may_peek = true;
 
-  std::atomic<const Burst*> holder = nullptr;  // the one that has corked it
+  std::atomic<Burst*> holder = nullptr;  // the one that is holding its writes
   std::atomic<Peeked*> peeked = nullptr;
   Lock lock;  // for changes to those two
   std::atomic<bool> is_ruled_out = false;

@@ -245,6 +245,12 @@ unsigned shape_of(const Call& call, const Buffers& buffers) {
   return is_vector ? 64 + std::bit_width(buffers.count()) : std::bit_width(call.get<size_t>(2));
 }
 
+// Empty unless the call has one buffer and no address.
+WriteBuffer::Bytes plain_bytes_of(const Call& call) {
+  const bool is_plain = call.number == SYS_write || (call.number == SYS_sendto && !call.get<void*>(4));
+  return {call.get<const char*>(1), is_plain ? std::min(call.get<size_t>(2), kLongestTransfer) : 0};
+}
+
 template <class Attempt>
 [[gnu::always_inline]] inline long send(Task& self, const Call& call, const Buffers& buffers, int flags,
                                         Attempt attempt) {
@@ -263,8 +269,10 @@ template <class Attempt>
   if (const long error = operation.descriptor->take_error()) return error;
   for (;;) {
     operation.begin_attempt();
-    if (may_combine) before_write(self, *operation.descriptor, call.get<int>(0), shape_of(call, buffers));
-    const long count = operation.use([&](int fd) { return attempt(fd, kind); });
+    long count = may_combine ? before_write(self, *operation.descriptor, call.get<int>(0),
+                                            shape_of(call, buffers), plain_bytes_of(call))
+                             : 0;
+    if (count == 0) count = operation.use([&](int fd) { return attempt(fd, kind); });
     if (std::exchange(may_combine, false)) after_write(self, *operation.descriptor, count);
     if (is_refusal(count)) return operation.in_kernel(call, Blocks::kRarely);
     self.turn.count_transfer(count > 0);

@@ -9,8 +9,8 @@ static void connect_pair(void) {
 }
 
 static void say_bye(int fd) {
-  put(fd, "b");
-  put(fd, "ye");
+  put_part(fd, "b");
+  put_part(fd, "ye");
 }
 
 static void expect_bye(int error) {
@@ -88,12 +88,12 @@ int main(void) {
   const Action cases[] = {
       unread_input, abortive, duplicated, passed, under_reader, half_closed, lingers_like_its_listener};
   start_runtime();
-  listener = tcp_listener();
-  set_tcp_option(listener, TCP_NODELAY, 1);
-  for (int i = 0; i < COUNT(cases); i++) {
+  for (int i = 0; i < 2 * COUNT(cases); i++) {
+    writes_vectors = i >= COUNT(cases);
+    if (i % COUNT(cases) == 0) set_tcp_option(listener = tcp_listener(), TCP_NODELAY, 1);
     PRACTISE(is_one_segment());
     connect_pair();
-    cases[i]();
+    cases[i % COUNT(cases)]();
     CHECK_0(close(ends[1]));
   }
 }

@@ -39,7 +39,7 @@ static void write_and_end(void) {
   if (state == kUnreadInput) put(ends[1], "unread");
   if (state == kUnreadInput) AWAIT(queued_bytes(ends[0], FIONREAD) != 0);
   if (ending == spin_for_thread) spawn(pipeline_and_kill);
-  put(ends[0], "head");
+  put_part(ends[0], "head");
   ending();
 }
 
@@ -48,8 +48,9 @@ int main(void) {
                             replace_program, fork_and_leave, spin_for_thread, spin};
   start_runtime();
   listener = tcp_listener();
-  for (int i = 0; i < COUNT(endings) * kStates; i++) {
-    ending = endings[i / kStates];
+  for (int i = 0; i < COUNT(endings) * kStates * 2; i++) {
+    ending = endings[i / kStates / 2];
+    writes_vectors = i / kStates % 2;
     state = i % kStates;
     has_shared_memory = ending == spin;
     if (has_shared_memory) has_written = shared_memory(sizeof *has_written);

@@ -1,6 +1,6 @@
 // Writes that are combined still meet a full buffer, a cork, urgent data, other writers and a reset as on
 // Linux.
-#include <sys/uio.h>
+#include <sys/sendfile.h>
 
 #include "tests/behaviour/support/habits.h"
 
@@ -124,6 +124,38 @@ static void is_closed_by_peer(void) {
   CHECK_FAILS(send(ends[0], "and its body", 12, MSG_NOSIGNAL), EPIPE);
 }
 
+static void is_shut_down(void) {
+  CHECK_0(shutdown(ends[0], SHUT_WR));
+  CHECK_FAILS(send(ends[0], "head", 4, MSG_NOSIGNAL), EPIPE);
+}
+
+// A call that fails must not leave what came before it waiting.
+static void has_bad_body(void) {
+  const void* nowhere = forbidden_page();
+  put(ends[0], "head");
+  CHECK_FAILS(write(ends[0], nowhere, 12), EFAULT);
+  CHECK_0(queued_bytes(ends[0], SIOCOUTQNSD));
+  expect_text(ends[1], "head");
+}
+
+static void has_bad_file(void) {
+  put(ends[0], "head");
+  CHECK_FAILS(sendfile(ends[0], -1, NULL, 12), EBADF);
+  CHECK_0(queued_bytes(ends[0], SIOCOUTQNSD));
+  expect_text(ends[1], "head");
+}
+
+static void has_bodies_of_all_sizes(void) {
+  char* bytes = pattern(kBig);
+  for (int size = 8; size < 3000; size += size / 8) {
+    practise_replies(ends);
+    CHECK_EQ(write(ends[0], bytes, 4), 4);
+    CHECK_EQ(write(ends[0], bytes + 4, size), size);
+    read_pattern(ends[1], 4 + size);
+  }
+  free(bytes);
+}
+
 int main(void) {
   const Action cases[] = {blocks,
                           does_not_block,
@@ -134,7 +166,11 @@ int main(void) {
                           sends_urgent_data,
                           has_two_writers,
                           is_reset,
-                          is_closed_by_peer};
+                          is_closed_by_peer,
+                          is_shut_down,
+                          has_bad_body,
+                          has_bad_file,
+                          has_bodies_of_all_sizes};
   for (int i = 0; i < COUNT(cases); i++) {
     narrow_tcp_pair(ends);
     practise_replies(ends);

@@ -4,6 +4,7 @@
 #include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <sys/ioctl.h>
+#include <sys/uio.h>
 
 #include "tests/behaviour/harness.h"
 
@@ -46,15 +47,22 @@ static inline bool may_combine(void) {
     CHECK_COMPARE(now_ms(), <, give_up_, "the habit shows in time: " #shows); \
   }
 
+// The shim holds a plain write in a buffer, and a vector behind a cork.
+static bool writes_vectors;
+static inline void put_part(int fd, const char* text) {
+  const struct iovec part = {(char*)text, strlen(text)};
+  writes_vectors ? (void)CHECK_EQ(writev(fd, &part, 1), part.iov_len) : put(fd, text);
+}
+
 static inline bool is_reply_one_segment(const int ends[2]) {
   const unsigned before = tcp_info_of(ends[1]).tcpi_data_segs_in;
-  put(ends[0], "head");
-  put(ends[0], "and its body");
+  put_part(ends[0], "head");
+  put_part(ends[0], "and its body");
   expect_text(ends[1], "headand its body");
   return tcp_info_of(ends[1]).tcpi_data_segs_in == before + 1;
 }
 
-// Afterwards the shim expects another write to follow put(ends[0], "head").
+// Afterwards the shim expects another write to follow put_part(ends[0], "head").
 static inline void practise_replies(const int ends[2]) {
   set_tcp_option(ends[0], TCP_NODELAY, 1);
   PRACTISE(is_reply_one_segment(ends));
