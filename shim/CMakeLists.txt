@@ -33,7 +33,7 @@ add_library(coshim_preload SHARED
   threads/scheduler/table.cpp threads/scheduler/worker.cpp threads/signals/actions.cpp threads/signals/calls.cpp
   threads/signals/cancellation.cpp threads/signals/delivery.cpp threads/signals/ordering.cpp
   threads/signals/pending.cpp threads/signals/resume.cpp threads/signals/routing.cpp
-  threads/signals/terminal.cpp threads/signals/timers.cpp threads/futex/rings.cpp
+  threads/signals/signalfd.cpp threads/signals/terminal.cpp threads/signals/timers.cpp threads/futex/rings.cpp
   threads/identity/proc_paths.cpp
   threads/identity/proc_text.cpp threads/identity/task_list.cpp threads/kernel_state/earlier_state.cpp
   threads/kernel_state/thread_ids.cpp threads/process/stop.cpp threads/signals/owners.cpp

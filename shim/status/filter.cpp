@@ -72,7 +72,7 @@ constexpr Trial kTrials[] = {
     TRY(get_robust_list, kThreads | kMayFail),                      TRY(waitid, kModes),
     TRY(sched_getaffinity, kThreads | kMayFail),                    TRY(sched_setaffinity, kPinning),
     TRY(sched_getscheduler, kThreads | kMayFail),                   TRY(getpriority, kThreads | kMayFail),
-    TRY(getpgid, kThreads | kMayFail),
+    TRY(getpgid, kThreads | kMayFail),                              TRY(uname, kThreads | kMayFail),
 
     TRY(socket, kIterative | kSyslog, AF_UNIX),                     TRY(socketpair, kIterative, AF_UNIX),
     TRY(connect, kIterative | kSyslog),                             TRY(bind, kIterative),

@@ -70,18 +70,10 @@ long serve_io(Thread& self, const Call& call) {
   return may_park(self) ? io::dispatch(self, call) : io::dispatch_blocking(self, call);
 }
 
-// A signalfd shows the signals of the kernel thread that asks.
 long serve_reading(Thread& self, const Call& call) {
   if (only_passes_on<serve_reading>()) [[likely]]
     return serve_io(self, call);
-  self.may_read_signalfd = true;
-  const SignalSet lent =
-      has_signal_for_signalfd(self) ? lend_to_kernel(self, signalfd_signals & self.signals.mask) : 0;
-  const long result = lent != 0 ? io::dispatch_blocking(self, call) : serve_io(self, call);
-  self.may_read_signalfd.store(false, std::memory_order_relaxed);
-  const bool was_kicked_to_look = result == -EINTR && has_signal_for_signalfd(self);
-  if (lent != 0) collect_from_kernel(self, lent);
-  return was_kicked_to_look ? -kRestartUnlessHandled : result;
+  return with_signals_for_signalfd(self, call, serve_io);
 }
 
 long serve_with_mask(Thread& self, const Call& call) { return with_call_mask(self, call, serve_reading); }

@@ -7,6 +7,7 @@ load oracle
 @test "signals/among_polls_and_cancels" { like_linux; }
 @test "signals/background_terminal" { like_linux; }
 @test "signals/backtrace_in_handler" { like_linux; }
+@test "signals/blocked_during_timeout" { like_linux; }
 @test "signals/broken_pipe" { like_linux; }
 @test "signals/caused_by_own_call" { like_linux; }
 @test "signals/default_actions" { like_linux; }
@@ -42,6 +43,7 @@ load oracle
 @test "signals/timer_starts_thread" { like_linux; }
 @test "signals/profiling_timer" { like_linux; }
 @test "signals/stop_self" { like_linux; }
+@test "signals/timer_changed_while_pending" { like_linux; }
 @test "signals/timer_overrun" { like_linux; }
 @test "signals/only_taker_changes" { like_linux; }
 @test "signals/registers_around_call" { like_linux; }

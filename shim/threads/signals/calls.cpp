@@ -164,12 +164,6 @@ long sys_pause(Thread& self, const Call&) {
 
 long sys_rt_sigsuspend(Thread& self, const Call& call) { return with_call_mask(self, call, sys_pause); }
 
-long sys_signalfd(Thread& self, const Call& call) {
-  SignalSet signals = 0;
-  if (read_set(call.get<void*>(1), call.get<size_t>(2), signals) == 0) signalfd_signals |= signals;
-  return self.kernel_call(call);
-}
-
 long sys_kill_thread(Thread& self, const Call& call) {
   const int first = call.number == SYS_tkill ? 0 : 1;
   const auto id = call.get<pid_t>(first);

@@ -45,6 +45,21 @@ bool merges(Thread& target, const siginfo_t& info, bool is_routed) {
   return twin != nullptr;
 }
 
+void remove_queued(Thread& thread, QueuedSignal& queued) {
+  if (queued.is_routed) {
+    thread.signals.routed &= ~bit_of(queued.info.si_signo);
+    offer_to_take(thread);
+  }
+  thread.signals.queue.remove(queued);
+  destroy(&queued);
+  --queued_count;
+}
+
+void update_pending(Thread& thread, int signal) {
+  if (!find_queued(thread, [&](const QueuedSignal& queued) { return queued.info.si_signo == signal; }))
+    thread.signals.pending &= ~bit_of(signal);
+}
+
 void interrupt(Thread& target, Loop* from) {
   target.interrupted = true;
   if (target.wake(Wake::kInterrupt, from)) return;
@@ -79,21 +94,26 @@ bool take_signal(Thread& thread, SignalSet signals, siginfo_t& info, bool only_r
   const int signal = lowest_of(signals & kFaultSignals ? signals & kFaultSignals : signals);
   info = {};
   info.si_signo = signal;
-  const auto is_it = [&](const QueuedSignal& queued) { return queued.info.si_signo == signal; };
-  if (auto* queued =
-          find_queued(thread, [&](auto& each) { return is_it(each) && (each.is_routed || !only_routed); })) {
+  const auto is_it = [&](const QueuedSignal& queued) {
+    return queued.info.si_signo == signal && (queued.is_routed || !only_routed);
+  };
+  if (QueuedSignal* queued = find_queued(thread, is_it)) {
     info = queued->info;
     if (info.si_code == SI_TIMER) note_timer_signal_taken(info);
-    if (queued->is_routed) {
-      thread.signals.routed &= ~bit_of(signal);
-      offer_to_take(thread);
-    }
-    thread.signals.queue.remove(*queued);
-    destroy(queued);
-    --queued_count;
+    remove_queued(thread, *queued);
   }
-  if (!find_queued(thread, is_it)) thread.signals.pending &= ~bit_of(signal);
+  update_pending(thread, signal);
   return true;
+}
+
+void discard_timer_signal(Thread& thread, int timer) {
+  QueuedSignal* queued = find_queued(thread, [&](const QueuedSignal& each) {
+    return each.info.si_code == SI_TIMER && each.info.si_timerid == timer;
+  });
+  if (!queued) return;
+  const int signal = queued->info.si_signo;
+  remove_queued(thread, *queued);
+  update_pending(thread, signal);
 }
 
 void discard_signals(Thread& thread, SignalSet signals) {

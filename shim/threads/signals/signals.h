@@ -47,6 +47,7 @@ long post_signal(Thread& target, const siginfo_t& info, bool is_routed, Loop* fr
 // Takes the most urgent of these. False if none is pending.
 bool take_signal(Thread& thread, SignalSet signals, siginfo_t& info, bool only_routed = false);
 void discard_signals(Thread& thread, SignalSet signals);
+void discard_timer_signal(Thread& thread, int timer);
 void discard_everywhere(int signal);
 // Whether some thread has it pending and unblocked.
 bool is_on_its_way(int signal);
@@ -146,6 +147,11 @@ void collect_signals_of_write(Thread& self, const Call& call, long result);
 
 // For the calls that take a mask to wait with: takes it out of the call, and has `serve` do the rest.
 long with_call_mask(Thread& self, const Call& call, long (*serve)(Thread&, const Call&));
+
+// signalfd.cpp
+
+// For a read or a poll, which `serve` makes unless the thread has signals that a signalfd should show.
+long with_signals_for_signalfd(Thread& self, const Call& call, Handler* serve);
 
 // terminal.cpp
 

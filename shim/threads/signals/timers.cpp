@@ -1,7 +1,10 @@
 // POSIX timers that signal one thread, as glibc's SIGEV_THREAD does. The kernel does not know that
 // thread, so it sends kCarrierSignal to the process, and the signal is rebuilt on arrival. Timers on a
 // thread's CPU clock are recorded too.
+#include <sys/utsname.h>
+
 #include <algorithm>
+#include <cstring>
 
 #include "core/memory.h"
 #include "shim/threads/identity/identity.h"
@@ -30,13 +33,25 @@ ThreadTimer* find(int id) {
   return timer;
 }
 
-long delete_timer(const Call& call) {
+// Linux drops the pending signal of a timer that is set or deleted, from 6.13 on.
+bool kernel_drops_stale_signals() {
+  utsname system{};
+  return raw::call(SYS_uname, &system) != 0 || strverscmp(system.release, "6.13") >= 0;
+}
+
+void forget_expiry(ThreadTimer& timer) {
+  timer.overrun = 0;
+  Thread* thread = table.find(timer.thread);
+  if (thread && (thread->signals.pending & bit_of(timer.signal)) && kernel_drops_stale_signals())
+    discard_timer_signal(*thread, timer.id);
+}
+
+// Under the lock, so that no expiry of the new setting is forgotten.
+long set_timer(const Call& call) {
   const Guard guard(table.lock);
-  if (ThreadTimer* timer = find(call.get<int>(0))) {
-    buckets[timer->id % kBuckets].remove(*timer);
-    destroy(timer);
-  }
-  return call.make();
+  const long result = call.make();
+  if (ThreadTimer* timer = result == 0 ? find(call.get<int>(0)) : nullptr) forget_expiry(*timer);
+  return result;
 }
 
 }  // namespace
@@ -72,10 +87,20 @@ long sys_timer_settime(Thread& self, const Call& call) {
     if (const ThreadTimer* timer = find(call.get<int>(0))) clock = timer->clock;
   }
   return then_route_signals(self,
-                            clock.translate(setting.it_value) ? call.with(2, &setting).make() : call.make());
+                            set_timer(clock.translate(setting.it_value) ? call.with(2, &setting) : call));
 }
 
-long sys_timer_delete(Thread& self, const Call& call) { return then_route_signals(self, delete_timer(call)); }
+long sys_timer_delete(Thread& self, const Call& call) {
+  const long result = call.make();
+  route_signals(self.loop);  // A last signal needs the record to find its thread.
+  const Guard guard(table.lock);
+  if (ThreadTimer* timer = result == 0 ? find(call.get<int>(0)) : nullptr) {
+    forget_expiry(*timer);
+    buckets[timer->id % kBuckets].remove(*timer);
+    destroy(timer);
+  }
+  return result;
+}
 
 // The kernel counts only until the monitor takes the signal, however long the thread then leaves it.
 long sys_timer_getoverrun(Thread&, const Call& call) {

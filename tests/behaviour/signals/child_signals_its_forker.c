@@ -13,7 +13,11 @@ static void expect_signal_from(pid_t child) {
   signals_seen = 0;
 }
 
+// A thread takes what is pending as it unblocks signals, which the main one does inside pthread_create.
+static atomic_bool is_created;
+
 static void test(void) {
+  AWAIT(is_created);
   pid_t child = 0;
   CHECK_0(posix_spawnp(&child, "sleep", NULL, NULL, (char*[]){"sleep", "30", NULL}, environ));
   expect_signal_from(child);
@@ -22,5 +26,7 @@ static void test(void) {
 
 int main(void) {
   handle(SIGCHLD, record_signal, SA_RESTART);
-  join(spawn(test));
+  const pthread_t thread = spawn(test);
+  is_created = true;
+  join(thread);
 }
