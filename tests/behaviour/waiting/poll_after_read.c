@@ -20,12 +20,14 @@ static void fills_in_every_entry(void) {
   CHECK_READS(one[0], "x");
 }
 
+// A busy kernel may leave even loopback's delivery to ksoftirqd.
+static bool has_arrived(int fd) { return recv(fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) == 1; }
+
 static void misses_nothing_that_came_before(void) {
   for (int round = 0; round < kRounds; round++) {
     put(one[1], "a");
     put(other[1], "b");
-    CHECK_EQ(recv(one[0], &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT), 1);
-    CHECK_EQ(recv(other[0], &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT), 1);
+    AWAIT(has_arrived(one[0]) && has_arrived(other[0]));
     struct pollfd set[] = {{one[0], POLLIN, 0}, {other[0], POLLIN, 0}};
     CHECK_EQ(poll(set, COUNT(set), -1), 2);
     CHECK_READS(one[0], "a");
