@@ -36,6 +36,19 @@ bool preempt(Worker& worker, Nanoseconds cpu_time) {
   return true;
 }
 
+// On a crowded machine every worker stalls now and then, so each extra one makes us more patient. More so
+// if they are stalled on the address space's lock, where another would only join them.
+long doublings_of_patience(const Worker& stalled, long crowding) {
+  const auto extra = static_cast<long>(status.kernel_threads - 1 - pool::environment().limit());
+  const auto is_mapping = [](const Worker& worker) {
+    return worker.is_in_call() && syscalls::has(worker.call_number(), syscalls::kMaps);
+  };
+  long mapping = 0;
+  if (is_mapping(stalled))
+    pool::for_each_worker([&](const Worker& worker) { mapping += !worker.has_slot() && is_mapping(worker); });
+  return std::min(std::max(extra, crowding), kMostDoublings) + std::min(mapping, kMostDoublings);
+}
+
 }  // namespace
 
 Nanoseconds Fairness::watch_events_from() const {
@@ -73,9 +86,7 @@ bool Fairness::check_turn(Worker& worker, Nanoseconds time, Look& look) {
   const Nanoseconds cpu_time = worker.cpu_time_of_turn(length);
   if (preempt(worker, cpu_time)) computed_at_ = time;
   ++(cpu_time < kComputing ? look.waiting_for_cpu : look.unhindered);
-  // On a crowded machine every worker stalls now and then, so each extra one makes us more patient.
-  const auto extra = static_cast<long>(status.kernel_threads - 1 - pool::environment().limit());
-  return length > kStalled << std::clamp<long>(std::max<long>(extra, crowding_), 0, kMostDoublings);
+  return length > kStalled && length > kStalled << doublings_of_patience(worker, crowding_);
 }
 
 Nanoseconds Fairness::check(Nanoseconds time) {
