@@ -12,6 +12,12 @@
 #endif
 
 extern "C" [[gnu::visibility("hidden")]] long coshim_syscall(long, long, long, long, long, long, long number);
+// For a call that is the program's own, and so must meet its seccomp filter as it would natively.
+#ifdef __x86_64__
+extern "C" [[gnu::visibility("hidden")]] decltype(coshim_syscall) coshim_program_syscall;
+#else
+inline constexpr auto& coshim_program_syscall = coshim_syscall;
+#endif
 
 namespace coshim::raw {
 
@@ -34,7 +40,7 @@ long call(long number, Arguments... arguments) {
 }
 
 // The same, for reads and writes. The kernel leaves the processor unable to predict returns, so each frame
-// that is spared counts. A seccomp filter takes such a call for the program's own.
+// that is spared counts. Such a call is never on the runtime's seccomp allow-list.
 template <class... Arguments>
 long call_in_line(long number, Arguments... arguments) {
 #ifdef __x86_64__

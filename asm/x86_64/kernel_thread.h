@@ -9,7 +9,7 @@ extern "C" {
 
 // Both take a call as its number followed by six arguments.
 
-// clone or clone3, with a stack in the arguments. The child runs entry(argument), which must not return.
+// fork, vfork, or clone or clone3 with a stack. The child runs entry(argument), which must not return.
 long coshim_clone(const void* call, void (*entry)(void*), void* argument);
 
 // Makes the call unless *stop is set, in which case it returns `stopped`. A signal handler that finds

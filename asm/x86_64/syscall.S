@@ -1,10 +1,12 @@
-// long coshim_syscall(a0, a1, a2, a3, a4, a5, number)
+// long coshim_syscall(a0, a1, a2, a3, a4, a5, number), and a twin that a seccomp filter can tell from it.
 #include "asm/macros/function.inc"
 
-FUNCTION coshim_syscall
+.irp name, coshim_syscall, coshim_program_syscall
+FUNCTION \name
   mov 8(%rsp), %rax
   mov %rcx, %r10
   syscall
-LABEL coshim_syscall_return
+LABEL \name\()_return
   ret
-END coshim_syscall
+END \name
+.endr

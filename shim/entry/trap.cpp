@@ -102,7 +102,10 @@ void on_kick(Worker& worker, ucontext_t& context, siginfo_t info) {
 
 // The vDSO falls back on a system call where the clock cannot be read from user space.
 void make_runtime_call(ucontext_t& context) {
-  arch::serve_trapped_call(context, [](const Call& call) { return call.make(); });
+  arch::serve_trapped_call(context, [](const Call& call) {
+    const auto& [a, b, c, d, e, f] = call.arguments;
+    return raw::call(call.number, a, b, c, d, e, f);
+  });
   clock_reader = read_clock_by_call;
 }
 

@@ -22,6 +22,7 @@ struct TableState {
   Lock accept_locks[31];
   Lock nesting_lock;
   bool may_nest = true;
+  std::atomic<DescriptorTable::Duplicator*> duplicate_elsewhere = nullptr;
 };
 
 constinit TableState state;
@@ -295,15 +296,18 @@ void DescriptorTable::before_close(int fd, Poller& poller) {
   }
   // Closing a duplicate of a file would drop the process's record locks on it.
   auto* duplicate = descriptor->kind == Kind::kOther ? nullptr : create<PrivateFd>();
-  const bool kept = duplicate && duplicate->duplicate(fd) == 0;
+  long error = duplicate ? duplicate->duplicate(fd) : -ENOMEM;
+  if (error == -ENOSYS && state.duplicate_elsewhere) error = (*state.duplicate_elsewhere)(*duplicate, fd);
   descriptor->duplicate_ = duplicate;
   descriptor->number_ = -1;
   push_held(*descriptor);
   // A call that has read the old number must reach the kernel first. One that lasts is already there.
   const Deadline deadline = Deadline::after(200 * kMillisecond);
   while (descriptor->calls_in_progress_ != 0 && deadline.remaining() != 0) raw::call(SYS_sched_yield);
-  if (!kept && descriptor->kind != Kind::kOther) descriptor->channel.notify(EPOLLERR, nullptr);
+  if (error != 0 && descriptor->kind != Kind::kOther) descriptor->channel.notify(EPOLLERR, nullptr);
 }
+
+void DescriptorTable::duplicate_when_refused(Duplicator* elsewhere) { state.duplicate_elsewhere = elsewhere; }
 
 void DescriptorTable::after_close(int fd) {
   Slot* slot = find_slot(fd);

@@ -251,6 +251,9 @@ class DescriptorTable {
   // so calls in progress get a private duplicate: a retry by number could read the next client's data.
   static void before_close(int fd, Poller& poller);
   static void after_close(int fd);
+  // For a thread whose seccomp filter does not let it make that duplicate.
+  using Duplicator = long(PrivateFd& copy, int fd);
+  static void duplicate_when_refused(Duplicator* elsewhere);
   // The kernel limits how deep, and by how many paths, epoll sets nest, and the poller's set counts. This
   // takes the program's sets out of it and makes a failed epoll_ctl again. If that helps, they stay out.
   static long retry_without_nesting(const Call& call, Poller& poller);

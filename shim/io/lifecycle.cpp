@@ -138,7 +138,7 @@ long sys_dup2(Task& self, const Call& call) {
   const int to = call.get<int>(1);
   if (PrivateFd::is_private(from)) return -EBADF;
   const bool bad_flags = call.number == nr::dup3 && (call.get<int>(2) & ~O_CLOEXEC);
-  if (from == to || bad_flags || raw::call(SYS_fcntl, from, F_GETFD) < 0) return self.kernel_call(call);
+  if (from == to || bad_flags || raw::call(SYS_fcntl, from, F_GETFD) == -EBADF) return self.kernel_call(call);
   share(from);
   const long moved = PrivateFd::step_aside(to);
   if (moved < 0) return moved;

@@ -59,14 +59,16 @@ class Buffers {
   // Whether the last move met ancillary data.
   bool has_dropped_control() const { return has_dropped_control_; }
 
-  // What is left of the buffer in hand, for the kernel to wait for.
-  Call rest_call(Kind kind, Direction direction, size_t done, int flags) const {
+  // Leaves the rest of the buffer in hand to the kernel, by the call that the program's seccomp filter knows.
+  long move_in_kernel(Operation& operation, long number, size_t done, int flags) const {
     const iovec* part = parts_;
     while (done >= part->iov_len) done -= part++->iov_len;
-    const long number = !is_socket(kind)              ? SYS_write
-                        : direction == Direction::kIn ? SYS_recvfrom
-                                                      : SYS_sendto;
-    return Call::of(number, -1, static_cast<char*>(part->iov_base) + done, part->iov_len - done, flags);
+    iovec rest = {static_cast<char*>(part->iov_base) + done, part->iov_len - done};
+    msghdr message = {nullptr, 0, &rest, 1, nullptr, 0, 0};
+    Call call = Call::of(number, -1, rest.iov_base, rest.iov_len, flags);
+    if (number == SYS_writev) call = Call::of(number, -1, &rest, 1);
+    if (number == SYS_sendmsg || number == SYS_recvmsg) call = Call::of(number, -1, &message, flags);
+    return operation.in_kernel(call, Blocks::kProbably);
   }
 
  private:
@@ -75,7 +77,7 @@ class Buffers {
   mutable bool has_dropped_control_ = false;
 };
 
-// The file has no way not to wait, or is not of the kind that its record says.
+// The file has no way not to wait or is not of the kind that its record says, or a seccomp filter objects.
 bool is_refusal(long result) { return result == -EOPNOTSUPP || result == -ENOSYS || result == -ENOTSOCK; }
 
 // Pipes have RWF_NOWAIT only from Linux 6.4, and not once they have been reopened. Other files are not waited
@@ -114,8 +116,8 @@ bool has_met_descriptors(Operation& operation, const Buffers& buffers) {
 }
 
 // Carries on with a blocking write, or a MSG_WAITALL read, that has moved only `done` bytes.
-[[gnu::noinline, gnu::cold]] long finish(Operation& operation, const Buffers& buffers, Direction direction,
-                                         size_t done, int flags) {
+[[gnu::noinline, gnu::cold]] long finish(Operation& operation, long number, const Buffers& buffers,
+                                         Direction direction, size_t done, int flags) {
   const bool in = direction == Direction::kIn;
   const Kind kind = operation.kind();
   // A socket's flag counts as it was when the call began.
@@ -137,7 +139,7 @@ bool has_met_descriptors(Operation& operation, const Buffers& buffers) {
           is_refusal(moved) ? -kCannotWait : operation.wait(in ? WaitReason::kRead : WaitReason::kWrite);
       if (outcome == 0) continue;
       if (outcome != -kCannotWait) break;
-      moved = operation.in_kernel(buffers.rest_call(kind, direction, done, flags), Blocks::kProbably);
+      moved = buffers.move_in_kernel(operation, number, done, flags);
     }
     operation.note_late_error(moved);
     if (moved <= 0) break;
@@ -223,7 +225,8 @@ template <class Attempt>
         const bool is_short = static_cast<size_t>(count) < buffers.size();
         if (is_short && !(flags & MSG_PEEK)) descriptor.note_drained(edges);
         if (is_short && self.deferrer()) self.deferrer()->burst.note_dry(descriptor);
-        return is_short && wants_all ? finish(operation, buffers, Direction::kIn, count, flags) : count;
+        return is_short && wants_all ? finish(operation, call.number, buffers, Direction::kIn, count, flags)
+                                     : count;
       }
       if (count == 0) return descriptor.take_error();
       if (is_refusal(count)) return read_when_ready(operation, call);
@@ -278,7 +281,7 @@ template <class Attempt>
     self.turn.count_transfer(count > 0);
     if (flags & MSG_DONTWAIT) return count;
     if (count > 0 && static_cast<size_t>(count) < buffers.size()) {
-      return finish(operation, buffers, Direction::kOut, count, flags);
+      return finish(operation, call.number, buffers, Direction::kOut, count, flags);
     }
     if (count != -EAGAIN) return count;
     // epoll does not follow the queue of a peer that a datagram socket is not connected to.

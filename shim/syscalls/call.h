@@ -40,8 +40,8 @@ struct Call {
 
   // Only for calls that cannot block.
   long make() const {
-    return coshim_syscall(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5],
-                          number);
+    return coshim_program_syscall(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4],
+                                  arguments[5], number);
   }
 };
 

@@ -151,7 +151,7 @@ HANDLED(vfork,             "",    kLong, kGets,            to_kernel,           
 HANDLED(execve,            "p",   kDisk, kSets,            to_kernel,           sys_execve)
 HANDLED(execveat,          "fp",  kDisk, kSets,            to_kernel,           sys_execve)
 HANDLED(exit,              "",    kNo,   kSets | kOwn,     to_kernel,           sys_exit)
-HANDLED(exit_group,        "",    kNo,   0,                to_kernel,           sys_exit_group)
+HANDLED(exit_group,        "",    kNo,   kOwn,             to_kernel,           sys_exit_group)
 HANDLED(wait4,             "t",   kLong, 0,                to_kernel,           serve_wait)
 HANDLED(waitid,            "-t",  kLong, 0,                to_kernel,           serve_wait)
 HANDLED(ptrace,            "-t",  kLong, kSets,            to_kernel,           sys_ptrace)

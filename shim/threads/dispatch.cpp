@@ -67,7 +67,10 @@ void start_deferring() {
 
 long serve_io(Thread& self, const Call& call) {
   if (self.worker().has_own_descriptors) return io::sys_in_other_table(self, call);
-  return may_park(self) ? io::dispatch(self, call) : io::dispatch_blocking(self, call);
+  if (!may_park(self)) return io::dispatch_blocking(self, call);
+  const long result = io::dispatch(self, call);
+  // A filter that came during the wait may have refused the runtime's way of making the call.
+  return result == -ENOSYS && !may_park(self) ? -kRestartAlways : result;
 }
 
 long serve_reading(Thread& self, const Call& call) {

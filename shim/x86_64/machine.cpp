@@ -14,7 +14,7 @@
 
 #pragma GCC visibility push(hidden)
 extern "C" const char __ehdr_start[], __etext[], coshim_syscall_return[], coshim_clone_return[],
-    coshim_sigreturn_return[];
+    coshim_sigreturn_return[], coshim_program_syscall_return[];
 #pragma GCC visibility pop
 
 namespace coshim::arch {
@@ -126,10 +126,11 @@ bool is_runtime_code(uintptr_t address) {
          address < reinterpret_cast<uintptr_t>(__etext);
 }
 
-std::array<uintptr_t, 3> runtime_call_sites() {
-  return {reinterpret_cast<uintptr_t>(coshim_syscall_return),
-          reinterpret_cast<uintptr_t>(coshim_clone_return),
-          reinterpret_cast<uintptr_t>(coshim_sigreturn_return)};
+CallSites call_sites() {
+  const auto at = [](const char* label) { return reinterpret_cast<uintptr_t>(label); };
+  return {{at(__ehdr_start), at(__etext)},
+          {at(coshim_syscall_return), at(coshim_clone_return), at(coshim_sigreturn_return)},
+          {at(coshim_program_syscall_return), at(coshim_clone_return), at(coshim_stoppable_return)}};
 }
 
 // Static TLS is at the same distance from every thread pointer.

@@ -3,7 +3,6 @@
 
 #include <linux/audit.h>
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <new>
@@ -64,8 +63,16 @@ inline GateFrame* copy_frame(const GateFrame& frame, char* stack_top) {
 // Syscall User Dispatch, for the calling kernel thread: a `syscall` outside this library raises SIGSYS.
 long trap_foreign_calls(bool enabled);
 bool is_runtime_code(uintptr_t address);
-// The addresses after the instructions that make the runtime's own calls, as opposed to the program's.
-std::array<uintptr_t, 3> runtime_call_sites();
+// Where a seccomp filter sees this library's calls come from. Those from elsewhere in it stand in for the
+// program's.
+struct CallSites {
+  struct {
+    uintptr_t start, end;
+  } library;
+  uintptr_t for_runtime[3];  // clone's is in both lists
+  uintptr_t for_program[3];
+};
+CallSites call_sites();
 
 inline void* thread_pointer() { return x86_64::thread_pointer(); }
 

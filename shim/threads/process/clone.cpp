@@ -33,11 +33,9 @@ long read_request(const Call& call, clone_args& request) {
   }
   if (call.number != SYS_clone) {
     request.flags = call.number == nr::vfork ? CLONE_VM | CLONE_VFORK : 0;
-    request.exit_signal = SIGCHLD;
     return 0;
   }
   request.flags = call.get<uint32_t>(0) & ~CSIGNAL;
-  request.exit_signal = call.get<uint32_t>(0) & CSIGNAL;
   request.stack = call.arguments[1];
   request.parent_tid = call.arguments[2];
   request.child_tid = call.arguments[arch::kCloneChildId];
@@ -96,11 +94,10 @@ long start_other(Thread& self, const Call& call, clone_args request) {
                  self.id};
   request.stack_size = 4096;
   request.stack = reinterpret_cast<uintptr_t>(child) - request.stack_size;
-  const Call real = call.number == SYS_clone3
-                        ? call.with(0, &request)
-                        : Call::of(SYS_clone, request.flags | request.exit_signal, child, request.parent_tid)
-                              .with(arch::kCloneChildId, request.child_tid)
-                              .with(arch::kCloneThreadPointer, request.tls);
+  // A child of fork or vfork starts below its parent's frames, which are out of use for it.
+  Call real = call;
+  if (call.number == SYS_clone3) real = call.with(0, &request);
+  if (call.number == SYS_clone) real = call.with(1, child);
 
   io::share_all();
   if (runs_beside_us || (request.flags & CLONE_FILES)) io::stop_deferring();

@@ -185,9 +185,9 @@ long sys_kill_thread(Thread& self, const Call& call) {
     for (siginfo_t discarded; take_from_kernel(opposites, discarded);) {
     }
   }
-  if (!(kAllSignals & bit_of(signal)))
-    return then_stop_if_due(signal, raw::call(SYS_kill, table.process_id(), signal));
-  return post_signal(*target, info, false, self.loop);
+  if (kAllSignals & bit_of(signal)) return post_signal(*target, info, false, self.loop);
+  give_to_kernel(info, false);  // SIGKILL and SIGSTOP act on every thread.
+  return 0;
 }
 
 // POSIX has a signal that a process sends itself arrive before the call returns.
