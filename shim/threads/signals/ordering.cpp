@@ -14,12 +14,14 @@
 namespace coshim::threads {
 namespace {
 
-// An event loop has asked once for its whole batch, after the poll that reported these sockets.
-bool is_read_in_batch(Thread& self, int fd) {
-  if (self.signals.reads_in_batch == 0) return false;
-  --self.signals.reads_in_batch;
+// For one that did not park. Asking would add too much to reads of files, and an event loop has asked once
+// for its whole batch, after the poll that reported the sockets.
+bool is_read_worth_asking(Thread& self, int fd) {
   const io::DescriptorRef file = io::DescriptorTable::find(fd);
-  return !file || file->kind == io::Kind::kTcp;
+  if (file && file->kind == io::Kind::kOther) return file->is_terminal || table.size() == 1;
+  if (self.signals.reads_in_batch == 0) return true;
+  --self.signals.reads_in_batch;
+  return file && file->kind != io::Kind::kTcp;
 }
 
 bool may_have_heard_from_outside(Thread& self, const Call& call, long result, bool has_waited) {
@@ -37,7 +39,7 @@ bool may_have_heard_from_outside(Thread& self, const Call& call, long result, bo
     case SYS_readv:
     case SYS_recvfrom:
     case SYS_recvmsg:
-      return has_waited || !is_read_in_batch(self, call.get<int>(0));
+      return has_waited || is_read_worth_asking(self, call.get<int>(0));
     case SYS_write:
     case SYS_writev:
     case SYS_sendto:
