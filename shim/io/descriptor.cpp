@@ -1,6 +1,7 @@
 #include "shim/io/descriptor.h"
 
 #include <fcntl.h>
+#include <linux/netlink.h>
 #include <linux/perf_event.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
@@ -64,7 +65,9 @@ bool is_epoll_set(int fd, const Poller& poller) {
 
 Kind socket_kind(int domain, int type, int protocol) {
   const bool internet = domain == AF_INET || domain == AF_INET6;
-  if (!internet && domain != AF_UNIX && domain != AF_NETLINK) return Kind::kOther;
+  // A request to generic netlink may name a thread, so it must go by the mode's kernel_call.
+  if (!internet && domain != AF_UNIX && (domain != AF_NETLINK || protocol == NETLINK_GENERIC))
+    return Kind::kOther;
   if (type == SOCK_DGRAM || type == SOCK_RAW || (type == SOCK_SEQPACKET && !internet)) return Kind::kDatagram;
   if (type != SOCK_STREAM) return Kind::kOther;
   if (!internet) return Kind::kUnixStream;

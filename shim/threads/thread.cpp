@@ -1,5 +1,6 @@
 #include "shim/threads/scheduler/thread.h"
 
+#include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/scheduler/recall.h"
 #include "shim/threads/scheduler/worker.h"
 #include "shim/threads/signals/cancellation.h"
@@ -12,8 +13,11 @@ namespace {
   // Looking at the descriptor takes calls that a seccomp filter might not allow, and makes a record.
   const bool must_not_look = self.worker().is_filtered || self.worker().has_own_descriptors ||
                              process.all_threads_filtered.load(std::memory_order_relaxed);
-  if (const int signal = must_not_look ? 0 : job_control_signal(call))
-    return call_terminal(self, call, signal);
+  if (must_not_look) return self.worker().make_call(self, call, blocks);
+  if (const int signal = job_control_signal(call)) return call_terminal(self, call, signal);
+  if (call.number == SYS_sendto || call.number == SYS_sendmsg || call.number == SYS_write) {
+    if (const auto result = ask_for_task_statistics(self, call)) return *result;
+  }
   return self.worker().make_call(self, call, blocks);
 }
 

@@ -82,6 +82,7 @@ load oracle
 @test "threads/small_stack" { like_linux; }
 @test "threads/started_by_constructor" { like_linux; }
 @test "threads/task_listing" { like_linux; }
+@test "threads/task_statistics" { like_linux_with_dedication; }
 @test "threads/thread_local_state" { like_linux; }
 @test "threads/unknown_call" { like_linux kernel_threads_peak -le 16; }
 @test "threads/user_dispatch" { like_linux; }

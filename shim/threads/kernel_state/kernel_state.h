@@ -1,6 +1,8 @@
 // Threads that change what the kernel keeps for each thread.
 #pragma once
 
+#include <optional>
+
 #include "shim/threads/scheduler/monitor.h"
 #include "shim/threads/scheduler/thread.h"
 
@@ -51,6 +53,9 @@ bool may_be_filtered(const Thread& self);
 
 // The id by which the kernel can be asked about this thread, 0 being the caller. Others' ids are kept.
 pid_t kernel_id_for(Thread& self, pid_t id);
+
+// For a write, sendto or sendmsg. Empty unless it asks netlink about a thread with an invented id.
+std::optional<long> ask_for_task_statistics(Thread& self, const Call& call);
 
 // For the calling kernel thread.
 bool has_state_to_inherit(Worker& worker);
