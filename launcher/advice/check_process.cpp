@@ -153,7 +153,8 @@ void check_process(pid_t pid, double seconds, bool as_json) {
     throw Failure(kExitFailed, fmt::format("process {} is a part of the kernel", pid));
   if (isatty(STDERR_FILENO)) fmt::print(stderr, "Watching for {} s...\n", seconds);
   const Activity activity = watch(process.pid(), seconds);
-  Obstacles obstacles = find_obstacles(process, activity);
+  // Afresh, since the thread through which it was read may have ended.
+  Obstacles obstacles = find_obstacles(Process(process.pid()), activity);
   Forecast expected = forecast(activity);
   if (obstacles.may_lose && (expected.outcome == "gain" || expected.outcome == "small gain"))
     expected = {"unknown", "a robust mutex could turn a gain into a loss, and only a measurement can tell"};

@@ -51,7 +51,7 @@ struct Listeners {
 };
 
 bool has_library(pid_t pid) {
-  return inspect::read_file(proc_path(pid, "maps")).find("/libcoshim.so") != std::string::npos;
+  return inspect::read_live_entry(pid, "maps").find("/libcoshim.so") != std::string::npos;
 }
 
 void add_listener(const ProcStat& candidate, Listeners& found) {
@@ -65,7 +65,7 @@ void add_listener(const ProcStat& candidate, Listeners& found) {
       if (socket.kind == "tcp") found.tcp_ports.insert(atoi(&socket.local[socket.local.rfind(':') + 1]));
       listens = true;
     }
-    found.may_be_shimmed |= listens && has_library(process.live_thread());
+    found.may_be_shimmed |= listens && has_library(candidate.id);
   } catch (const inspect::ProcessGone&) {
     return;
   } catch (const Failure&) {
@@ -227,10 +227,10 @@ class Round {
     double threads = 0, kib = 0;
     const std::vector<ProcStat> all = require_server("during the load");
     for (const ProcStat& each : all) {
-      const std::string status = inspect::read_file(proc_path(each.id, "status"));
+      const std::string status = inspect::read_live_entry(each.id, "status");
       for (const char* key : {"RssAnon:", "RssShmem:", "VmPTE:"})
         kib += double(inspect::number_in_status(status, key));
-      threads += each.threads;
+      threads += each.live_threads();
     }
     kib += threads * kKernelThreadKib;
     if (side_ == Side::kInspected) judge_server();

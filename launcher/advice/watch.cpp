@@ -44,6 +44,7 @@ struct Snapshot {
       processes[process.id] = process;
       cpu_seconds[process.id] = inspect::cpu_seconds_of(process.id);
       for (const pid_t id : inspect::numbered_entries(proc_path(process.id, "task"))) {
+        if (id == process.id && process.state == 'Z') continue;
         uint64_t nanoseconds = 0, runs = 0;
         if (sscanf(entry_of(process.id, id, "schedstat").c_str(), "%" SCNu64 " %*u %" SCNu64, &nanoseconds,
                    &runs) == 2)

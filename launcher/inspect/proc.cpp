@@ -24,6 +24,18 @@ std::string read_file(const std::string& path) {
   return text;
 }
 
+std::string read_live_entry(pid_t pid, const std::string& entry) {
+  const auto is_live = [](pid_t thread) {
+    const auto stat = read_stat(proc_path(thread, "task/" + std::to_string(thread) + "/stat"));
+    return stat && stat->state != 'Z' && stat->state != 'X';
+  };
+  if (!is_live(pid)) {
+    const std::vector<pid_t> threads = numbered_entries(proc_path(pid, "task"));
+    if (const auto live = std::ranges::find_if(threads, is_live); live != threads.end()) pid = *live;
+  }
+  return read_file(proc_path(pid, entry));
+}
+
 std::vector<int> numbered_entries(const std::string& folder) {
   std::vector<int> numbers;
   if (DIR* listing = opendir(folder.c_str())) {
@@ -61,7 +73,9 @@ std::optional<ProcStat> read_stat(const std::string& path) {
                   .children_faults = field(11),
                   .nice = int(field(19)),
                   .threads = int(field(20)),
-                  .started = seconds(22)};
+                  .started = seconds(22),
+                  .exit_signal = int(field(38)),
+                  .exit_status = int(field(52))};
 }
 
 std::vector<ProcStat> all_processes() {

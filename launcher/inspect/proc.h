@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <ctime>
 #include <optional>
@@ -26,13 +27,19 @@ struct ProcStat {
   int nice = 0;
   int threads = 0;
   double started = 0;  // on CLOCK_BOOTTIME
+  int exit_signal = 0;
+  int exit_status = 0;  // as wait(2) will give it
 
-  bool has_ended() const { return state == 'Z' && threads <= 1; }
+  // The first thread stays, as a zombie, until all have ended.
+  int live_threads() const { return std::max(threads - (state == 'Z' || state == 'X'), 0); }
+  bool has_ended() const { return live_threads() == 0; }
 };
 
 std::string proc_path(pid_t pid, const std::string& entry);
 // Leaves the cause of a failure in errno, and 0 otherwise.
 std::string read_file(const std::string& path);
+// The same for an entry about a process's memory or files, which its first thread lacks once it has ended.
+std::string read_live_entry(pid_t pid, const std::string& entry);
 // The numbers among the names in a folder.
 std::vector<int> numbered_entries(const std::string& folder);
 // The last number on the line that starts with `key`, or 0.

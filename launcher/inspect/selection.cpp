@@ -8,14 +8,7 @@ namespace coshim::inspect {
 namespace {
 
 // Spares the machine's other processes a look at their memory. Leaves errno as read_file does.
-bool maps_library(pid_t pid) {
-  // The first thread may have ended, and then it has no maps.
-  for (const pid_t thread : numbered_entries(proc_path(pid, "task"))) {
-    const std::string maps = read_file(proc_path(thread, "maps"));
-    if (!maps.empty() || errno != 0) return maps.find("libcoshim") != std::string::npos;
-  }
-  return false;
-}
+bool maps_library(pid_t pid) { return read_live_entry(pid, "maps").find("libcoshim") != std::string::npos; }
 
 }  // namespace
 

@@ -33,7 +33,7 @@ std::vector<Stats> read_stats(Selection& selection, const std::function<void(con
     }
     if (const auto stat = read_stat(proc_path(stats.heading.pid, "stat"))) {
       stats.parent = stat->parent;
-      stats.kernel_threads = stat->threads;
+      stats.kernel_threads = stat->live_threads();
       stats.seconds = seconds_on(CLOCK_BOOTTIME) - stat->started;
     }
     stats.cpu_seconds = cpu_seconds_of(stats.heading.pid);

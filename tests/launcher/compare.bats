@@ -38,6 +38,26 @@ nothing_left() {
   nothing_left
 }
 
+@test "compare and check read a server whose main thread has ended" {
+  compile headless '#include <pthread.h>
+    #include "tests/servers/iterative/listen.h"
+    char used[32 << 20];
+    void* rest(void* unused) { for (;;) pause(); }
+    int main() {
+      pthread_t other;
+      for (int i = 0; i < sizeof used; i += 4096) used[i] = 1;
+      listen_on("0");
+      pthread_create(&other, 0, rest, 0);
+      pthread_exit(0);
+    }' -D_GNU_SOURCE -I"$ROOT" -pthread
+  compare --json --load true -- ./headless >result || true
+  jq -e 'all(.rounds[][]; .memory_mib > 32) and .measures.kernel_threads.native.high == 1' result
+  background ./headless
+  retry in_state SZ
+  run -0 coshim check --seconds=0.1 "$pid"
+  shows '^Threads: +1 in 1 process'
+}
+
 @test "a failing server or load is named, with its last words" {
   run -125 compare --load true -- sh -c 'echo no such port; exit 3'
   says $'natively, the server exited with status 3 before the load began. It printed:\n  no such port'
