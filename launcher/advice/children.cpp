@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "launcher/failure.h"
@@ -137,9 +138,18 @@ std::vector<ProcStat> Children::processes(const Job& other) const {
 double Children::cpu_seconds(const Job& other) const {
   double total = 0;
   for (const auto& [session, seconds] : reaped_seconds_) total += session != other.pid ? seconds : 0;
-  for (const ProcStat& each : processes(other))
-    total += inspect::cpu_seconds_of(each.id) + each.children_seconds;
-  return total;
+  // A child's time moves to its parent's account when it is waited for, and must not do so as we add up.
+  constexpr int kMostTries = 10;
+  const auto is_unchanged = [](const ProcStat& each) {
+    const auto stat = inspect::read_stat(inspect::proc_path(each.id, "stat"));
+    return stat && stat->state != 'X' && stat->children_faults == each.children_faults;
+  };
+  for (int tries = 1;; ++tries) {
+    const std::vector<ProcStat> all = processes(other);
+    double theirs = 0;
+    for (const ProcStat& each : all) theirs += inspect::cpu_seconds_of(each.id) + each.children_seconds;
+    if (tries == kMostTries || std::ranges::all_of(all, is_unchanged)) return total + theirs;
+  }
 }
 
 void Children::stop_all() {

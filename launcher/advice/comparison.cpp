@@ -100,12 +100,15 @@ bool runs_for_fixed_time(const std::vector<Pair>& rounds) {
   return shortest >= kLeastSeconds && most_within < 1.02 * std::max(shortest, whole + 0.12 * (whole > 0));
 }
 
+size_t lost_by(const std::vector<Pair>& rounds, Run Pair::*side) {
+  size_t lost = 0;
+  for (const Pair& pair : rounds) lost += (pair.*side).processes_lost;
+  return lost;
+}
+
 // Why these rounds allow no verdict, whatever their gains. Empty if they do.
 std::string flaw_in(const std::vector<Pair>& rounds) {
-  size_t lost_natively = 0, lost_shimmed = 0;
-  for (const Pair& pair : rounds)
-    lost_natively += pair.native.processes_lost, lost_shimmed += pair.shimmed.processes_lost;
-  // A process may also retire after so many requests, of which one side serves more.
+  const size_t lost_natively = lost_by(rounds, &Pair::native), lost_shimmed = lost_by(rounds, &Pair::shimmed);
   if ((lost_shimmed == 0) != (lost_natively == 0)) {
     return fmt::format(
         "{} of the server ended {}. Look in its log for a crash.",
@@ -167,6 +170,12 @@ Comparison compare_rounds(const std::vector<Pair>& rounds) {
   } else if (is_unclear && !result.is_settled) {
     result.notes.push_back(
         "The rounds differ widely. A longer load, more --rounds or a quieter machine would tell more.");
+  }
+  if (const size_t lost = lost_by(rounds, &Pair::shimmed); lost != 0 && flaw.empty()) {
+    result.notes.push_back(fmt::format(
+        "{} of the server ended under coshim and {} natively, with no sign of a clean exit. Its log tells "
+        "whether they retired or crashed.",
+        counted(lost, "process"), lost_by(rounds, &Pair::native)));
   }
   return result;
 }

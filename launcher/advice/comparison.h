@@ -20,7 +20,7 @@ struct Run {
   double memory_mib = 0;  // these two at their peaks
   double kernel_threads = 0;
   std::optional<double> work;
-  size_t processes_lost = 0;  // of those that were there as the load began
+  size_t processes_lost = 0;  // there as the load began, gone after it, and not seen to exit with 0
   std::string load_output;    // its end, printable
   std::string judgement;
 };

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "launcher/advice/census.h"
+#include "launcher/advice/ending.h"
 #include "launcher/advice/work.h"
 #include "launcher/inspect/descriptors.h"
 #include "launcher/inspect/judgement.h"
@@ -48,6 +49,8 @@ struct Listeners {
   std::vector<ProcStat> processes;
   std::set<int> tcp_ports;
   bool may_be_shimmed = false;
+
+  std::string port() const { return tcp_ports.empty() ? "" : std::to_string(*tcp_ports.begin()); }
 };
 
 bool has_library(pid_t pid) {
@@ -93,14 +96,17 @@ class Round {
     listeners_ = await_listening();
     const std::vector<ProcStat> before = require_server("before the load began");
     require_right_side(before);
+    std::map<pid_t, Ending> endings;
+    for (const ProcStat& each : before) {
+      if (each.name != inspect::kHelperName && !each.has_ended()) endings.try_emplace(each.id, each.id);
+    }
     Census census(before);
     const double cpu_before = children_.cpu_seconds();
     apply_load(census);
     await_quiet(0.05, 1);  // Closing the connections is part of the cost.
     const std::vector<ProcStat> after = require_server("during the load");
-    for (const ProcStat& each : before)
-      run_.processes_lost +=
-          each.name != inspect::kHelperName && !each.has_ended() && !is_among(after, each.id);
+    require_listener(after);
+    for (const auto& [pid, its] : endings) run_.processes_lost += !is_among(after, pid) && its.status() != 0;
     run_.load_output = tail_of(load_);
     // The time of children that have ended is rounded down to ticks.
     run_.cpu_seconds = std::max(children_.cpu_seconds(load_) - cpu_before, 0.0);
@@ -132,16 +138,24 @@ class Round {
     const auto is_serving = [](const ProcStat& each) { return each.name != inspect::kHelperName; };
     if (status && (*status != 0 || std::ranges::none_of(all, is_serving)))
       fail("the server", ending(*status) + ' ' + when, server_);
-    // A wrapper or a master may stay, and only it learns whether this was a crash.
-    for (const ProcStat& each : listeners_.processes) {
-      if (is_among(all, each.id)) continue;
-      const char* remedy = listeners_.processes.size() > 1 ? " (if it retires workers, turn that off)" : "";
-      fail(
-          "the server",
-          fmt::format("lost its listening process {} ({}) {}{}", each.id, printable(each.name), when, remedy),
-          server_);
-    }
     return all;
+  }
+
+  // Workers may come and go, but a wrapper that outlives its server is no server.
+  void require_listener(const std::vector<ProcStat>& all) const {
+    const auto is_there = [&](const ProcStat& each) { return is_among(all, each.id); };
+    const auto lost = std::ranges::find_if_not(listeners_.processes, is_there);
+    if (lost == listeners_.processes.end()) return;
+    Listeners found;
+    for (const ProcStat& each : all) {
+      if (each.name != inspect::kHelperName) add_listener(each, found);
+      if (listeners_.tcp_ports.empty() ? !found.processes.empty()
+                                       : found.tcp_ports.contains(*listeners_.tcp_ports.begin()))
+        return;
+    }
+    fail("the server",
+         fmt::format("lost its listening process {} ({}) during the load", lost->id, printable(lost->name)),
+         server_);
   }
 
   void require_right_side(const std::vector<ProcStat>& processes) const {
@@ -201,13 +215,11 @@ class Round {
   }
 
   void apply_load(Census& census) {
-    const std::string port =
-        listeners_.tcp_ports.empty() ? "" : std::to_string(*listeners_.tcp_ports.begin());
     const pid_t first =
         children_.status_of(server_) ? require_server("before the load began").at(0).id : server_.pid;
     const double began = now();
     load_ = children_.start({"/bin/sh", "-c", trial_.load},
-                            {{"SERVER_PID", std::to_string(first)}, {"SERVER_PORT", port}});
+                            {{"SERVER_PID", std::to_string(first)}, {"SERVER_PORT", listeners_.port()}});
     for (double next = began; !children_.status_of(load_);) {
       // Only a run that is not counted can afford to look out for short-lived processes.
       children_.wait(std::min(next - now(), side_ == Side::kInspected ? census.look() : 1));

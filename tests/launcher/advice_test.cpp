@@ -95,6 +95,17 @@ TEST(Verdict, NoCpuOnOneSideGivesNoGain) {
   }
 }
 
+TEST(Verdict, ProcessesThatAreLostOnBothSidesAreOnlyNoted) {
+  Pair pair;
+  pair.native.cpu_seconds = 2;
+  pair.shimmed.cpu_seconds = 1;
+  pair.shimmed.processes_lost = 1;
+  EXPECT_TRUE(is_withheld({pair, pair}, "crash"));
+  pair.native.processes_lost = 1;
+  EXPECT_EQ(compare_rounds({pair, pair}).verdict, "better");
+  EXPECT_EQ(compare_rounds({pair, pair}).notes.size(), 1);
+}
+
 TEST(Verdict, AServerThatSleepsIsJudgedByTime) {
   Pair pair;
   pair.native.seconds = 5;

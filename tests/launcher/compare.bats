@@ -58,6 +58,25 @@ nothing_left() {
   shows '^Threads: +1 in 1 process'
 }
 
+@test "compare gives a verdict on a server whose workers retire, and counts their CPU time" {
+  compile prefork '#include <sys/wait.h>
+    #include <time.h>
+    #include "tests/servers/iterative/listen.h"
+    int main() {
+      const int listener = listen_on("0");
+      while (fork() != 0) wait(0);
+      const int client = accept(listener, 0, 0);
+      for (const clock_t began = clock(); clock() < began + CLOCKS_PER_SEC / 25;) {}
+      return write(client, "done\n", 5) != 5;
+    }' -D_GNU_SOURCE -I"$ROOT"
+  compare --json --count '(1)' --load 'bash -c "for i in a b; do cat </dev/tcp/127.0.0.1/$SERVER_PORT; done" && echo 1' \
+    -- ./prefork >result
+  jq -e '.verdict != null and all(.rounds[][]; .cpu_seconds >= 0.06)' result
+  # Older kernels forget an exit status once the parent has it.
+  printf '6.15\n%s\n' "$(uname -r)" | sort -CV || return 0
+  jq -e 'all(.rounds[][]; .processes_lost == 0)' result
+}
+
 @test "a failing server or load is named, with its last words" {
   run -125 compare --load true -- sh -c 'echo no such port; exit 3'
   says $'natively, the server exited with status 3 before the load began. It printed:\n  no such port'
