@@ -10,12 +10,8 @@
 namespace coshim::inspect {
 namespace {
 
-// Below these, too little switching or thread creation is saved to show.
-constexpr uint64_t kThreadsPerProcess = 16;
-constexpr uint64_t kThreadsPerKernelThread = 3;
-constexpr double kThreadsEndedEachSecond = 10;
-// Each saves 24 KiB in the kernel, and the runtime takes 2 MB.
-constexpr uint64_t kThreadsToSaveMemory = 100;
+// In each process: a kernel thread takes 24 KiB, and the runtime 2 MB.
+constexpr uint64_t kSparedToSaveMemory = 100;
 
 std::string judge_threads(const Stats& stats) {
   const uint64_t threads = stats["coroutines"];
@@ -33,18 +29,10 @@ std::string judge_threads(const Stats& stats) {
   // Each costs a signal, which is more than a switch saves.
   if (stats["trapped_calls"] > std::max<uint64_t>(stats["parks"], 10'000))
     return sharing + ", but many system calls bypass libc and are trapped: it may cost more than natively";
-  if (threads >= kThreadsPerProcess * stats.processes) {
-    if (threads < kThreadsPerKernelThread * stats.kernel_threads)
-      return sharing + ": little to gain while so many block in the kernel";
-    if (threads < kThreadsToSaveMemory * stats.processes)
-      return sharing + ": coshim saves most of the cost of switching";
-    return sharing + ": coshim saves memory, and most of the cost of switching";
-  }
-  if (const uint64_t ended = stats["coroutines_finished"];
-      double(ended) >= kThreadsEndedEachSecond * std::max(stats.seconds, 1.0))
-    return fmt::format("{}, and {} have ended: coshim saves most of the cost of starting them", sharing,
-                       ended);
-  return sharing + ": little to gain with so few";
+  // No counter shows what the same work would cost natively.
+  const bool saves_memory = threads >= stats.kernel_threads + kSparedToSaveMemory * stats.processes;
+  return fmt::format("{}: {} saved, and only coshim compare can tell if CPU is", sharing,
+                     saves_memory ? "memory is" : "little or no memory is");
 }
 
 }  // namespace
@@ -53,7 +41,7 @@ std::string judge(const Stats& stats) {
   const Heading& heading = stats.heading;
   if (heading.mode == "threads") return judge_threads(stats);
   if (heading.mode == "overlap") {
-    return fmt::format("connections overlap, {} now and {} so far: no client waits for another",
+    return fmt::format("connections overlap, {} now and {} so far: a stalled client holds up no other",
                        stats["coroutines"], stats["coroutines_started"]);
   }
   if (heading.mode == "queue") {

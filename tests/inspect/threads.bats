@@ -129,7 +129,7 @@ load inspect
   started+=("$(terminal display-message -p '#{pid}')")
   retry on_screen '^COUNTER'
   terminal resize-window -x 60 -y 12
-  retry on_screen '^[a-z ]* of switching$'
+  retry on_screen '^[a-z ]* if CPU is$'
   retry on_screen ' spinner '
   [[ $(head -n 1 screen) == "42 threads on "* ]]
   terminal send-keys s
@@ -142,10 +142,10 @@ load inspect
   serve "$THREADED" 1
   waiting 2
   run -0 coshim stats "$pid"
-  [[ ${lines[0]} == "judgement 2 threads on "*": little to gain with so few" ]]
-  serve --loops=2 "$THREADED" 100
-  waiting 101
-  holds stats '.judgement | test("^101 threads on .*: coshim saves memory")'
+  [[ ${lines[0]} == "judgement 2 threads on "*": little or no memory is saved, and only coshim compare can tell if CPU is" ]]
+  serve --loops=2 "$THREADED" 120
+  waiting 121
+  holds stats '.judgement | test("^121 threads on .*: memory is saved, and only coshim compare can tell if CPU is$")'
 
   local what='locks a robust or priority-inheriting mutex in shared memory'
   serve "$THREADED" robust robust robust confined
