@@ -48,6 +48,14 @@ Lines tabulate(std::string_view alignments, const std::vector<Lines>& rows) {
   return lines;
 }
 
+std::string cut_to(size_t width, const std::string& line) {
+  if (line.size() <= width) return line;
+  if (width < 2) return std::string(width, '>');
+  std::string kept = line.substr(0, line.rfind(' ', width - 2) + 1);
+  kept.resize(width - 1, ' ');
+  return kept + '>';
+}
+
 void print_lines(const Lines& lines) {
   for (const std::string& line : lines) fmt::print("{}\n", line);
 }

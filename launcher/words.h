@@ -19,6 +19,8 @@ std::string rounded(double value);
 
 // `alignments` has a '<' or a '>' for each column. The cells must be printable already.
 Lines tabulate(std::string_view alignments, const std::vector<Lines>& rows);
+// A line that is too wide loses whole words, since part of a number reads as another, and ends in '>'.
+std::string cut_to(size_t width, const std::string& line);
 void print_lines(const Lines& lines);
 
 }  // namespace coshim

@@ -245,19 +245,20 @@ class Round {
       threads += each.live_threads();
     }
     kib += threads * kKernelThreadKib;
-    if (side_ == Side::kInspected) judge_server();
+    if (side_ == Side::kInspected) judge_server(all);
     run_.memory_mib = std::max(run_.memory_mib, kib / 1024);
     run_.kernel_threads = std::max(run_.kernel_threads, threads);
   }
 
   // When it has most coroutines, since they may be gone with the load.
-  void judge_server() {
+  void judge_server(const std::vector<ProcStat>& processes) {
     try {
-      std::vector<inspect::Stats> all = inspect::read_stats(selection_);
-      std::erase_if(all, [](const inspect::Stats& each) { return each.heading.pid == getpid(); });
+      inspect::Selection selection(processes);
+      const std::vector<inspect::Stats> all = inspect::read_stats(selection);
       if (all.empty()) return;
       const uint64_t coroutines = inspect::total(all)["coroutines"];
-      if (coroutines >= most_coroutines_) run_.judgement = inspect::grounds_of(inspect::judge(all));
+      if (coroutines >= most_coroutines_)
+        run_.judgement = inspect::grounds_of(inspect::judge(all, selection.left_out()));
       most_coroutines_ = std::max(most_coroutines_, coroutines);
     } catch (const Failure& failure) {
       run_.judgement = failure.what();
@@ -270,7 +271,6 @@ class Round {
   Job server_, load_;
   Listeners listeners_;
   Run run_;
-  inspect::Selection selection_{getpid(), true};
   uint64_t most_coroutines_ = 0;
 };
 

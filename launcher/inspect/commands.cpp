@@ -29,7 +29,7 @@ void suggest_tree(const Selection& selection) {
 void list(Format format) {
   Selection selection;
   const std::vector<Stats> all = read_stats(selection);
-  if (format == Format::kJson) print_json(all, true);
+  if (format == Format::kJson) print_json(all, {}, true);
   if (format == Format::kPrometheus) print_prometheus(all);
   if (format == Format::kText) print_processes(all);
   selection.report_problems();
@@ -88,9 +88,9 @@ void stats(const Request& request) {
   Selection selection(request.pid, request.is_tree);
   const std::vector<Stats> all = read_stats(selection);
   selection.report_problems();
-  if (request.format == Format::kJson) return print_json(all, request.is_tree);
+  if (request.format == Format::kJson) return print_json(all, selection.left_out(), request.is_tree);
   if (request.format == Format::kPrometheus) return print_prometheus(all);
-  print_counters(all, request.is_tree);
+  print_counters(all, selection.left_out(), request.is_tree);
   suggest_tree(selection);
 }
 

@@ -103,8 +103,8 @@ void print_json(const std::vector<Listing>& listings, bool as_list) {
   print(as_list ? with_processes({}, listings) : json_of(listings[0]));
 }
 
-void print_json(const std::vector<Stats>& all, bool as_list) {
-  print(as_list ? with_processes({{"judgement", judge(all)}}, all) : json_of(all[0]));
+void print_json(const std::vector<Stats>& all, LeftOut left_out, bool as_list) {
+  print(as_list ? with_processes({{"judgement", judge(all, left_out)}}, all) : json_of(all[0]));
 }
 
 void print_json(const Heading& heading, const std::vector<Stack>& stacks) {

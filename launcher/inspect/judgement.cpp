@@ -51,21 +51,30 @@ std::string judge(const Stats& stats) {
         "one client at a time, with {} set aside so far: others wait less, but no CPU is saved",
         counted(stalled, "stalled client"));
   }
-  return (heading.reason.empty() ? "no thread has started, and no loop serves one client at a time"
-                                 : heading.reason) +
-         ": nothing gained in this process";
+  if (!heading.reason.empty()) return heading.reason + ": nothing gained";
+  return "no threads, and no sign of serving one client at a time: coshim has nothing to do";
 }
 
-std::string judge(const std::vector<Stats>& all) {
-  if (all.size() == 1) return judge(all[0]);
-  for (const std::string_view mode : {"threads", "overlap", "queue", "native", "idle"}) {
-    std::vector<Stats> some;
-    std::ranges::copy_if(all, std::back_inserter(some),
-                         [&](auto& each) { return each.heading.mode == mode; });
-    if (!some.empty())
-      return fmt::format("in {} of {} processes, {}", some.size(), all.size(), judge(total(some)));
-  }
-  return "no process is running under coshim";
+std::string judge(const std::vector<Stats>& all, LeftOut left_out) {
+  if (all.empty()) return "no process is running under coshim";
+  const size_t processes = all.size() + left_out.count();
+  if (processes == 1) return judge(all[0]);
+  // Where coshim does nothing, the line gives a reason, and so is true only of those that share it.
+  const auto kind_of = [](const Stats& each) {
+    static constexpr std::string_view kModes[] = {"threads", "overlap", "queue", "native", "idle"};
+    const std::string_view reason = each.heading.has_coroutines() ? std::string_view() : each.heading.reason;
+    return std::tuple(std::ranges::find(kModes, each.heading.mode) - kModes, reason.empty(), reason);
+  };
+  const auto first = kind_of(*std::ranges::min_element(all, {}, kind_of));
+  std::vector<Stats> some;
+  std::ranges::copy_if(all, std::back_inserter(some),
+                       [&](const Stats& each) { return kind_of(each) == first; });
+  Lines others;
+  if (left_out.not_shimmed != 0) others.push_back(fmt::format("{} not shimmed", left_out.not_shimmed));
+  if (left_out.unreadable != 0) others.push_back(fmt::format("{} unreadable", left_out.unreadable));
+  return fmt::format("in {} {} processes{}, {}",
+                     some.size() == processes ? "all" : fmt::format("{} of", some.size()), processes,
+                     others.empty() ? "" : " (" + joined(others, ", ") + ")", judge(total(some)));
 }
 
 }  // namespace coshim::inspect

@@ -53,6 +53,14 @@ struct Stats {
   std::optional<double> run_queue_delay() const;
 };
 
+// The processes of a tree that have no Stats.
+struct LeftOut {
+  size_t not_shimmed = 0;
+  size_t unreadable = 0;
+
+  size_t count() const { return not_shimmed + unreadable; }
+};
+
 struct Descriptor {
   int number = -1;
   std::string kind;   // tcp, udp, unix, pipe, file and so on; empty if it has been closed
@@ -107,7 +115,7 @@ struct Stack {
 
 // Unless it is `as_list`, there is one process.
 void print_json(const std::vector<Listing>& listings, bool as_list);
-void print_json(const std::vector<Stats>& all, bool as_list);
+void print_json(const std::vector<Stats>& all, LeftOut left_out, bool as_list);
 void print_json(const Heading& heading, const std::vector<Stack>& stacks);
 
 struct Columns {
@@ -120,7 +128,7 @@ Lines table_of(std::span<const Row> rows, Columns columns);
 void print_queue_totals(const std::vector<Row>& rows);
 void print_stacks(const std::vector<Stack>& stacks);
 void print_folded(const std::vector<Stack>& stacks);
-void print_counters(const std::vector<Stats>& all, bool as_list);
+void print_counters(const std::vector<Stats>& all, LeftOut left_out, bool as_list);
 void print_processes(const std::vector<Stats>& all);
 void print_prometheus(const std::vector<Stats>& all);
 

@@ -31,7 +31,7 @@ size_t Screen::height() const { return LINES; }
 void Screen::draw(const Lines& text) {
   erase();
   for (size_t row = 0; row < std::min(text.size(), height()); ++row)
-    mvaddnstr(row, 0, text[row].c_str(), COLS);
+    mvaddstr(row, 0, cut_to(width(), text[row]).c_str());
   refresh();
 }
 

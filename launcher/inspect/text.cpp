@@ -123,9 +123,9 @@ void print_folded(const std::vector<Stack>& stacks) {
   for (const auto& [line, count] : counts) fmt::print("{} {}\n", line, count);
 }
 
-void print_counters(const std::vector<Stats>& all, bool as_list) {
+void print_counters(const std::vector<Stats>& all, LeftOut left_out, bool as_list) {
   if (!as_list) return print_counters(all[0]);
-  fmt::print("judgement {}\n", printable(judge(all)));
+  fmt::print("judgement {}\n", printable(judge(all, left_out)));
   for (const Stats& stats : all) {
     fmt::print("\npid {}\nprogram {}\n", stats.heading.pid, printable(stats.heading.program));
     print_counters(stats);

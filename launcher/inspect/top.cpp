@@ -20,6 +20,7 @@ struct Sample {
   double time = seconds_on(CLOCK_MONOTONIC);
   std::vector<Stats> stats;
   std::vector<Row> rows;
+  LeftOut left_out;
   std::string hint;
 
   explicit Sample(Selection& selection) : hint(selection.tree_hint()) {
@@ -28,6 +29,7 @@ struct Sample {
       std::ranges::move(list_queued(runtime, helpers), std::back_inserter(rows));
       for (const Task& task : runtime.tasks()) rows.push_back(summarise(runtime, task));
     });
+    left_out = selection.left_out();
   }
 };
 
@@ -49,6 +51,7 @@ class View {
       : now_(after.stats),
         added_(total(growth(before.stats, after.stats))),
         rows_(after.rows),
+        left_out_(after.left_out),
         hint_(after.hint),
         seconds_(after.time - before.time),
         is_tree_(is_tree) {
@@ -65,9 +68,13 @@ class View {
   // The threads get at least half of what the head leaves, and the counters that are zero no room at all.
   Lines fitted(const std::string& order, size_t width, size_t height) {
     Lines top = head();
-    top.push_back(fmt::format("Sorted by {}. Keys: s sorts, q quits.", order));
+    top.push_back(rows_.empty() ? "Keys: q quits."
+                                : fmt::format("Sorted by {}. Keys: s sorts, q quits.", order));
     top = wrap(top, width);
-    top.resize(std::min(top.size(), std::max<size_t>(height / 2, 1)));
+    if (const size_t most = std::max<size_t>(rows_.empty() ? height : height / 2, 1); top.size() > most) {
+      top.resize(most);
+      top.back() += " >";
+    }
     const Lines bottom = counters(false);
     const size_t room = height - std::min(height, top.size() + 2);
     const size_t rows = std::max((room + 1) / 2, room - std::min(room, bottom.size() + 1));
@@ -86,17 +93,19 @@ class View {
   std::string subject() const {
     const Heading& first = added_.heading;
     const std::string name = fmt::format("{} (pid {})", first.program, first.pid);
-    if (now_.size() == 1) return name + ", mode " + first.mode;
+    const size_t others = now_.size() + left_out_.count() - 1;
+    if (others == 0) return name + ", mode " + first.mode;
     std::map<std::string, size_t> counts;
     for (const Stats& each : now_) ++counts[each.heading.mode];
     Lines modes;
-    for (const auto& [mode, count] : counts) modes.push_back(fmt::format("{} in mode {}", count, mode));
-    return fmt::format("{} and {} more: {}", name, now_.size() - 1, joined(modes, ", "));
+    for (const auto& [mode, count] : counts) modes.push_back(fmt::format("{} in {}", mode, count));
+    return fmt::format("{} and {}; coshim's mode is {}", name, counted(others, "other process"),
+                       joined(modes, ", "));
   }
 
   Lines head() const {
     const Heading& heading = added_.heading;
-    Lines lines = {judge(now_), subject()};
+    Lines lines = {judge(now_, left_out_), subject()};
     if (!hint_.empty()) lines.push_back(hint_);
     if (now_.size() == 1 && !heading.reason.empty() && lines[0].find(heading.reason) == std::string::npos &&
         added_.dedicated.empty())
@@ -122,6 +131,7 @@ class View {
   }
 
   Lines counters(bool with_zeros) const {
+    if (std::ranges::none_of(now_, &Heading::has_coroutines, &Stats::heading)) return {};
     std::vector<Lines> rows = {{"COUNTER", "             NOW", "PER SECOND"}};
     for (const Counter& counter : total(now_).counters) {
       if (counter.value == 0 && !with_zeros) continue;
@@ -135,6 +145,7 @@ class View {
   std::vector<Stats> now_;
   Stats added_;
   std::vector<Row> rows_;
+  LeftOut left_out_;
   std::string hint_;
   double seconds_;
   bool is_tree_;
@@ -183,7 +194,7 @@ void top(const Request& request, double interval_seconds, uint64_t count) {
     screen.reset();
     Lines lines = view.fitted(order, width, height);
     lines.resize(std::min(lines.size(), height));
-    for (std::string& line : lines) line.resize(std::min(line.size(), width));
+    for (std::string& line : lines) line = cut_to(width, line);
     print_lines(lines);
     fflush(stdout);
   }

@@ -25,18 +25,43 @@ tree_holds() { coshim "$1" --tree --json "$pid" | jq -e "$2" >/dev/null; }
   run -0 coshim stacks "$pid"
   says "see coshim ps --tree $pid"
   run -0 coshim stats --tree "$pid"
-  [[ ${lines[0]} == "judgement in 2 of 3 processes, 32 threads on "* ]]
+  [[ ${lines[0]} == "judgement in 2 of 4 processes (1 not shimmed), 32 threads on "* ]]
   tree_holds ps '[.processes[].coroutines[]] | length == 32'
   run -0 coshim ps --tree "$pid"
   shows "^ *${children[1]} +${children[1]} +threaded "
   run -0 coshim top --tree --count=1 --interval=0.01 "$pid"
   shows '^coroutines +32 '
-  says "bash (pid $pid) and 2 more: 1 in mode idle, 2 in mode threads"
+  says "bash (pid $pid) and 3 other processes; coshim's mode is idle in 1, threads in 2"
   lacks 'add --tree'
 
   coshim stats --tree --prometheus "$pid" >scraped
   promtool check metrics <scraped
   grep -q "^coshim_info{pid=\"${children[0]}\",.*mode=\"threads\"" scraped
+}
+
+@test "--tree counts each live process once, and is plain about a service without threads" {
+  compile family '#include <sched.h>
+    #include <signal.h>
+    #include <sys/prctl.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    char stack[1 << 16];
+    int rest(void* unused) { for (prctl(PR_SET_PDEATHSIG, SIGKILL);;) pause(); }
+    int main() {
+      if (fork() == 0) rest(0);
+      if (fork() == 0) return 0;
+      waitid(P_ALL, 0, &(siginfo_t){}, WEXITED | WNOWAIT);
+      clone(rest, stack + sizeof stack, 0, 0);  // as for a dry run
+      clone(rest, stack + sizeof stack, CLONE_VM | SIGCHLD, 0);  // as by vfork
+      write(1, "ready", 5);
+      pause();
+    }' -D_GNU_SOURCE
+  background "$BUILD/coshim" ./family
+  retry grep -q ready log
+  run -0 coshim top --tree --count=1 --interval=0.01 "$pid"
+  [[ ${lines[0]} == "in all 2 processes, no threads, "*": coshim has nothing to do" ]]
+  [ "${lines[1]}" = "family (pid $pid) and 1 other process; coshim's mode is idle in 2" ]
+  lacks COUNTER
 }
 
 @test "a master with threads of its own points to --tree too" {
@@ -62,7 +87,7 @@ tree_holds() { coshim "$1" --tree --json "$pid" | jq -e "$2" >/dev/null; }
 @test "list shows the shimmed processes and no others" {
   start_service
   run -0 coshim list
-  shows "^ *$pid +[0-9]+ +bash +idle +no thread has started"
+  shows "^ *$pid +[0-9]+ +bash +idle +no threads"
   shows "^ *${children[0]} +$pid +threaded +threads +21 threads on "
   lacks "^ *${children[2]} "
   coshim list --json | jq -e "[.processes[] | select(.parent == $pid).mode] == [\"threads\", \"threads\"]"

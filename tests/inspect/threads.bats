@@ -129,9 +129,14 @@ load inspect
   started+=("$(terminal display-message -p '#{pid}')")
   retry on_screen '^COUNTER'
   terminal resize-window -x 60 -y 12
-  retry on_screen '^[a-z ]* if CPU is$'
+  retry on_screen '^[a-zA-Z, ]* if CPU is$'
   retry on_screen ' spinner '
   [[ $(head -n 1 screen) == "42 threads on "* ]]
+  # The edge falls within the id of a thread.
+  terminal resize-window -x 7 -y 12
+  shows_no_part_of_id() { on_screen '^ +>$' && ! grep -qE '[0-9]{3}' screen; }
+  retry shows_no_part_of_id
+  terminal resize-window -x 60 -y 12
   terminal send-keys s
   retry on_screen 'Sorted by id'
   terminal send-keys q
