@@ -134,6 +134,7 @@ void add_activity(Findings& findings, const Activity& activity) {
                       {"threads_with_own_settings", activity.threads_with_own_settings},
                       {"unaccounted_processes", activity.unaccounted_processes},
                       {"processes", activity.processes},
+                      {"cpus", activity.cpus},
                       {"threads", activity.threads},
                       {"active_threads", activity.active_threads},
                       {"cpu_seconds", activity.cpu_seconds},

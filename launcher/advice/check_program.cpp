@@ -61,6 +61,7 @@ struct Reach {
     const Libraries libraries = libraries_of(binary, elf);
     const auto those_that = [&](bool (*can)(const ElfFile&)) {
       Lines names;
+      if (can(elf)) return std::string();
       for (const auto& [name, library] : libraries.found) {
         // A caller of std::thread shows that itself, and most C++ programs are none.
         if (can(library) && !name.starts_with("libstdc++")) names.push_back(name);
@@ -114,16 +115,20 @@ Shape shape_of(const ElfFile& elf, const Reach& reach) {
     return {"unknown: the file is truncated, after the part that is loaded", kPlanAtRunTime};
   if (elf.imports.empty()) return {"unknown: the file lists no imported functions", kPlanAtRunTime};
 
+  // An import shows what a program can do, and not that it does so, nor what for. Only an absence is sure.
   constexpr std::string_view kPlanWithEvents =
-      "runs any threads as coroutines, which gains only if there are many, and may cost a little otherwise";
+      "runs any threads as coroutines, which may gain if many serve clients, and leaves an event loop as it "
+      "is";
   const bool accepts = calls_accept(elf);
   if (starts_threads(elf)) {
-    if (has_event_loop(elf)) return {"threads and an event loop", kPlanWithEvents};
-    return {accepts ? "a thread per connection, or a thread pool"
-                    : "threads, but no accept outside its libraries",
-            "runs each thread as a coroutine"};
+    if (has_event_loop(elf))
+      return {"unknown: it can start threads and run an event loop, and either may serve its clients",
+              kPlanWithEvents};
+    return {accepts ? "accepts connections and can start threads, perhaps one for each or a pool"
+                    : "can start threads, and has no accept outside its libraries",
+            kPlanForAnyThreads};
   }
-  const bool may_have_threads = !reach.threading.empty() || !reach.missing.empty();
+  const bool may_have_threads = !reach.threading.empty() || !reach.missing.empty() || loads_code(elf);
   if (has_event_loop(elf)) {
     if (may_have_threads)
       return {"an event loop, and perhaps threads that a library starts", kPlanWithEvents};

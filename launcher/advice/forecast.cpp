@@ -16,10 +16,13 @@ constexpr double kMostlyKernel = 0.7;
 // Microseconds of CPU from one switch to the next.
 constexpr double kShortTurn = 25;
 constexpr double kLongTurn = 150;
+// A thread that wakes one on another CPU pays far more than for a switch, so longer turns still matter.
+constexpr double kLongTurnAcrossCpus = 1000;
+constexpr double kMostlyOwnCode = 0.5;
 
-bool waits_in_event_loops(const Activity& activity) {
-  // More than half of the waiting.
-  return activity.waits[kInEventLoop] > (1 - activity.waits[kRunning]) / 2;
+// More than half of the waiting.
+bool mostly_waits(const Activity& activity, Doing how) {
+  return activity.waits[how] > (1 - activity.waits[kRunning]) / 2;
 }
 
 }  // namespace
@@ -34,15 +37,22 @@ Forecast forecast(const Activity& activity) {
   const bool is_mostly_kernel = activity.kernel_share >= kMostlyKernel;
   if (activity.ended_threads_share > 1.0 / 3)
     return {is_mostly_kernel ? "gain" : "small gain", "it keeps starting threads, which coshim makes cheap"};
-  if (waits_in_event_loops(activity)) return {"no gain", "it has an event loop already"};
+  if (mostly_waits(activity, kInEventLoop)) return {"no gain", "it has an event loop already"};
   if (activity.most_active_together <= 1) {
     return {"no gain",
             "each process works in one thread; if it serves one client at a time, coshim only keeps "
             "a stalled client from holding up the rest"};
   }
+  const double turn = 1e6 * activity.cpu_seconds / std::max(activity.switches, 1.0);
+  // From outside, a wait for a lock and a wait for work are the same call.
+  if (activity.cpus > 1 && mostly_waits(activity, kOnEachOther) &&
+      1 - activity.kernel_share > kMostlyOwnCode && turn < kLongTurnAcrossCpus) {
+    return {"unknown",
+            "its threads wait for each other across CPUs: if for one lock, as in an interpreter, coshim may "
+            "save half of its CPU or more, and if for work, little or none"};
+  }
   if (activity.most_active_together < kManyThreads)
     return {"no gain", "few threads do the work, so there is little switching to save"};
-  const double turn = 1e6 * activity.cpu_seconds / std::max(activity.switches, 1.0);
   const std::string turns = fmt::format("its threads switch after {} us of work", rounded(turn));
   if (turn >= kLongTurn) return {"no gain", turns + ", so switching costs it little"};
   if (turn >= kShortTurn || !is_mostly_kernel)

@@ -93,13 +93,17 @@ Doing doing(const std::string& call) {
   }
 }
 
+int cpus_allowed(pid_t thread) {
+  cpu_set_t cpus{};
+  sched_getaffinity(thread, sizeof cpus, &cpus);
+  return CPU_COUNT(&cpus);
+}
+
 // Those whose affinity or priority is not their process's.
 size_t count_own_settings(const Snapshot& snapshot) {
   const auto settings_of = [](pid_t process, pid_t thread) {
-    cpu_set_t cpus{};
-    sched_getaffinity(thread, sizeof cpus, &cpus);
     const auto stat = inspect::read_stat(proc_path(process, "task/" + std::to_string(thread) + "/stat"));
-    return stat ? std::optional(std::pair(CPU_COUNT(&cpus), stat->nice)) : std::nullopt;
+    return stat ? std::optional(std::pair(cpus_allowed(thread), stat->nice)) : std::nullopt;
   };
   return std::ranges::count_if(snapshot.threads, [&](const auto& each) {
     const auto own = settings_of(each.second.process, each.first);
@@ -163,7 +167,10 @@ Activity watch(pid_t root, double seconds) {
                            thread.cpu_seconds - before.cpu_seconds > activity.seconds / 1000;
     if (!is_active) continue;
     ++activity.active_threads;
-    activity.most_active_together = std::max(activity.most_active_together, ++active[thread.process]);
+    if (++active[thread.process] > activity.most_active_together) {
+      activity.most_active_together = active[thread.process];
+      activity.cpus = cpus_allowed(thread.process);
+    }
     for (const Doing what : doings[id]) ++activity.waits[what], ++looks;
   }
   for (double& share : activity.waits) share /= std::max(looks, 1.0);

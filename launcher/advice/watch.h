@@ -17,6 +17,7 @@ struct Activity {
   size_t active_threads = 0;        // that ran
   size_t most_active_together = 0;  // in one process
   size_t threads_with_own_settings = 0;
+  int cpus = 1;  // on which the process with most active threads may run
 
   double cpu_seconds = 0;
   double kernel_share = 0;  // these three are shares of that

@@ -138,5 +138,23 @@ TEST(Forecast, OnlyManyThreadsThatOftenSwitchOrStartGain) {
             "no gain");
 }
 
+TEST(Forecast, ThreadsThatMayShareOneLockGainNothingOnOneCpuAndAreUnknownOnMore) {
+  Activity interpreter;
+  interpreter.seconds = interpreter.cpu_seconds = 1;
+  interpreter.most_active_together = 9;
+  interpreter.kernel_share = 0.25;
+  interpreter.switches = 3000;
+  interpreter.waits[kRunning] = 0.7;
+  interpreter.waits[kOnEachOther] = 0.3;
+  EXPECT_EQ(forecast(interpreter).outcome, "no gain");
+  interpreter.cpus = 2;
+  for (const double switches : {3000, 9000}) {
+    interpreter.switches = switches;
+    EXPECT_EQ(forecast(interpreter).outcome, "unknown");
+  }
+  std::swap(interpreter.waits[kOnEachOther], interpreter.waits[kOnDescriptors]);
+  EXPECT_EQ(forecast(interpreter).outcome, "small gain");
+}
+
 }  // namespace
 }  // namespace coshim::advice

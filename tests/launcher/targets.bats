@@ -103,12 +103,14 @@ has_shape() {
 
 @test "check tells the shapes of servers apart" {
   has_shape "iterative: one" accept read
-  has_shape "a thread per connection" accept4 pthread_create
+  has_shape "accepts connections and can start threads, perhaps" accept4 pthread_create
   has_shape "forks per connection" accept fork
   has_shape "an event loop" accept epoll_wait
   has_shape "iterative, or an event loop" accept poll
-  has_shape "threads and an event loop" accept epoll_wait pthread_create
-  has_shape "threads, but no accept" pthread_create
+  has_shape "unknown: it can start threads and run an event loop" accept epoll_wait pthread_create
+  has_shape "an event loop, and perhaps threads" accept epoll_wait dlopen
+  has_shape "accepts connections, perhaps for threads" accept dlopen
+  has_shape "can start threads, and has no accept" pthread_create
   has_shape "no sign of threads or of accept" puts
   has_shape "unknown: it can load more code" dlopen
   has_shape "unknown: it can start other programs" execv
