@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <filesystem>
 #include <utility>
@@ -250,16 +251,18 @@ class Round {
     run_.kernel_threads = std::max(run_.kernel_threads, threads);
   }
 
-  // When it has most coroutines, since they may be gone with the load.
+  // At its peak, since coroutines may be gone with the load, and workers may have just retired.
   void judge_server(const std::vector<ProcStat>& processes) {
     try {
       inspect::Selection selection(processes);
       const std::vector<inspect::Stats> all = inspect::read_stats(selection);
       if (all.empty()) return;
-      const uint64_t coroutines = inspect::total(all)["coroutines"];
-      if (coroutines >= most_coroutines_)
-        run_.judgement = inspect::grounds_of(inspect::judge(all, selection.left_out()));
-      most_coroutines_ = std::max(most_coroutines_, coroutines);
+      const auto at_work =
+          std::ranges::count_if(all, &inspect::Heading::has_coroutines, &inspect::Stats::heading);
+      const Extent extent = {inspect::total(all)["coroutines"], uint64_t(at_work), all.size()};
+      if (extent < peak_) return;
+      peak_ = extent;
+      run_.judgement = inspect::grounds_of(inspect::judge(all, selection.left_out()));
     } catch (const Failure& failure) {
       run_.judgement = failure.what();
     }
@@ -271,7 +274,8 @@ class Round {
   Job server_, load_;
   Listeners listeners_;
   Run run_;
-  uint64_t most_coroutines_ = 0;
+  using Extent = std::array<uint64_t, 3>;  // coroutines, processes in which the runtime works, and all
+  Extent peak_{};
 };
 
 }  // namespace
