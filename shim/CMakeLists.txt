@@ -12,7 +12,7 @@ add_subdirectory(status)
 add_subdirectory(inspect)
 
 add_library(coshim_preload SHARED
-  hooks/blocking.cpp hooks/clock.cpp hooks/load.cpp hooks/mutexes.cpp hooks/symbols.cpp hooks/no_exceptions.cpp hooks/starting.cpp
+  hooks/blocking.cpp hooks/clock.cpp hooks/load.cpp hooks/mutexes.cpp hooks/symbols.cpp hooks/no_exceptions.cpp hooks/own_filter.cpp hooks/starting.cpp
   overlap/acceptor.cpp overlap/calls.cpp overlap/descriptors.cpp overlap/exit.cpp overlap/scratch.cpp
   overlap/server.cpp overlap/signals.cpp overlap/shared_state.cpp overlap/start.cpp overlap/memory.cpp
   io/accept_timer.cpp io/pointers.cpp overlap/processes.cpp overlap/socket_waits.cpp

@@ -13,6 +13,7 @@
 #include "shim/hooks/shortcuts.h"
 #include "shim/hooks/table.h"
 #include "shim/io/polling.h"
+#include "shim/status/host.h"
 #include "shim/status/status.h"
 
 extern "C" [[noreturn]] void __chk_fail();
@@ -138,11 +139,12 @@ void find_shortcuts() {
 #define COSHIM_ALIGNS_STACK
 #endif
 
+// Under a seccomp filter libc makes the call, since a task would make `ppoll` for `poll`, and so on.
 // All is in line, so that a backtrace shows the function that the program called.
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and lists.
 #define COSHIM_DEFINE(result, name, parameters, arguments, direct)                        \
   COSHIM_EXPORT COSHIM_ALIGNS_STACK result name parameters {                              \
-    if (hooked_task && name##_hook.way != Way::kNext) {                                   \
+    if (hooked_task && name##_hook.way != Way::kNext && !has_seccomp_filter()) {          \
       CallHandler& task = *hooked_task;                                                   \
       return static_cast<result>(direct);                                                 \
     }                                                                                     \

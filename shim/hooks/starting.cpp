@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdarg>
 
@@ -14,11 +15,13 @@
 #include "shim/hooks/clock.h"
 #include "shim/hooks/mutexes.h"
 #include "shim/hooks/next.h"
+#include "shim/hooks/own_filter.h"
 #include "shim/overlap/start.h"
 #include "shim/queue/dry_run.h"
 #include "shim/queue/queue.h"
 #include "shim/status/filter.h"
 #include "shim/status/host.h"
+#include "shim/status/log.h"
 #include "shim/status/status.h"
 #include "shim/threads/start.h"
 
@@ -39,6 +42,35 @@ void note_user_dispatch(long option, long mode) {
     threads::uses_user_dispatch = true;
 }
 
+// `program` is null for strict mode. With threads, the runtime has shielded its own calls from the filter.
+void note_filter(const sock_fprog* program) {
+  note_seccomp_filter();
+  const auto is_allowed = [program](long number) {
+    return program && always_allows({program->filter, program->len}, number);
+  };
+  if (status.mode != Mode::kThreads && !std::ranges::all_of(calls_for_message(), is_allowed))
+    silence_messages();
+}
+
+// Makes a call that might install a seccomp filter, or ask for user dispatch.
+template <class Make>
+long make_and_note(const Call& call, Make make) {
+  const bool is_prctl = call.number == SYS_prctl;
+  const bool filters = is_prctl
+                           ? call.get<int>(0) == PR_SET_SECCOMP
+                           : call.number == SYS_seccomp && call.get<unsigned>(0) <= SECCOMP_SET_MODE_FILTER;
+  // The queue can make no call afterwards, so what it owes the client goes first.
+  if (filters) queue::notice(queue::Use::kCloseMany);
+  const long result = make(call.arguments);
+  if (is_prctl && result == 0) note_user_dispatch(call.get<int>(0), call.get<long>(1));
+  if (filters && result >= 0) {
+    const bool is_strict =
+        is_prctl ? call.get<int>(1) == SECCOMP_MODE_STRICT : call.get<int>(0) == SECCOMP_SET_MODE_STRICT;
+    note_filter(is_strict ? nullptr : call.get<const sock_fprog*>(2));
+  }
+  return result;
+}
+
 bool accept_leads_to_libc() {
   return next_accept.get<void>("accept") == libc_function("accept") &&
          next_accept4.get<void>("accept4") == libc_function("accept4");
@@ -50,10 +82,14 @@ bool prepare_hooks_for_overlap() {
   return true;
 }
 
+// By the function that the program called, since a seccomp filter may come to allow only that.
+template <bool kHasFlags>
 long accept_in_libc(int listener, queue::Address& peer, int flags) {
   const int saved_errno = errno;
-  const int fd = next_accept4.known<decltype(accept4)>()(listener, reinterpret_cast<sockaddr*>(&peer.storage),
-                                                         &peer.size, flags);
+  auto* address = reinterpret_cast<sockaddr*>(&peer.storage);
+  const int fd = kHasFlags || flags != 0
+                     ? next_accept4.known<decltype(accept4)>()(listener, address, &peer.size, flags)
+                     : next_accept.known<decltype(accept)>()(listener, address, &peer.size);
   return fd >= 0 ? fd : -std::exchange(errno, saved_errno);
 }
 
@@ -72,7 +108,7 @@ long accept_in_libc(int listener, queue::Address& peer, int flags) {
   return verdict == kAllows;
 }
 
-[[gnu::noinline]] std::optional<long> accept_from_queue(const Call& call) {
+[[gnu::noinline]] std::optional<long> accept_from_queue(const Call& call, bool has_flags) {
   enum Verdict : uint8_t { kUndecided, kQueues, kNever };
   static constinit std::atomic<Verdict> verdict = kUndecided;
   const Mode mode = status.mode;
@@ -84,7 +120,8 @@ long accept_in_libc(int listener, queue::Address& peer, int flags) {
     verdict = queues ? kQueues : kNever;
   }
   if (verdict == kNever) return std::nullopt;
-  const std::optional<long> result = queue::accept(call, accept_in_libc);
+  const std::optional<long> result =
+      queue::accept(call, has_flags ? accept_in_libc<true> : accept_in_libc<false>);
   hooked_task = queue::handler();
   return result;
 }
@@ -99,7 +136,8 @@ extern "C" int coshim_accept(int fd, sockaddr* peer, socklen_t* size, int flags,
   const bool may_serve = filter_allows_iterative_modes();
   if (may_serve && overlap::wants_accepts)
     result = overlap::accept({fd, peer, size, flags, caller}, prepare_hooks_for_overlap);
-  if (may_serve && !result) result = accept_from_queue(Call::of(SYS_accept4, fd, peer, size, flags));
+  if (may_serve && !result)
+    result = accept_from_queue(Call::of(SYS_accept4, fd, peer, size, flags), has_flags);
   if (result) return static_cast<int>(as_libc_reports(*result));
   return has_flags ? next_accept4.get<decltype(accept4)>("accept4")(fd, peer, size, flags)
                    : next_accept.get<decltype(accept)>("accept")(fd, peer, size);
@@ -133,10 +171,9 @@ COSHIM_EXPORT int prctl(int option, ...) noexcept {
   va_start(list, option);
   const auto [a, b, c, d, e, f] = words_of(list);
   va_end(list);
-  const int result = next_prctl.get<decltype(prctl)>("prctl")(option, a, b, c, d);
-  if (result == 0) note_user_dispatch(option, a);
-  if (option == PR_SET_SECCOMP && result == 0) note_seccomp_filter();
-  return result;
+  return static_cast<int>(make_and_note(Call::of(SYS_prctl, option, a, b, c, d), [option](const long* words) {
+    return next_prctl.get<decltype(prctl)>("prctl")(option, words[1], words[2], words[3], words[4]);
+  }));
 }
 
 COSHIM_EXPORT long syscall(long number, ...) noexcept {
@@ -144,15 +181,14 @@ COSHIM_EXPORT long syscall(long number, ...) noexcept {
   va_start(list, number);
   const auto [a, b, c, d, e, f] = words_of(list);
   va_end(list);
+  const Call call = Call::of(number, a, b, c, d, e, f);
   if (queue::needs_notice() && status.mode != Mode::kThreads) {
-    if (const auto served = queue::serve(Call::of(number, a, b, c, d, e, f))) return as_libc_reports(*served);
+    if (const auto served = queue::serve(call)) return as_libc_reports(*served);
   }
-  const long result = next_syscall.get<decltype(syscall)>("syscall")(number, a, b, c, d, e, f);
-  if (number == SYS_prctl && result == 0) note_user_dispatch(a, b);
-  const bool filters =
-      number == SYS_seccomp ? a <= SECCOMP_SET_MODE_FILTER : number == SYS_prctl && a == PR_SET_SECCOMP;
-  if (filters && result >= 0) note_seccomp_filter();
-  return result;
+  return make_and_note(call, [number](const long* words) {
+    return next_syscall.get<decltype(syscall)>("syscall")(number, words[0], words[1], words[2], words[3],
+                                                          words[4], words[5]);
+  });
 }
 
 void look_up_starting_hooks() {

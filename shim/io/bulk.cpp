@@ -75,8 +75,16 @@ bool is_blocking_stream(Operation& operation) {
   return is_stream(operation.kind()) && !operation.descriptor->is_nonblocking();
 }
 
-// Moves the count at `count_index` into the socket at `socket_index`, a piece at a time.
-long fill_socket(Task& self, Operation& out, const Call& call, int socket_index, int count_index) {
+// Makes a splice between the files that it began with, though either may have been closed since.
+long splice(Task& self, Descriptor& in, Descriptor& out, const Call& call) {
+  return in.use([&](int from) {
+    return out.use([&](int to) { return self.kernel_call(call.with(0, from).with(2, to)); });
+  });
+}
+
+// Moves the count at `count_index` into the socket, a piece at a time. `move` makes the call for one piece.
+template <class Move>
+long fill_socket(Task& self, Operation& out, const Call& call, int count_index, Move move) {
   const size_t size = std::min<size_t>(call.get<size_t>(count_index), 0x7ffff000);
   Call next = call;
   size_t done = 0;
@@ -84,9 +92,7 @@ long fill_socket(Task& self, Operation& out, const Call& call, int socket_index,
     long moved = wait_for_room(self, out, call, size - done);
     size_t piece = size - done;
     if (moved == 0) piece = std::min<size_t>(piece, out.use(room_in));
-    if (moved == 0 || moved == -kCannotWait) {
-      moved = out.in_kernel(next.with(count_index, piece), Blocks::kRarely, socket_index);
-    }
+    if (moved == 0 || moved == -kCannotWait) moved = move(next.with(count_index, piece));
     if (done != 0) out.note_late_error(moved);
     if (moved < 0) return done != 0 ? static_cast<long>(done) : moved;
     done += moved;
@@ -116,9 +122,10 @@ long sys_sendfile(Task& self, const Call& call) {
   long count = may_combine ? before_write(self, *out.descriptor, call.get<int>(0),
                                           kShape + std::bit_width(call.get<size_t>(3)))
                            : 0;
+  const auto move = [&](const Call& piece) { return out.in_kernel(piece, Blocks::kRarely); };
   if (count == 0)
-    count = call.get<long>(3) > 0 && is_blocking_stream(out) ? fill_socket(self, out, call, 0, 3)
-                                                             : out.in_kernel(call, Blocks::kRarely);
+    count =
+        call.get<long>(3) > 0 && is_blocking_stream(out) ? fill_socket(self, out, call, 3, move) : move(call);
   if (may_combine) after_write(self, *out.descriptor, count);
   return count;
 }
@@ -129,13 +136,14 @@ long sys_splice(Task& self, const Call& call) {
   constexpr unsigned kKnownFlags = SPLICE_F_MOVE | SPLICE_F_NONBLOCK | SPLICE_F_MORE | SPLICE_F_GIFT;
   const bool is_plain = call.get<long>(4) > 0 && call.get<long>(1) == 0 && call.get<long>(3) == 0 &&
                         !(call.get<unsigned>(5) & ~kKnownFlags);
+  const auto move = [&](const Call& piece) { return splice(self, *in.descriptor, *out.descriptor, piece); };
   if (is_plain && in.kind() == Kind::kPipe && is_blocking_stream(out))
-    return fill_socket(self, out, call, 2, 4);
+    return fill_socket(self, out, call, 4, move);
   if (is_plain && in.kind() == Kind::kTcp && out.kind() == Kind::kPipe && is_blocking_stream(in) &&
       !in.is_ready() && events_of(call.get<int>(2), POLLOUT) == POLLOUT &&
       !in.descriptor->has_low_water_mark() && socket_option<int>(call.get<int>(0), SO_ACCEPTCONN) == 0) {
     const long outcome = in.wait_until_ready(WaitReason::kRead);
-    if (outcome != 0 && outcome != -kCannotWait) return outcome;
+    return outcome != 0 && outcome != -kCannotWait ? outcome : move(call);
   }
   return in.in_kernel(call, Blocks::kRarely);
 }

@@ -8,6 +8,7 @@
 #include "shim/queue/common/readiness.h"
 #include "shim/queue/dry_run.h"
 #include "shim/queue/stop_signals.h"
+#include "shim/status/host.h"
 #include "shim/status/status.h"
 
 namespace coshim::queue {
@@ -162,6 +163,7 @@ bool next_client(Listener& listener, NextAccept accept, bool is_for_poll, Arriva
     if (const std::optional<bool> has_result = answer_wakeup(listener, is_for_poll, arrival))
       return *has_result;
   }
+  if (has_seccomp_filter()) return true;  // Another thread has installed it during the wait.
   std::optional<SignalBlock> block;
   bool is_ready = true;
   if (listener.holds()) {

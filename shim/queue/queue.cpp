@@ -384,7 +384,7 @@ std::optional<long> accept(const Call& call, NextAccept next) {
   } else {
     Listener unknown = {.fd = fd, .state = owns ? State::kLearning : State::kLeftAlone};
     take_client(unknown, flags, next, arrival);
-    if (owns && arrival.fd >= 0) known = add_listener(unknown);
+    if (owns && arrival.fd >= 0 && !has_seccomp_filter()) known = add_listener(unknown);
   }
   if (dry_run::is_child()) return dry_run::serve(call);
   if (arrival.fd < 0) return arrival.fd;
@@ -392,7 +392,7 @@ std::optional<long> accept(const Call& call, NextAccept next) {
     std::memcpy(peer, &arrival.peer.storage, std::min<size_t>(*size, arrival.peer.size));
     *size = arrival.peer.size;
   }
-  const bool is_watched = known && known->state != State::kLeftAlone;
+  const bool is_watched = known && known->state != State::kLeftAlone && !has_seccomp_filter();
   const bool sees_calls = owns && status.mode == Mode::kQueue && (worker.has_gate || are_hooks_complete);
   if (is_watched) worker.client.begin(*known, arrival, sees_calls);
   if (owns && !(is_watched && sees_calls)) stop_signals::deliver();

@@ -19,7 +19,7 @@ rlimit64 limit_of(int resource);
 // Whether to open and read it takes nothing from another reader, as it would of a pipe or a terminal.
 bool is_plain_file(const struct stat& file);
 
-// The program is about to restrict its own system calls, after which even a probe could be fatal.
+// The program has restricted its own system calls, after which even a probe could be fatal.
 inline constinit bool is_filtered = false;
 inline void note_seccomp_filter() { is_filtered = true; }
 inline bool has_seccomp_filter() { return is_filtered; }

@@ -27,12 +27,15 @@ struct OpenFile {
 };
 
 constinit std::optional<OpenFile> standard_error;
+constinit bool is_silenced = false;
 
-// By the call that the loader has used, which a seccomp filter is sure to allow.
+// The one that the loader has used, which an inherited seccomp filter is sure to allow.
+long status_call() { return strverscmp(gnu_get_libc_version(), "2.39") >= 0 ? SYS_fstat : SYS_newfstatat; }
+
 struct stat status_of(int fd) {
   struct stat file {};
-  strverscmp(gnu_get_libc_version(), "2.39") >= 0 ? raw::call(SYS_fstat, fd, &file)
-                                                  : raw::call(SYS_newfstatat, fd, "", &file, AT_EMPTY_PATH);
+  status_call() == SYS_fstat ? raw::call(SYS_fstat, fd, &file)
+                             : raw::call(SYS_newfstatat, fd, "", &file, AT_EMPTY_PATH);
   return file;
 }
 
@@ -103,8 +106,14 @@ void remember_standard_error() {
   if (!standard_error) standard_error = identify_standard_error();
 }
 
+std::array<long, 4> calls_for_message() {
+  return {status_call(), SYS_rt_sigprocmask, SYS_write, SYS_rt_sigtimedwait};
+}
+
+void silence_messages() { is_silenced = true; }
+
 void log_message(const char* text) {
-  if (!write_to_log(text) && has_room(STDERR_FILENO) && is_standard_error_unchanged())
+  if (!is_silenced && !write_to_log(text) && has_room(STDERR_FILENO) && is_standard_error_unchanged())
     Line("coshim: ", text).write_to(STDERR_FILENO);
 }
 

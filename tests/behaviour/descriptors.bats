@@ -18,6 +18,7 @@ load oracle
 @test "descriptors/nonblocking_through_duplicates" { like_linux; }
 @test "descriptors/number_reused" { like_linux; }
 @test "descriptors/numbers_never_opened" { like_linux; }
+@test "descriptors/pipe_closed_during_splice" { like_linux; }
 @test "descriptors/pipe_spliced_during_write" { like_linux; }
 @test "descriptors/pipes" { like_linux; }
 @test "descriptors/record_lock_survives" { like_linux; }

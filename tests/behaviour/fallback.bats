@@ -27,6 +27,7 @@ accepts_natively() {
 @test "fallback/timer_thread_exists" { goes_native thread; }
 @test "fallback/code_may_not_change" { goes_native 'patch|code|exec'; }
 @test "fallback/filter_exists_already" { goes_native seccomp; }
+@test "fallback/filter_on_runtime_calls" { like_linux; }
 @test "fallback/rseq_survives" { goes_native patch; }
 @test "fallback/no_descriptor_for_runtime" { explains .; }
 

@@ -26,6 +26,7 @@ load oracle
 @test "processes/posix_spawn" { like_linux; }
 @test "processes/raw_clone" { like_linux; }
 @test "processes/seccomp_all_threads" { like_linux_with_dedication; }
+@test "processes/seccomp_during_accept" { like_linux_with_dedication; }
 @test "processes/seccomp_during_waits" { like_linux_with_dedication; }
 @test "processes/seccomp_on_unused_calls" { like_linux_with_dedication; }
 @test "processes/seccomp_one_thread" { like_linux_with_dedication; }

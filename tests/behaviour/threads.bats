@@ -71,6 +71,7 @@ load oracle
 @test "threads/ring_of_one_thread" { like_linux_with_dedication; }
 @test "threads/ring_outlives_child" { like_linux_with_dedication; }
 @test "threads/priority_reset_on_fork" { like_linux_with_dedication; }
+@test "threads/main_exit_with_earlier_state" { like_linux; }
 @test "threads/robust_mutex" { like_linux; }
 @test "threads/robust_owner_killed" { PROCESSES=4 like_linux_with_dedication; }
 @test "threads/robust_recovered_owner" { like_linux_with_dedication; }

@@ -40,6 +40,7 @@ void pass_lock_on(FutexKey key, uint32_t marks, Loop& from);
 // robust.cpp
 
 // Marks each as abandoned and wakes a waiter, as the kernel does when a thread ends.
+bool holds_robust_futex(const Thread& thread);
 void release_robust_futexes(Thread& thread, Worker& worker);
 
 // rings.cpp

@@ -47,6 +47,11 @@ long sys_get_robust_list(Thread& self, const Call& call) {
              : -EFAULT;
 }
 
+bool holds_robust_futex(const Thread& thread) {
+  void* first = nullptr;
+  return copy_in(first, thread.robust_list) && first != thread.robust_list;
+}
+
 void release_robust_futexes(Thread& thread, Worker& worker) {
   robust_list_head head{};
   if (worker.is_dedicated) raw::call(SYS_set_robust_list, nullptr, sizeof head);

@@ -1,5 +1,7 @@
 #include "shim/threads/process/lifetime.h"
 
+#include <sys/wait.h>
+
 #include <cstring>
 
 #include "core/memory.h"
@@ -72,6 +74,14 @@ void keep_main_priority(Thread& main) {
     dedicate_alone(main, main.id, "has a priority that is not inherited");
 }
 
+// Children and locks from before the runtime started belong to the first kernel thread. The kernel signals
+// the one and passes on the other only when that ends, so the main thread takes it along.
+void leave_with_first_kernel_thread(Thread& main) {
+  constexpr int kAnyChild = WEXITED | WNOHANG | WNOWAIT | __WALL;
+  if (holds_robust_futex(main) || raw::call(SYS_waitid, P_ALL, 0, nullptr, kAnyChild, nullptr) == 0)
+    dedicate(main, main.id, nullptr);
+}
+
 // glibc starts it with every signal blocked, and it then takes the mask that its parent had.
 bool admit(const Thread& parent, Thread& child) {
   const Guard guard(table.lock);
@@ -120,7 +130,10 @@ long start_thread(Thread& self, const clone_args& request) {
 }
 
 long sys_exit(Thread& self, const Call& call) {
-  if (self.id == table.process_id()) main_exit_status = call.get<int>(0);
+  if (self.id == table.process_id()) {
+    main_exit_status = call.get<int>(0);
+    leave_with_first_kernel_thread(self);
+  }
   set_mask(self, kAllSignals);
   release_robust_futexes(self, self.worker());
   bool is_last = false;

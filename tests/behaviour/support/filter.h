@@ -21,6 +21,19 @@ static inline void filter_call(unsigned number, unsigned verdict, unsigned flags
   CHECK_0(result);
 }
 
+// Kills the process for any call that is not in the list, which ends with -1.
+static inline void allow_only(const int* numbers, unsigned flags) {
+  struct sock_filter code[64] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
+  unsigned short size = 1;
+  for (; *numbers >= 0; numbers++) {
+    code[size++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, *numbers, 0, 1);
+    code[size++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+  }
+  code[size++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
+  CHECK_0(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+  CHECK_0(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &(struct sock_fprog){size, code}));
+}
+
 static inline void filter_getppid(unsigned verdict, unsigned flags) {
   filter_call(SYS_getppid, verdict, flags);
 }
