@@ -216,7 +216,8 @@ Coroutine* Loop::next(int timeout_ms) {
         slot.queued() != 0)
       poll(slot, 0);
     // Deferred coroutines get as much of a busy loop's time as all the others together.
-    Coroutine* coroutine = turn_began() >= deferred_due_ && slot.queued() != 0 ? pop_deferred() : nullptr;
+    const bool is_deferred_due = turn_began() >= slot.deferred_due.load(std::memory_order_relaxed);
+    Coroutine* coroutine = is_deferred_due && slot.queued() != 0 ? pop_deferred() : nullptr;
     if (!coroutine) coroutine = pop(slot);
     if (!coroutine && !environment_.deferred_.empty()) {
       poll(slot, 0);
@@ -260,7 +261,8 @@ Nanoseconds Loop::end_turn(Coroutine& coroutine) {
   if (has_slot()) counts.busy_ns.add(length);
   const Source source = source_.load(std::memory_order_relaxed);
   source_.store(Source::kReady, std::memory_order_relaxed);
-  if (source == Source::kDeferred) deferred_due_ = time + length;
+  if (Slot* slot = source == Source::kDeferred ? slot_.load() : nullptr)
+    slot->deferred_due.store(time + length, std::memory_order_relaxed);
   light_balance_ = std::clamp(light_balance_ + (source == Source::kLight ? -counted : counted),
                               -kLongestCounted, kLongestCounted);
   running_ = nullptr;

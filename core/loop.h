@@ -140,7 +140,6 @@ class Loop {
   unsigned polled_set_ = 0;
   Nanoseconds polled_at_ = 0;
   size_t turns_before_poll_ = 0;
-  Nanoseconds deferred_due_ = 0;
   Nanoseconds light_balance_ = 0;  // how much less time light coroutines have had than the others
   Nanoseconds period_began_ = 0;
   uint64_t turns_before_period_ = 0;

@@ -17,6 +17,8 @@ struct Slot {
   alignas(kCacheLine) Lock lock;
   RunQueue ready;
   RunQueue light;  // those that have used little time, and so go past a long queue
+  // Not the loop's, or each one that took the slot over would begin with a deferred coroutine.
+  std::atomic<Nanoseconds> deferred_due = 0;
 };
 
 }  // namespace coshim

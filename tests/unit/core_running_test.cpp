@@ -449,6 +449,34 @@ TEST(Loops, ALightCoroutineGoesPastALongQueueOfHeavyOnes) {
   EXPECT_EQ(loop.next(0), &light);
 }
 
+TEST(Loops, OneThatTakesASlotOverOwesDeferredCoroutinesNoTurn) {
+  Slot slots[1];
+  Poller::Set sets[1];
+  Environment environment(slots, sets, {});
+  ASSERT_EQ(environment.open(), 0);
+  std::deque<Loop> loops;
+  ASSERT_TRUE(loops.emplace_back(environment).acquire_slot());
+  Job heavy(environment, [](Job& self) {
+    for (;; self.give_way()) {
+      for (const Deadline end = Deadline::after(kMillisecond); end.remaining() != 0;) {
+      }
+    }
+  });
+  environment.schedule(heavy, &loops.back());
+  loops.back().run(*loops.back().next(0));
+  Job light(environment, [](Job&) {});
+  // Its turn does fall due if this process is held up, so there are several tries.
+  Coroutine* first = &heavy;
+  for (int tries = 0; tries < 100 && first == &heavy; ++tries) {
+    loops.back().run(tries == 0 ? *loops.back().next(0) : heavy);
+    if (tries == 0) environment.schedule(light, &loops.back());
+    loops.back().release_slot();
+    ASSERT_TRUE(loops.emplace_back(environment).acquire_slot());
+    first = loops.back().next(0);
+  }
+  EXPECT_EQ(first, &light);
+}
+
 TEST(Loops, RacingWakersNeverLoseOrDoubleATurn) {
   constexpr int kJobs = 24, kRounds = 300;
   Slot slots[3];
