@@ -31,11 +31,12 @@ bool sets_unusual_flag(const Call& call) {
   return call.get<int>(1) == F_SETFL && (call.get<int>(2) & ~(O_ACCMODE | O_NONBLOCK));
 }
 
-// Some programs ask before each write.
+// Some programs ask before each write. Held bytes must not be why there is none, as under TCP_NOTSENT_LOWAT.
 bool asks_for_room(const Burst& burst, const Call& call) {
   pollfd entry{};
   return call.get<unsigned>(1) == 1 && copy_in(entry, call.get<void*>(0)) && burst.is_on(entry.fd) &&
-         !(entry.events & (POLLIN | POLLRDNORM));
+         !(entry.events & (POLLIN | POLLRDNORM)) &&
+         (!burst.is_holding() || events_of(entry.fd, POLLOUT) == POLLOUT);
 }
 
 // Whether it neither shows what has been put off nor tells an outsider that it should have been done.
@@ -66,7 +67,8 @@ bool rules_out_deferring(const Call& call) {
   switch (call.number) {
     case SYS_setsockopt:
       return level == SOL_SOCKET ? is_one_of(name, {SO_LINGER, SO_PEEK_OFF, SO_RCVLOWAT})
-                                 : level == IPPROTO_TCP && is_one_of(name, {TCP_CORK, TCP_ULP, TCP_REPAIR});
+                                 : level == IPPROTO_TCP &&
+                                       is_one_of(name, {TCP_CORK, TCP_NOTSENT_LOWAT, TCP_ULP, TCP_REPAIR});
     case SYS_getsockopt:
       return level == IPPROTO_TCP && is_one_of(name, {TCP_CORK, TCP_ZEROCOPY_RECEIVE});
     case SYS_fcntl:
@@ -78,6 +80,12 @@ bool rules_out_deferring(const Call& call) {
     default:
       return syscalls::row_of(call.number).blocking >= syscalls::kLong;
   }
+}
+
+bool locks_file(const Call& call) {
+  return call.number == SYS_flock ||
+         (call.number == SYS_fcntl &&
+          is_one_of(call.get<int>(1), {F_SETLK, F_SETLKW, F_OFD_SETLK, F_OFD_SETLKW, F_SETLEASE}));
 }
 
 bool hides_descriptors_or_forbids_calls(const Call& call) {
@@ -118,6 +126,7 @@ void before_other_call(Task& self, const Call& call) {
     }
   }
   if (hides_descriptors_or_forbids_calls(call)) stop_deferring();
+  if (locks_file(call)) Deferred::has_locked_file = true;
   if (call.number == SYS_shmat) stop_holding();
   // These can read a socket unseen.
   if (Deferred::may_peek && is_one_of(call.number, {SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_submit})) {

@@ -36,6 +36,7 @@ struct Deferred {
   // For the whole process, and for good.
   static inline constinit std::atomic<bool> may_hold = true;
   static inline constinit std::atomic<bool> may_peek = true;
+  static inline constinit std::atomic<bool> has_locked_file = false;  // so another process may notice a close
 
   std::atomic<Burst*> holder = nullptr;  // the one that is holding its writes
   std::atomic<Peeked*> peeked = nullptr;

@@ -37,6 +37,7 @@ void note_nonblocking(int fd, bool nonblocking) {
 // Closing a file that has just been sent should not keep the end of the connection out of the last segment.
 void end_burst_for_close(Burst& burst, int fd) {
   if (burst.is_on(fd)) return burst.before_close(fd);
+  if (Deferred::has_locked_file) return burst.end();
   burst.push_for_other();
   const DescriptorRef known = DescriptorTable::find(fd);
   if (known ? known->kind != Kind::kOther || known->is_terminal

@@ -92,9 +92,8 @@ bool is_refusal(long result) { return result == -EOPNOTSUPP || result == -ENOSYS
 
 bool is_at_urgent_mark(Operation& operation) {
   int at_mark = 0;
-  if (operation.kind() == Kind::kTcp && operation.descriptor->channel.is_irregular()) {
+  if (operation.kind() == Kind::kTcp)
     operation.use([&](int fd) { return raw::call(SYS_ioctl, fd, SIOCATMARK, &at_mark); });
-  }
   return at_mark != 0;
 }
 

@@ -8,8 +8,19 @@ static void writer(void) {
   put(ends[1], "after");
 }
 
+// Before any wait on the socket.
+static void read_all_up_to_mark(void) {
+  char bytes[9];
+  tcp_pair(ends);
+  writer();
+  settle();
+  CHECK_EQ(recv(ends[0], bytes, sizeof bytes, MSG_WAITALL), 6);
+  CHECK_EQ(recv(ends[0], bytes, 1, MSG_OOB), 1);
+}
+
 int main(void) {
   char urgent;
+  join(spawn(read_all_up_to_mark));
   tcp_pair(ends);
   CHECK_READ_WAITS(ends[0], ends[1]);
   CHECK_FAILS(recv(ends[0], &urgent, 1, MSG_OOB), EINVAL);

@@ -1,4 +1,5 @@
 // A write that is usually followed by another gets out whatever follows it instead.
+#include <sys/file.h>
 #include <sys/sendfile.h>
 
 #include "tests/behaviour/support/habits.h"
@@ -50,6 +51,35 @@ static void send_bad_buffer(void) { CHECK_FAILS(write(ends[0], forbidden_page(),
 static void send_empty_file(void) { CHECK_0(sendfile(ends[0], CHECK_OK(memfd_create("", 0)), NULL, 9)); }
 static void put_head(void) { put(ends[0], "head"); }
 
+// The mark is inherited, so nothing is set on the connection itself.
+static void ask_for_room_under_mark(void) {
+  const int listener = tcp_listener();
+  set_tcp_option(listener, TCP_NOTSENT_LOWAT, 1);
+  const int client = tcp_client(listener);
+  const int marked[2] = {CHECK_OK(accept(listener, NULL, NULL)), client};
+  writes_vectors = true;
+  set_tcp_option(marked[0], TCP_NODELAY, 1);
+  for (int i = 0; i < 200; i++) {
+    put_part(marked[0], "head");
+    CHECK_EQ(poll_one(marked[0], POLLOUT, 0), 1);
+    put_part(marked[0], "and its body");
+    expect_text(marked[1], "headand its body");
+  }
+}
+
+// Whoever gets the lock next must find the bytes sent.
+static void unlock_by_closing(void) {
+  const int file = CHECK_OK(open("lock", O_RDONLY | O_CREAT, 0600));
+  CHECK_0(flock(file, LOCK_EX));
+  practise_replies(ends);
+  const unsigned before = tcp_info_of(ends[0]).tcpi_data_segs_out;
+  put_head();
+  CHECK_0(close(file));
+  put(ends[0], "and its body");
+  expect_text(ends[1], "headand its body");
+  CHECK(tcp_info_of(ends[0]).tcpi_data_segs_out >= before + 2);
+}
+
 int main(void) {
   tcp_pair(ends);
   CHECK_0(mkfifo("pipe", 0600));
@@ -70,4 +100,6 @@ int main(void) {
   join(spawn(put_head));
   CHECK_0(queued_bytes(ends[0], SIOCOUTQNSD));
   expect_text(ends[1], "head");
+  unlock_by_closing();
+  ask_for_room_under_mark();
 }
