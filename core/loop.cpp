@@ -42,6 +42,7 @@ bool Loop::release_slot() {
   const Guard guard(slot->lock);
   if (!slot_.compare_exchange_strong(slot, nullptr)) return false;
   slot->loop = nullptr;
+  slot->released_at = turn_began();
   --environment_.active_;
   return true;
 }
@@ -64,10 +65,12 @@ bool Loop::goes_past_queue(Coroutine& coroutine, const Slot& slot) const {
     coroutine.credit_ =
         coroutine.last_ran_ == 0 ? 1 : std::min(coroutine.credit_ + waited / kWaitsPerCredit, kMostCredit);
   const Coroutine* oldest = slot.ready.front();
-  // A crowd that one turn wakes would only make a second long queue, and so would the queue's equals.
-  return oldest && oldest->time_queued(turn_began()) > kLongWait && coroutine.credit_ > 0 && !has_woken_ &&
-         2 * coroutine.usual_turn() * static_cast<Nanoseconds>(slot.ready.size()) < slot.ready.work() &&
-         environment_.host_.fill_slot;
+  const Nanoseconds longest_wait = oldest ? oldest->time_queued(turn_began()) : 0;
+  // A crowd that one turn wakes would only make a second long queue, and so would the queue's equals. Turns
+  // that give the slot up are long, whatever their history says.
+  return longest_wait > kLongWait && coroutine.credit_ > 0 && !has_woken_ && environment_.host_.fill_slot &&
+         (2 * coroutine.usual_turn() * static_cast<Nanoseconds>(slot.ready.size()) < slot.ready.work() ||
+          turn_began() - slot.released_at < longest_wait);
 }
 
 bool Loop::push(Coroutine& coroutine) {
@@ -137,6 +140,9 @@ Coroutine* Loop::pop(Slot& slot) {
     return slot.light.pop();
   }
   Coroutine* coroutine = slot.ready.pop();
+  // Its share of a long wait, or short turns would get less time than long ones.
+  if (const Nanoseconds wait = coroutine ? coroutine->time_queued(turn_began()) : 0; wait > kLongWait)
+    coroutine->credit_ = std::min(wait / static_cast<Nanoseconds>(slot.ready.size() + 1), kMostCredit);
   if (const Coroutine* following = slot.ready.front();
       following && turn_began() - following->last_ran() > kCoolsAfter)
     prefetch(*following);
@@ -212,9 +218,11 @@ Coroutine* Loop::next(int timeout_ms) {
     if (environment_.index_of(slot) >= environment_.limit() && retire(slot)) [[unlikely]]
       break;
     empty_inbox(slot);
-    if (turn_began() - polled_at_ > (turns_before_poll_ == 0 ? kPollInterval : kLongestBatch) &&
-        slot.queued() != 0)
-      poll(slot, 0);
+    // A light turn may have woken another through the kernel, which should not wait for a heavy one.
+    const bool follows_light = std::exchange(has_run_light_, false) && slot.light.empty();
+    const Nanoseconds interval =
+        turns_before_poll_ == 0 ? (follows_light ? 0 : kPollInterval) : kLongestBatch;
+    if (turn_began() - polled_at_ > interval && slot.queued() != 0) poll(slot, 0);
     // Deferred coroutines get as much of a busy loop's time as all the others together.
     const bool is_deferred_due = turn_began() >= slot.deferred_due.load(std::memory_order_relaxed);
     Coroutine* coroutine = is_deferred_due && slot.queued() != 0 ? pop_deferred() : nullptr;
@@ -265,11 +273,12 @@ Nanoseconds Loop::end_turn(Coroutine& coroutine) {
     slot->deferred_due.store(time + length, std::memory_order_relaxed);
   light_balance_ = std::clamp(light_balance_ + (source == Source::kLight ? -counted : counted),
                               -kLongestCounted, kLongestCounted);
+  has_run_light_ = source == Source::kLight;
   running_ = nullptr;
   if (std::exchange(has_woken_, false))
     coroutine.waking_turn_us_ = std::max<Nanoseconds>(std::min(length, 8 * kWorthHelp) / kMicrosecond,
                                                       coroutine.waking_turn_us_ * 3 / 4);
-  coroutine.usual_turn_.store((coroutine.usual_turn() + std::min(length, 4 * kWorthHelp)) / 2,
+  coroutine.usual_turn_.store((coroutine.usual_turn() + std::min(length, kLongWait)) / 2,
                               std::memory_order_relaxed);
   coroutine.credit_ = std::max(coroutine.credit_, 0) - counted;
   coroutine.last_ran_ = time;

@@ -134,6 +134,7 @@ class Loop {
   const Coroutine* running_ = nullptr;
   std::atomic<Source> source_ = Source::kReady;  // of the coroutine that is running
   bool has_woken_ = false;                       // in this turn
+  bool has_run_light_ = false;                   // in the last
   bool found_no_help_ = false;                   // since the last poll
   bool has_many_turns_ = false;                  // in the last period
   unsigned own_set_ = 0;

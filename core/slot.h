@@ -17,6 +17,7 @@ struct Slot {
   alignas(kCacheLine) Lock lock;
   RunQueue ready;
   RunQueue light;  // those that have used little time, and so go past a long queue
+  Nanoseconds released_at = 0;
   // Not the loop's, or each one that took the slot over would begin with a deferred coroutine.
   std::atomic<Nanoseconds> deferred_due = 0;
 };

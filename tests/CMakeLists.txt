@@ -17,7 +17,7 @@ function(coshim_unit_test name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/unit)
 endfunction()
 coshim_unit_test(core_test LIBRARIES coshim_core
-  SOURCES unit/core_structures_test.cpp unit/core_running_test.cpp
+  SOURCES unit/core_structures_test.cpp unit/core_running_test.cpp unit/core_loops_test.cpp
           ../shim/status/text_file.cpp ../shim/threads/futex/range_set.cpp)
 add_subdirectory(library)
 if(NOT COSHIM_HAS_PRELOAD)
