@@ -80,7 +80,7 @@ bool Fairness::check_turn(Worker& worker, Nanoseconds time, Look& look) {
   }
   worker.deferrer.burst.push_for_owner();
   if (look.pages_are_being_read) return true;
-  if (worker.is_in_call() && is_expected_to_sleep(worker.call_number())) return true;
+  if (worker.is_in_call() && is_expected_to_sleep(worker.call_in_hand())) return true;
   if (length < kTimeSlice) return false;
   if (worker.may_be_asleep()) return length >= kTimeSlice << 2 * crowding_;
   const Nanoseconds cpu_time = worker.cpu_time_of_turn(length);
@@ -106,7 +106,7 @@ Nanoseconds Fairness::check(Nanoseconds time) {
     if (!worker) continue;
     sleeps += worker->counts.sleeps.get();
     if (!check_turn(*worker, time, look)) continue;
-    if (worker->is_in_call()) note_long_sleep(worker->call_number());
+    if (worker->is_in_call()) note_long_sleep(worker->call_in_hand());
     pool::hand_off(*worker);
     handed_off = true;
   }

@@ -54,13 +54,14 @@ class Worker : public CountedLoop {
   [[gnu::always_inline]] long make_call(Thread& self, const Call& call, Blocks blocks) {
     // A thread that was handed off goes back to the loops once its calls have stopped sleeping.
     constexpr uint32_t kCallsBeforeRejoining = 1024;
-    CallObserver observer(call.number, !is_dedicated && blocks == Blocks::kRarely, random_);
+    CallObserver observer(call, !is_dedicated && blocks == Blocks::kRarely, random_);
     if (blocks == Blocks::kProbably || observer.expects_sleep()) {
       hand_off();
     } else if (!has_slot() && !is_dedicated && ++quick_calls_ % kCallsBeforeRejoining == 0) {
       should_preempt = true;
     }
     call_.store(&call, std::memory_order_relaxed);
+    first_argument_.store(call.arguments[0], std::memory_order_relaxed);
     begin_call(&self, call.number);
     const long result = arch::stoppable_call(&call, self.interrupted, -kRestartAlways);
     end_call();
@@ -75,6 +76,10 @@ class Worker : public CountedLoop {
   bool may_be_asleep() const;
   bool is_in_call() const { return calling_.load() != nullptr; }
   long call_number() const { return call_number_; }
+  // A hint for other threads: its first argument may belong to an earlier call.
+  Call call_in_hand() const {
+    return Call::of(call_number(), first_argument_.load(std::memory_order_relaxed));
+  }
 
   // Interrupts the worker unless it is in a kernel call, other than one of `thread`'s.
   bool kick(const Thread* thread = nullptr, bool even_in_call = false);
@@ -136,6 +141,7 @@ class Worker : public CountedLoop {
   std::atomic<const Call*> call_ = nullptr;
   std::atomic<bool> is_recalled_ = false;  // in this turn
   std::atomic<long> call_number_ = 0;
+  std::atomic<long> first_argument_ = 0;
   std::atomic<unsigned> kicks_ = 0;
   uint32_t random_ = 0;
   uint32_t quick_calls_ = 0;
