@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <threads.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -28,7 +29,8 @@
 namespace coshim::hooks {
 namespace {
 
-constinit Next next_listen, next_accept, next_accept4, next_pthread_create, next_prctl, next_syscall;
+constinit Next next_listen, next_accept, next_accept4, next_pthread_create, next_thrd_create, next_prctl,
+    next_syscall;
 
 std::array<long, 6> words_of(va_list list) {
   std::array<long, 6> words{};
@@ -126,6 +128,20 @@ long accept_in_libc(int listener, queue::Address& peer, int flags) {
   return result;
 }
 
+void before_thread() {
+  if (status.mode == Mode::kOverlap) overlap::end_before_first_thread();
+  queue::before_thread();
+  if (status.mode == Mode::kIdle && !queue::dry_run::is_child()) {
+    threads::start(threads::serve_gate, threads::on_signal);
+    if (status.mode == Mode::kThreads) {
+      find_direct_clock_hook();
+      find_shortcuts();
+      redirect_mutex_symbols();
+    }
+  }
+  if (hooked_task) hooked_task = queue::handler();
+}
+
 }  // namespace
 
 // Each overlapped connection keeps a copy of this frame, so nothing large is inlined into it.
@@ -150,20 +166,17 @@ COSHIM_EXPORT int listen(int fd, int backlog) noexcept {
 
 COSHIM_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
                                  void* argument) noexcept {
-  if (status.mode == Mode::kOverlap) overlap::end_before_first_thread();
-  queue::before_thread();
-  if (status.mode == Mode::kIdle && !queue::dry_run::is_child()) {
-    threads::start(threads::serve_gate, threads::on_signal);
-    if (status.mode == Mode::kThreads) {
-      find_direct_clock_hook();
-      find_shortcuts();
-      redirect_mutex_symbols();
-    }
-  }
-  if (hooked_task) hooked_task = queue::handler();
+  before_thread();
   const threads::CreationScope scope;
   return next_pthread_create.get<decltype(pthread_create)>("pthread_create")(thread, attributes, routine,
                                                                              argument);
+}
+
+// glibc does not make it of the exported pthread_create.
+COSHIM_EXPORT int thrd_create(thrd_t* thread, thrd_start_t routine, void* argument) {
+  before_thread();
+  const threads::CreationScope scope;
+  return next_thrd_create.get<decltype(thrd_create)>("thrd_create")(thread, routine, argument);
 }
 
 COSHIM_EXPORT int prctl(int option, ...) noexcept {
@@ -196,6 +209,7 @@ void look_up_starting_hooks() {
   next_accept.get<void>("accept");
   next_accept4.get<void>("accept4");
   next_pthread_create.get<void>("pthread_create");
+  next_thrd_create.get<void>("thrd_create");
   next_prctl.get<void>("prctl");
   next_syscall.get<void>("syscall");
 }

@@ -1,4 +1,5 @@
-// A thread from thrd_create is running libc's code before the first pthread_create.
+// A thread that no hook has seen is running libc's code before the first pthread_create.
+#include <dlfcn.h>
 #include <threads.h>
 
 #include "tests/behaviour/harness.h"
@@ -13,7 +14,8 @@ static int reader(void* unused) {
 int main(void) {
   unix_pair(ends);
   thrd_t thread;
-  CHECK_EQ(thrd_create(&thread, reader, NULL), thrd_success);
+  __typeof__(thrd_create)* create = dlsym(dlopen("libc.so.6", RTLD_LAZY), "thrd_create");
+  CHECK_EQ(create(&thread, reader, NULL), thrd_success);
   CHECK_READ_WAITS(ends[1], ends[0]);
   put_later(ends[1]);
   CHECK_EQ(thrd_join(thread, NULL), thrd_success);

@@ -1,4 +1,4 @@
-// thrd_create does not pass through pthread_create, and its threads mix with the others.
+// thrd_create does not pass through pthread_create, and starts the runtime all the same.
 #include <threads.h>
 
 #include "tests/behaviour/harness.h"
@@ -13,7 +13,6 @@ static int take_lock(void* result) {
 }
 
 int main(void) {
-  start_runtime();
   mtx_init(&mutex, mtx_plain);
   thrd_t thread;
   int result;
