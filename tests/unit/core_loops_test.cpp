@@ -143,8 +143,8 @@ TEST(Loops, ShortTurnsGetAsMuchTimeAsLongOnes) {
   };
   for (int i = 0; i < 4; ++i) start(kMillisecond, long_turns);
   start(10 * kMicrosecond, short_turns);
-  while (long_turns < 64) loop.run(*loop.next(0));
-  // Turn by turn it would have had a quarter as many.
+  for (int turn = 0; turn < 1000; ++turn) loop.run(*loop.next(0));
+  // Turn by turn it would have had a fifth of them.
   EXPECT_GT(short_turns, long_turns);
 }
 
