@@ -54,3 +54,7 @@ load oracle
 @test "signals/single_steps" { like_linux; }
 @test "signals/urgent_data_for_thread" { like_linux; }
 @test "signals/absolute_cpu_time" { like_linux_with_dedication; }
+@test "signals/ready_poll_leaves_pending" { like_linux; }
+@test "signals/realtime_order_while_blocking" { like_linux; }
+@test "signals/signalfd_thread_backlog" { like_linux; }
+@test "signals/pending_under_filter" { like_linux_with_dedication; }

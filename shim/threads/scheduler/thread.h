@@ -43,17 +43,20 @@ struct ThreadSignals {
   std::atomic<SignalSet> mask = 0;
   SignalSet minded = 0;  // see signals/ordering.cpp
   unsigned reads_in_batch = 0;
-  // These five change under the table's lock.
+  // These six change under the table's lock.
   std::atomic<SignalSet> offered = 0;  // those for which routing would find it
   std::atomic<SignalSet> pending = 0;
-  std::atomic<SignalSet> routed = 0;  // those of `pending` that were sent to the process
-  SignalSet awaited = 0;              // by sigtimedwait
+  std::atomic<SignalSet> routed = 0;      // those of `pending` that were sent to the process
+  std::atomic<SignalSet> called_for = 0;  // the process's, which it is to fetch from the kernel
+  SignalSet awaited = 0;                  // by sigtimedwait
   List<QueuedSignal> queue;
 
-  SignalSet mask_to_restore = 0;  // after sigsuspend and its like, if has_mask_to_restore
+  std::atomic<SignalSet> admitted_by_poll = 0;  // blocked again if the poll finds a descriptor ready
+  std::atomic<SignalSet> lent = 0;              // to the kernel, so a signalfd needs no more of them
+  SignalSet mask_to_restore = 0;                // after sigsuspend and its like, if has_mask_to_restore
   stack_t alternate_stack = {nullptr, SS_DISABLE, 0};
 
-  SignalSet deliverable() const { return pending & ~mask; }
+  SignalSet deliverable() const { return (pending | called_for) & ~mask; }
 };
 
 // The program's own PR_SET_SYSCALL_USER_DISPATCH.

@@ -10,6 +10,7 @@
 #include "shim/threads/scheduler/pool.h"
 #include "shim/threads/scheduler/table.h"
 #include "shim/threads/scheduler/worker.h"
+#include "shim/threads/signals/countdown.h"
 #include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
@@ -70,9 +71,10 @@ long then_stop_if_due(int signal, long result) {
 
 bool take_awaited(Thread& self, SignalSet signals, siginfo_t& info, bool will_wait) {
   const Guard guard(table.lock);
-  // Among the process's there may be one of a file's, which is then the thread's.
-  const bool taken = take_signal(self, signals, info) || take_process_signal(signals, info) ||
-                     take_signal(self, signals, info);
+  // One that was routed to this wait comes first, or it would have to be put back. Among the process's there
+  // may be one of a file's, which is then the thread's.
+  const bool taken = take_signal(self, signals, info, true) || take_signal(self, signals, info) ||
+                     take_process_signal(signals, info) || take_signal(self, signals, info);
   self.signals.awaited = will_wait && !taken ? signals : 0;
   offer_to_take(self);
   return taken;
@@ -110,6 +112,20 @@ bool find_mask(const Call& call, MaskPlace& place) {
   const int index = call.number == SYS_rt_sigsuspend ? 0 : call.number == SYS_ppoll ? 3 : 4;
   place = {call.get<void*>(index), call.get<size_t>(index + 1), call.with(index, nullptr)};
   return place.mask || call.number != SYS_rt_sigsuspend;
+}
+
+bool is_poll(const Call& call) {
+  return call.number == SYS_ppoll || call.number == SYS_pselect6 || call.number == SYS_epoll_pwait ||
+         call.number == SYS_epoll_pwait2;
+}
+
+// Makes sure that there is a signal to end a wait for. One that the thread was called for may be ignored, or
+// gone.
+bool secure_signal(Thread& self) {
+  const Guard guard(table.lock);
+  const auto has_one = [&] { return (self.signals.pending & ~self.signals.mask) != 0; };
+  for (siginfo_t info; !has_one() && fetch_signal(self, info);) post_signal(self, info, true, self.loop);
+  return has_one();
 }
 
 }  // namespace
@@ -234,16 +250,23 @@ long with_call_mask(Thread& self, const Call& call, long (*serve)(Thread&, const
   SignalSet mask = 0;
   if (const long error = read_set(place.mask, place.size, mask)) return error;
   const SignalSet before = self.signals.mask;
+  std::atomic<SignalSet>& admitted = self.signals.admitted_by_poll;
+  if (is_poll(call)) admitted.store(before & ~mask, std::memory_order_release);
   set_mask(self, mask);
-  long result =
-      self.signals.deliverable() != 0 ? io::look_before_signal(place.without) : serve(self, place.without);
-  const bool is_signalled = self.signals.deliverable() != 0;
-  if (is_signalled && (is_restart(result) || result == -EINTR)) {
-    self.signals.mask_to_restore = before;
-    self.has_mask_to_restore = self.interrupted = true;
-    return -kRestartUnlessHandled;
+  Countdown countdown(place.without);
+  long result = 0;
+  for (Call rest = place.without;; rest = countdown.rest()) {
+    result = self.signals.deliverable() != 0 ? io::look_before_signal(rest) : serve(self, rest);
+    if (self.signals.deliverable() == 0 || (!is_restart(result) && result != -EINTR)) break;
+    if (secure_signal(self)) {
+      admitted = 0;
+      self.signals.mask_to_restore = before;
+      self.has_mask_to_restore = self.interrupted = true;
+      return -kRestartUnlessHandled;
+    }
   }
   set_mask(self, before);
+  admitted.store(0, std::memory_order_release);
   return result;
 }
 

@@ -84,7 +84,10 @@ Action use_action(int signal) {
 bool take_deliverable(Thread& self, siginfo_t& info, Action& action) {
   if (self.signals.deliverable() == 0) return false;
   const Guard guard(table.lock);
-  if (!take_signal(self, ~self.signals.mask, info)) return false;
+  // Among the process's there may be one of a file's, which is then the thread's.
+  if (!take_signal(self, ~self.signals.mask, info) && !fetch_signal(self, info) &&
+      !take_signal(self, ~self.signals.mask, info))
+    return false;
   action = use_action(info.si_signo);
   return true;
 }

@@ -60,21 +60,12 @@ void update_pending(Thread& thread, int signal) {
     thread.signals.pending &= ~bit_of(signal);
 }
 
-void interrupt(Thread& target, Loop* from) {
-  target.interrupted = true;
-  if (target.wake(Wake::kInterrupt, from)) return;
-  auto* worker = static_cast<Worker*>(target.loop);
-  if (worker && worker != from && worker->current() == &target) worker->kick(&target);
-}
-
-}  // namespace
-
-long post_signal(Thread& target, const siginfo_t& info, bool is_routed, Loop* from) {
+long enqueue(Thread& target, const siginfo_t& info, bool is_routed, bool is_limited, Loop* from) {
   ThreadSignals& signals = target.signals;
   const int signal = info.si_signo;
   const SignalSet bit = bit_of(signal);
   if ((is_discarded(signal) && !(signals.mask & bit)) || merges(target, info, is_routed)) return 0;
-  if (signal > kKickSignal && !is_routed && info.si_code != SI_TIMER && is_over_limit()) return -EAGAIN;
+  if (signal > kKickSignal && is_limited && info.si_code != SI_TIMER && is_over_limit()) return -EAGAIN;
   // Short of memory, the signal still arrives, without its details. The kernel does the same.
   if (auto* queued = create<QueuedSignal>(QueuedSignal{{}, info, is_routed})) {
     signals.queue.push_back(*queued);
@@ -86,6 +77,19 @@ long post_signal(Thread& target, const siginfo_t& info, bool is_routed, Loop* fr
   if (bit & (~signals.mask | signals.awaited | (target.may_read_signalfd ? signalfd_signals.load() : 0)))
     interrupt(target, from);
   return 0;
+}
+
+}  // namespace
+
+void interrupt(Thread& target, Loop* from) {
+  target.interrupted = true;
+  if (target.wake(Wake::kInterrupt, from)) return;
+  auto* worker = static_cast<Worker*>(target.loop);
+  if (worker && worker != from && worker->current() == &target) worker->kick(&target);
+}
+
+long post_signal(Thread& target, const siginfo_t& info, bool is_routed, Loop* from) {
+  return enqueue(target, info, is_routed, !is_routed, from);
 }
 
 bool take_signal(Thread& thread, SignalSet signals, siginfo_t& info, bool only_routed) {
@@ -142,17 +146,28 @@ void collect_from_kernel(Thread& self, SignalSet signals) {
   siginfo_t info{};
   info.si_signo = kLastSignal;
   give_to_kernel(info, false);
+  const Guard guard(table.lock);
+  List<QueuedSignal>& queue = self.signals.queue;
+  const QueuedSignal* newest = queue.back();
   while (take_from_kernel(signals | bit_of(kLastSignal), info) &&
-         (info.si_signo != kLastSignal || info.si_code != SI_USER || info.si_pid != 0)) {
-    const Guard guard(table.lock);
-    post_signal(self, info, false, self.loop);
+         (info.si_signo != kLastSignal || info.si_code != SI_USER || info.si_pid != 0))
+    enqueue(self, info, false, false, self.loop);
+  // Those that were lent are older than any that stayed or have come since.
+  while (newest && queue.back() != newest) {
+    QueuedSignal& returned = *queue.back();
+    queue.remove(returned);
+    queue.push_front(returned);
   }
 }
 
-SignalSet lend_to_kernel(Thread& self, SignalSet signals) {
+SignalSet lend_to_kernel(Thread& self, SignalSet signals, size_t most) {
   const Guard guard(table.lock);
   signals &= self.signals.pending & kRoutedSignals;
-  for (siginfo_t info; take_signal(self, signals, info);) give_to_kernel(info, false);
+  for_each_signal(signals, [&](int signal) {
+    siginfo_t info;
+    for (size_t count = 0; count < most && take_signal(self, bit_of(signal), info); ++count)
+      give_to_kernel(info, false);
+  });
   return signals;
 }
 

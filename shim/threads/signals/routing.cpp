@@ -1,10 +1,13 @@
 // Signals sent to the process. They stay in the kernel, where signalfd and exec can find them, until
-// some thread will take one. A thread is given one of each number at a time, so the kernel's queue keeps
-// their order, their limit and their merging.
+// a thread is about to handle one. Routing only calls a thread for it, one for each number at a time, and
+// that thread fetches it. So the kernel's queue keeps their order, their limit, their merging and their
+// timers.
+//
+// Rejected: taking it for the thread, which may then block it. A signal that is put back goes last, and is no
+// longer its timer's. That is left for those whose details decide who gets them.
 //
 // The monitor watches for all but those that nobody would take when it last looked. A thread that
 // unblocks one of those routes it itself. No other change of a mask makes a system call.
-#include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/scheduler/monitor.h"
 #include "shim/threads/scheduler/pool.h"
 #include "shim/threads/scheduler/table.h"
@@ -14,6 +17,8 @@ namespace coshim::threads {
 namespace {
 
 COSHIM_PER_PROCESS std::atomic<SignalSet> unwatched = 0;
+COSHIM_PER_PROCESS SignalSet being_fetched = 0;
+COSHIM_PER_PROCESS std::atomic<bool> has_other_forker = false;  // than the main thread
 COSHIM_PER_PROCESS pid_t last_taker = 0;
 COSHIM_PER_PROCESS unsigned carrier_pauses = 0;
 
@@ -77,16 +82,38 @@ Thread* find_forker(const siginfo_t& info) {
   return thread && (takeable_by(*thread) & bit_of(SIGCHLD)) ? thread : nullptr;
 }
 
-// `is_filtered` says that the caller may not be allowed to queue it.
-void put_back(const siginfo_t& info, bool is_filtered) {
+void put_back(const siginfo_t& info) {
   const SignalSet bit = bit_of(info.si_signo);
   // A real-time signal is held to keep its place; the kernel would put it last.
   const bool keeps_place = info.si_signo >= kFirstRealTimeSignal && !(bit & signalfd_signals);
-  if ((bit & kOwnedSignals) || ((keeps_place || is_filtered) && !(bit & claimed))) {
+  // A seccomp filter may refuse the call. The id is the caller's for the reason that give_to_kernel has.
+  if ((bit & kOwnedSignals) || (keeps_place && !(bit & claimed)) ||
+      raw::call(SYS_rt_sigqueueinfo, raw::call(SYS_gettid), info.si_signo, &info) != 0)
     hold_signal(info);
-  } else {
-    give_to_kernel(info, true);
+}
+
+// Whether the signal can wait in the kernel until the thread fetches it.
+bool can_be_fetched(const Thread& taker, int signal) {
+  const SignalSet bit = bit_of(signal);
+  if (!(bit & kRoutedSignals & ~taker.signals.awaited) || may_be_for_owner(signal)) return false;
+  if (!action_of(signal).has_handler()) return bit & taker.signals.admitted_by_poll;
+  return signal != SIGCHLD || !has_other_forker;
+}
+
+void call_off(Thread& thread, SignalSet signals) {
+  being_fetched &= ~(thread.signals.called_for.fetch_and(~signals) & signals);
+}
+
+// False if the thread has just blocked it. One that does so later sees the call, in set_mask.
+bool call_for(Thread& taker, SignalSet bit, Loop* from) {
+  being_fetched |= bit;
+  taker.signals.called_for |= bit;
+  if (taker.signals.mask & bit) {
+    call_off(taker, bit);
+    return false;
   }
+  interrupt(taker, from);
+  return true;
 }
 
 // False when there is no more to do for this number.
@@ -99,11 +126,15 @@ bool route_one(int signal, siginfo_t& info, Loop* from) {
   }
   // Set before the search: a thread that unblocks it meanwhile either is found or sees this.
   unwatched |= bit;
+  if ((bit & being_fetched) && !may_be_for_owner(signal)) return false;
   Thread* taker = find_taker(bit);
   if (!taker && !may_be_for_owner(signal)) return false;
+  if (taker && can_be_fetched(*taker, signal)) return !call_for(*taker, bit, from);
+  // Its poll may have ended since it was found, and another begun. That one waits for the lock in set_mask.
+  if (taker && (!(takeable_by(*taker) & bit) || can_be_fetched(*taker, signal))) return true;
   const bool is_taken = take_process_signal(bit, info);
   if (is_taken && !taker) {
-    put_back(info, process.all_threads_filtered || (from && static_cast<Worker*>(from)->is_filtered));
+    put_back(info);
     return false;
   }
   unwatched &= ~bit;
@@ -123,7 +154,7 @@ bool route_one(int signal, siginfo_t& info, Loop* from) {
 // Taking a timer's signal starts the timer again, so there may be no end to those. The monitor gets the rest.
 void route_number(int signal, Loop* from) {
   constexpr int kMostOfTimers = 16;
-  siginfo_t info;
+  siginfo_t info{};
   for (int count = 0; count < kMostOfTimers && route_one(signal, info, from);)
     count += info.si_code == SI_TIMER;
 }
@@ -136,7 +167,9 @@ void route_locked(SignalSet wanted_again, Loop* from) {
 
 void give_back(Thread& self, SignalSet signals) {
   const Guard guard(table.lock);
-  for (siginfo_t info; take_signal(self, signals, info, true);) put_back(info, may_be_filtered(self));
+  signals &= self.signals.routed | self.signals.called_for;
+  call_off(self, signals);
+  for (siginfo_t info; take_signal(self, signals, info, true);) put_back(info);
   route_locked(signals, self.loop);
 }
 
@@ -148,16 +181,31 @@ void route_signals(Loop* from) {
 }
 
 void note_child(pid_t child, pid_t forker) {
+  if (forker != table.process_id()) has_other_forker = true;
   forkers[static_cast<unsigned>(child) % std::size(forkers)] =
       uint64_t{static_cast<unsigned>(child)} << 32 | forker;
 }
 
 bool is_watched(int signal) { return !(unwatched & bit_of(signal)); }
 
+bool fetch_signal(Thread& self, siginfo_t& info) {
+  while (const SignalSet signals = self.signals.called_for & ~self.signals.mask) {
+    const SignalSet bit = bit_of(lowest_of(signals));
+    call_off(self, bit);
+    const bool is_taken = take_process_signal(bit, info);
+    route_locked(bit, self.loop);
+    if (is_taken) return true;
+  }
+  return false;
+}
+
+bool is_being_fetched(int signal) { return being_fetched & bit_of(signal); }
+
 // Real-time signals have an order to keep, and default actions are the kernel's.
 Thread* find_direct_taker(int signal) {
   const SignalSet bit = bit_of(signal);
-  Thread* taker = signal < kFirstRealTimeSignal && (bit & kRoutedSignals) ? find_taker(bit) : nullptr;
+  Thread* taker =
+      signal < kFirstRealTimeSignal && (bit & kRoutedSignals & ~being_fetched) ? find_taker(bit) : nullptr;
   return taker && (action_of(signal).has_handler() || (taker->signals.awaited & taker->signals.mask & bit))
              ? taker
              : nullptr;
@@ -202,7 +250,7 @@ void set_mask(Thread& self, SignalSet mask) {
   ThreadSignals& signals = self.signals;
   signals.mask = mask &= kAllSignals;
   note_mask(self, mask);
-  if (signals.routed & mask) give_back(self, mask);
+  if ((signals.routed | signals.called_for) & mask) give_back(self, mask);
   if (kAllSignals & ~mask & ~signals.offered) {
     const Guard guard(table.lock);
     offer_to_take(self);

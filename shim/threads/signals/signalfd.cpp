@@ -1,8 +1,15 @@
 // A signalfd shows the signals of the kernel thread that asks. So a call that may look at one borrows the
 // thread's pending signals, and is interrupted to fetch any that come while it waits.
+#include <sys/signalfd.h>
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <climits>
+
 #include "shim/io/descriptor.h"
 #include "shim/io/dispatch.h"
 #include "shim/threads/scheduler/worker.h"
+#include "shim/threads/signals/countdown.h"
 #include "shim/threads/signals/signals.h"
 
 namespace coshim::threads {
@@ -14,44 +21,30 @@ bool may_look_at_signalfd(const Thread& self, const Call& call) {
   return !file || file->kind == io::Kind::kEventFile;
 }
 
-// The timeout of a call that does not write back what is left of it.
-class Countdown {
- public:
-  explicit Countdown(const Call& call) : call_(call) {
-    if (call.number == nr::poll || call.number == nr::epoll_wait || call.number == SYS_epoll_pwait) {
-      index_ = call.number == nr::poll ? 2 : 3;
-      if (call.get<int>(index_) > 0) deadline_ = Deadline::after(call.get<int>(index_) * kMillisecond);
-    } else if (call.number == SYS_epoll_pwait2 || call.number == SYS_io_pgetevents) {
-      index_ = call.number == SYS_epoll_pwait2 ? 3 : 4;
-      is_timespec_ = copy_in(left_, call.get<void*>(index_)) && is_valid(left_);
-      if (is_timespec_) deadline_ = Deadline::after(to_nanoseconds(left_));
-    }
+// How many signals of one number the call could use. Lending a whole backlog each time would be quadratic.
+size_t most_seen_by(const Call& call) {
+  if (call.number == SYS_io_uring_enter) return SIZE_MAX;
+  size_t size = call.number == SYS_read ? call.get<size_t>(2) : 0;
+  if (call.number == SYS_readv) {
+    const size_t count = std::min<size_t>(call.get<size_t>(2), IOV_MAX);
+    iovec part{};
+    for (size_t i = 0; i < count && copy_in(part, call.get<iovec*>(1) + i); ++i) size += part.iov_len;
   }
-
-  Call rest() {
-    if (!deadline_.is_set()) return call_;
-    if (!is_timespec_) return call_.with(index_, (deadline_.remaining() + kMillisecond - 1) / kMillisecond);
-    left_ = to_timespec(deadline_.remaining());
-    return call_.with(index_, &left_);
-  }
-
- private:
-  const Call& call_;
-  int index_ = 0;
-  bool is_timespec_ = false;
-  Deadline deadline_;
-  timespec left_{};
-};
+  return std::max<size_t>(size / sizeof(signalfd_siginfo), 1);
+}
 
 long look(Thread& self, const Call& call, Handler* serve) {
   self.may_read_signalfd = true;
   SignalSet lent = 0;
   if (has_signal_for_signalfd(self)) {
     self.may_read_signalfd = may_look_at_signalfd(self, call);
-    if (self.may_read_signalfd) lent = lend_to_kernel(self, signalfd_signals & self.signals.mask);
+    if (self.may_read_signalfd)
+      self.signals.lent = lent =
+          lend_to_kernel(self, signalfd_signals & self.signals.mask, most_seen_by(call));
   }
   long result = lent != 0 ? io::dispatch_blocking(self, call) : serve(self, call);
   self.may_read_signalfd.store(false, std::memory_order_relaxed);
+  self.signals.lent.store(0, std::memory_order_relaxed);
   if (result == -EINTR && has_signal_for_signalfd(self)) result = -kRestartUnlessHandled;
   if (lent != 0) collect_from_kernel(self, lent);
   return result;

@@ -44,6 +44,7 @@ void prepare_to_die_of(int signal);
 
 // Queues it, and interrupts the thread if it can take it now. Returns 0, or -EAGAIN past the limit.
 long post_signal(Thread& target, const siginfo_t& info, bool is_routed, Loop* from);
+void interrupt(Thread& target, Loop* from);
 // Takes the most urgent of these. False if none is pending.
 bool take_signal(Thread& thread, SignalSet signals, siginfo_t& info, bool only_routed = false);
 void discard_signals(Thread& thread, SignalSet signals);
@@ -56,15 +57,16 @@ bool is_on_its_way(int signal);
 
 // Moves signals that are pending for the calling kernel thread, such as SIGPIPE, to `self`.
 void collect_from_kernel(Thread& self, SignalSet signals);
-// The other way, for a call that must find them there. Returns those that it moved.
-SignalSet lend_to_kernel(Thread& self, SignalSet signals);
+// The other way, for a call that must find them there. Moves the first `most` of each number, and returns
+// the numbers.
+SignalSet lend_to_kernel(Thread& self, SignalSet signals, size_t most = SIZE_MAX);
 
 // The signals that a signalfd may have been made for.
 inline constinit std::atomic<SignalSet> signalfd_signals = 0;
 
 inline bool has_signal_for_signalfd(const Thread& thread) {
   return thread.signals.pending.load(std::memory_order_relaxed) & signalfd_signals & kRoutedSignals &
-         thread.signals.mask;
+         thread.signals.mask & ~thread.signals.lent;
 }
 
 // routing.cpp
@@ -75,8 +77,11 @@ void note_child(pid_t child, pid_t forker);
 // False while no thread would take it.
 bool is_watched(int signal);
 
-// These four need the table's lock.
+// These six need the table's lock.
 
+// Takes one that the thread has been called for and admits. False if they have all gone meanwhile.
+bool fetch_signal(Thread& self, siginfo_t& info);
+bool is_being_fetched(int signal);
 // Takes a signal for sigtimedwait straight from the process's queue.
 bool take_process_signal(SignalSet signals, siginfo_t& info);
 // The thread that may be given this signal without its going through the kernel's queue, if any.
