@@ -58,3 +58,4 @@ load oracle
 @test "signals/realtime_order_while_blocking" { like_linux; }
 @test "signals/signalfd_thread_backlog" { like_linux; }
 @test "signals/pending_under_filter" { like_linux_with_dedication; }
+@test "signals/sent_to_main_from_outside" { like_linux; }

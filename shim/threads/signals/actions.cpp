@@ -26,7 +26,7 @@ void set_action(int signal, Action action) {
 bool finish_deliveries(Thread& self, int signal) {
   const auto is_undelivered = [&] {
     const Guard guard(table.lock);
-    return is_being_fetched(signal) || is_on_its_way(signal);
+    return (signals_being_fetched() & bit_of(signal)) || is_on_its_way(signal);
   };
   route_signals(self.loop);
   if (!actions[signal].has_handler()) return true;

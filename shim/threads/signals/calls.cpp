@@ -71,10 +71,12 @@ long then_stop_if_due(int signal, long result) {
 
 bool take_awaited(Thread& self, SignalSet signals, siginfo_t& info, bool will_wait) {
   const Guard guard(table.lock);
+  // Another thread's wait has been broken off for these.
+  const SignalSet promised = signals_being_fetched() & ~self.signals.called_for;
   // One that was routed to this wait comes first, or it would have to be put back. Among the process's there
   // may be one of a file's, which is then the thread's.
   const bool taken = take_signal(self, signals, info, true) || take_signal(self, signals, info) ||
-                     take_process_signal(signals, info) || take_signal(self, signals, info);
+                     take_process_signal(signals & ~promised, info) || take_signal(self, signals, info);
   self.signals.awaited = will_wait && !taken ? signals : 0;
   offer_to_take(self);
   return taken;

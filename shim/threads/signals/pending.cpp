@@ -139,19 +139,27 @@ bool is_on_its_way(int signal) {
 
 // The kernel gives out a thread's own signals before the process's, lowest number first. So one of the
 // highest number, sent last, marks where they end. With SI_USER it is sent even if the queue is full.
+bool move_from_kernel_thread(Thread& target, SignalSet signals, Loop* from) {
+  siginfo_t info{};
+  info.si_signo = kLastSignal;
+  give_to_kernel(info, false);
+  bool has_moved = false;
+  while (take_from_kernel(signals | bit_of(kLastSignal), info) &&
+         (info.si_signo != kLastSignal || info.si_code != SI_USER || info.si_pid != 0)) {
+    enqueue(target, info, false, false, from);
+    has_moved = true;
+  }
+  return has_moved;
+}
+
 void collect_from_kernel(Thread& self, SignalSet signals) {
   SignalSet pending = 0;
   raw::call(SYS_rt_sigpending, &pending, sizeof pending);
   if (!(pending & signals)) return;
-  siginfo_t info{};
-  info.si_signo = kLastSignal;
-  give_to_kernel(info, false);
   const Guard guard(table.lock);
   List<QueuedSignal>& queue = self.signals.queue;
   const QueuedSignal* newest = queue.back();
-  while (take_from_kernel(signals | bit_of(kLastSignal), info) &&
-         (info.si_signo != kLastSignal || info.si_code != SI_USER || info.si_pid != 0))
-    enqueue(self, info, false, false, self.loop);
+  move_from_kernel_thread(self, signals, self.loop);
   // Those that were lent are older than any that stayed or have come since.
   while (newest && queue.back() != newest) {
     QueuedSignal& returned = *queue.back();

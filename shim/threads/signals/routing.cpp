@@ -129,7 +129,13 @@ bool route_one(int signal, siginfo_t& info, Loop* from) {
   if ((bit & being_fetched) && !may_be_for_owner(signal)) return false;
   Thread* taker = find_taker(bit);
   if (!taker && !may_be_for_owner(signal)) return false;
-  if (taker && can_be_fetched(*taker, signal)) return !call_for(*taker, bit, from);
+  if (taker && can_be_fetched(*taker, signal)) {
+    // No other kernel thread could fetch one that was sent to this one. The monitor has the main thread's id.
+    Thread* addressee = !from && table.main() ? table.main() : taker;
+    if (!move_from_kernel_thread(*addressee, bit, from)) return !call_for(*taker, bit, from);
+    unwatched &= ~bit;
+    return (held | pending_in_kernel()) & bit;
+  }
   // Its poll may have ended since it was found, and another begun. That one waits for the lock in set_mask.
   if (taker && (!(takeable_by(*taker) & bit) || can_be_fetched(*taker, signal))) return true;
   const bool is_taken = take_process_signal(bit, info);
@@ -199,7 +205,7 @@ bool fetch_signal(Thread& self, siginfo_t& info) {
   return false;
 }
 
-bool is_being_fetched(int signal) { return being_fetched & bit_of(signal); }
+SignalSet signals_being_fetched() { return being_fetched; }
 
 // Real-time signals have an order to keep, and default actions are the kernel's.
 Thread* find_direct_taker(int signal) {

@@ -50,6 +50,8 @@ bool take_signal(Thread& thread, SignalSet signals, siginfo_t& info, bool only_r
 void discard_signals(Thread& thread, SignalSet signals);
 void discard_timer_signal(Thread& thread, int timer);
 void discard_everywhere(int signal);
+// Moves those of these that are pending for the calling kernel thread alone. False if there are none.
+bool move_from_kernel_thread(Thread& target, SignalSet signals, Loop* from);
 // Whether some thread has it pending and unblocked.
 bool is_on_its_way(int signal);
 
@@ -81,7 +83,7 @@ bool is_watched(int signal);
 
 // Takes one that the thread has been called for and admits. False if they have all gone meanwhile.
 bool fetch_signal(Thread& self, siginfo_t& info);
-bool is_being_fetched(int signal);
+SignalSet signals_being_fetched();
 // Takes a signal for sigtimedwait straight from the process's queue.
 bool take_process_signal(SignalSet signals, siginfo_t& info);
 // The thread that may be given this signal without its going through the kernel's queue, if any.
