@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <system_error>
 
 namespace coshim {
 
@@ -58,6 +59,11 @@ std::string cut_to(size_t width, const std::string& line) {
 
 void print_lines(const Lines& lines) {
   for (const std::string& line : lines) fmt::print("{}\n", line);
+}
+
+void flush_output() {
+  if (fflush(stdout) != 0 || ferror(stdout))
+    throw std::system_error(errno, std::generic_category(), "cannot write the output");
 }
 
 }  // namespace coshim

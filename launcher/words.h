@@ -22,5 +22,7 @@ Lines tabulate(std::string_view alignments, const std::vector<Lines>& rows);
 // A line that is too wide loses whole words, since part of a number reads as another, and ends in '>'.
 std::string cut_to(size_t width, const std::string& line);
 void print_lines(const Lines& lines);
+// Throws if any output has been lost. A bare fflush would drop it, and the cause.
+void flush_output();
 
 }  // namespace coshim

@@ -132,6 +132,7 @@ void add_activity(Findings& findings, const Activity& activity) {
                       {"cpu_share", activity.cpu_seconds / activity.seconds},
                       {"switches_per_second", activity.switches / activity.seconds},
                       {"threads_with_own_settings", activity.threads_with_own_settings},
+                      {"own_settings_share", activity.own_settings_share},
                       {"unaccounted_processes", activity.unaccounted_processes},
                       {"processes", activity.processes},
                       {"cpus", activity.cpus},
@@ -153,10 +154,10 @@ void check_process(pid_t pid, double seconds, bool as_json) {
   if (process.images().empty() && process.read_entry("cmdline").empty())
     throw Failure(kExitFailed, fmt::format("process {} is a part of the kernel", pid));
   if (isatty(STDERR_FILENO)) fmt::print(stderr, "Watching for {} s...\n", seconds);
-  const Activity activity = watch(process.pid(), seconds);
+  const auto [activity, of_coroutines] = watch(process.pid(), seconds);
   // Afresh, since the thread through which it was read may have ended.
   Obstacles obstacles = find_obstacles(Process(process.pid()), activity);
-  Forecast expected = forecast(activity);
+  Forecast expected = forecast(of_coroutines);
   if (obstacles.may_lose && (expected.outcome == "gain" || expected.outcome == "small gain"))
     expected = {"unknown", "a robust mutex could turn a gain into a loss, and only a measurement can tell"};
   if (!obstacles.certain.empty()) expected = {"no gain", "it would run natively"};

@@ -38,7 +38,7 @@ bool calls_accept(const ElfFile& elf) {
 }
 
 bool starts_threads(const ElfFile& elf) {
-  return imports_any(elf, {"pthread_create", "_ZNSt6thread15_M_start_thread", "GOMP_parallel",
+  return imports_any(elf, {"pthread_create", "thrd_create", "_ZNSt6thread15_M_start_thread", "GOMP_parallel",
                            "_ZN5boost6thread21start_thread", "g_thread_new", "apr_thread_create"});
 }
 

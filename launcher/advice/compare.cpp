@@ -81,7 +81,7 @@ void compare(const Trial& trial, bool as_json) {
     fmt::print(stderr, "\n");
     as_json ? print_json(result, judgement) : print_text(result, judgement);
     if (!result.verdict.empty()) return;
-    fflush(stdout);
+    flush_output();
     throw Failure(kExitFailed, "no verdict: " + result.explanation);
   } catch (const Interrupted& interruption) {
     raise(interruption.signal);

@@ -34,6 +34,11 @@ Forecast forecast(const Activity& activity) {
   if (seems_idle ? forks_unseen : activity.ended_processes_share > 0.5)
     return {"no gain", "its work is done in short-lived processes, which coshim leaves alone"};
   if (seems_idle) return {"unknown", "it was nearly idle, so ask again while it has its usual load"};
+  if (activity.own_settings_share > 0.5) {
+    return {"no gain",
+            "most of its work is in threads with an affinity or priority of their own, which would keep "
+            "their kernel threads"};
+  }
   const bool is_mostly_kernel = activity.kernel_share >= kMostlyKernel;
   if (activity.ended_threads_share > 1.0 / 3)
     return {is_mostly_kernel ? "gain" : "small gain", "it keeps starting threads, which coshim makes cheap"};

@@ -79,6 +79,18 @@ void add_listener(const ProcStat& candidate, Listeners& found) {
   if (listens) found.processes.push_back(candidate);
 }
 
+// Processes share pages after a fork. The kernel walks a process's page tables to find its part of those,
+// so one that is alone is spared that.
+double memory_kib(pid_t pid, bool may_share) {
+  using inspect::number_in_status;
+  const std::string status = inspect::read_live_entry(pid, "status");
+  const std::string parts = may_share ? inspect::read_live_entry(pid, "smaps_rollup") : "";
+  const int64_t pages = parts.empty()
+                            ? number_in_status(status, "RssAnon:") + number_in_status(status, "RssShmem:")
+                            : number_in_status(parts, "Pss_Anon:") + number_in_status(parts, "Pss_Shmem:");
+  return double(pages + number_in_status(status, "VmPTE:"));
+}
+
 bool is_among(const std::vector<ProcStat>& all, pid_t pid) {
   const auto found = std::ranges::find(all, pid, &ProcStat::id);
   return found != all.end() && !found->has_ended();
@@ -102,15 +114,12 @@ class Round {
       if (each.name != inspect::kHelperName && !each.has_ended()) endings.try_emplace(each.id, each.id);
     }
     Census census(before);
-    const double cpu_before = children_.cpu_seconds();
     apply_load(census);
-    await_quiet(0.05, 1);  // Closing the connections is part of the cost.
+    await_quiet(0.05, 1);  // It may yet fail, as it closes the connections.
     const std::vector<ProcStat> after = require_server("during the load");
     require_listener(after);
     for (const auto& [pid, its] : endings) run_.processes_lost += !is_among(after, pid) && its.status() != 0;
     run_.load_output = tail_of(load_);
-    // The time of children that have ended is rounded down to ticks.
-    run_.cpu_seconds = std::max(children_.cpu_seconds(load_) - cpu_before, 0.0);
     if (const int status = children_.status_of(load_).value_or(0)) fail("the load", ending(status), load_);
     if (!trial_.count.empty()) run_.work = work_in(trial_.count, load_.output());
     if (run_.work == 0.0) fail("the load", "printed no plain number above 0 that --count matches", load_);
@@ -218,6 +227,7 @@ class Round {
   void apply_load(Census& census) {
     const pid_t first =
         children_.status_of(server_) ? require_server("before the load began").at(0).id : server_.pid;
+    const double cpu_at_start = children_.cpu_seconds();
     const double began = now();
     load_ = children_.start({"/bin/sh", "-c", trial_.load},
                             {{"SERVER_PID", std::to_string(first)}, {"SERVER_PORT", listeners_.port()}});
@@ -233,6 +243,8 @@ class Round {
       next = now() + std::max(std::min(now() - began + 0.02, 0.25), 50 * cost);
     }
     run_.seconds = now() - began;
+    // The time of children that have ended is rounded down to ticks.
+    run_.cpu_seconds = std::max(children_.cpu_seconds(load_) - cpu_at_start, 0.0);
     sample();
   }
 
@@ -240,9 +252,7 @@ class Round {
     double threads = 0, kib = 0;
     const std::vector<ProcStat> all = require_server("during the load");
     for (const ProcStat& each : all) {
-      const std::string status = inspect::read_live_entry(each.id, "status");
-      for (const char* key : {"RssAnon:", "RssShmem:", "VmPTE:"})
-        kib += double(inspect::number_in_status(status, key));
+      kib += memory_kib(each.id, all.size() > 1);
       threads += each.live_threads();
     }
     kib += threads * kKernelThreadKib;

@@ -1,6 +1,7 @@
 #include "launcher/advice/watch.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,6 +22,24 @@ struct Thread {
   pid_t process = 0;
   double cpu_seconds = 0;
   double runs = 0;
+  bool has_own_settings = false;
+};
+
+// A thread whose settings are not its process's would keep a kernel thread.
+struct Settings {
+  cpu_set_t cpus{};
+  int nice = 0;
+  int policy = 0;
+
+  // Nothing if it has ended.
+  static std::optional<Settings> of(pid_t thread) {
+    Settings its = {.nice = getpriority(PRIO_PROCESS, thread), .policy = sched_getscheduler(thread)};
+    return sched_getaffinity(thread, sizeof its.cpus, &its.cpus) == 0 ? std::optional(its) : std::nullopt;
+  }
+
+  bool operator==(const Settings& other) const {
+    return CPU_EQUAL(&cpus, &other.cpus) && nice == other.nice && policy == other.policy;
+  }
 };
 
 std::vector<ProcStat> tree_of(pid_t root) {
@@ -43,12 +62,15 @@ struct Snapshot {
     for (const ProcStat& process : tree_of(root)) {
       processes[process.id] = process;
       cpu_seconds[process.id] = inspect::cpu_seconds_of(process.id);
+      const auto usual = Settings::of(process.id);
       for (const pid_t id : inspect::numbered_entries(proc_path(process.id, "task"))) {
         if (id == process.id && process.state == 'Z') continue;
         uint64_t nanoseconds = 0, runs = 0;
         if (sscanf(entry_of(process.id, id, "schedstat").c_str(), "%" SCNu64 " %*u %" SCNu64, &nanoseconds,
-                   &runs) == 2)
-          threads[id] = {process.id, double(nanoseconds) / 1e9, double(runs)};
+                   &runs) != 2)
+          continue;
+        const auto own = Settings::of(id);
+        if (own || !usual) threads[id] = {process.id, double(nanoseconds) / 1e9, double(runs), own != usual};
       }
     }
   }
@@ -99,18 +121,6 @@ int cpus_allowed(pid_t thread) {
   return CPU_COUNT(&cpus);
 }
 
-// Those whose affinity or priority is not their process's.
-size_t count_own_settings(const Snapshot& snapshot) {
-  const auto settings_of = [](pid_t process, pid_t thread) {
-    const auto stat = inspect::read_stat(proc_path(process, "task/" + std::to_string(thread) + "/stat"));
-    return stat ? std::optional(std::pair(cpus_allowed(thread), stat->nice)) : std::nullopt;
-  };
-  return std::ranges::count_if(snapshot.threads, [&](const auto& each) {
-    const auto own = settings_of(each.second.process, each.first);
-    return own && own != settings_of(each.second.process, each.second.process);
-  });
-}
-
 // Divides activity.cpu_seconds up.
 void add_shares(Activity& activity, Snapshot& first, const Snapshot& last, double of_lasting_threads) {
   double own = 0, ticked = 0, system = 0;
@@ -129,15 +139,39 @@ void add_shares(Activity& activity, Snapshot& first, const Snapshot& last, doubl
   activity.ended_processes_share = 1 - own / activity.cpu_seconds;
 }
 
+// A thread at its last sighting, and what it was doing at each.
+struct Seen {
+  Thread thread;
+  std::vector<Doing> doings;
+};
+
+// Each has only what it has added since the first look.
+void add_threads(Activity& activity, const std::vector<Seen>& lasting) {
+  double looks = 0;
+  std::map<pid_t, size_t> active;
+  for (const auto& [thread, doings] : lasting) {
+    activity.switches += thread.runs;
+    // One that only wakes now and then, to look at a clock, does none of the work.
+    if (thread.runs <= 3 * activity.seconds && thread.cpu_seconds <= activity.seconds / 1000) continue;
+    ++activity.active_threads;
+    if (++active[thread.process] > activity.most_active_together) {
+      activity.most_active_together = active[thread.process];
+      activity.cpus = cpus_allowed(thread.process);
+    }
+    for (const Doing what : doings) ++activity.waits[what], ++looks;
+  }
+  for (double& share : activity.waits) share /= std::max(looks, 1.0);
+}
+
 }  // namespace
 
-Activity watch(pid_t root, double seconds) {
+Watched watch(pid_t root, double seconds) {
   constexpr int kLooks = 8;
   Activity activity;
   Snapshot first(root), last = first;
   Census census(tree_of(root));
   const double cpu_before = census.cpu_seconds();
-  std::map<pid_t, std::vector<Doing>> doings;
+  std::map<pid_t, Seen> seen;
   while (last.time < first.time + seconds) {
     const double due = inspect::seconds_on(CLOCK_MONOTONIC) + seconds / kLooks;
     for (double left = 0; (left = due - inspect::seconds_on(CLOCK_MONOTONIC)) > 0;)
@@ -147,35 +181,43 @@ Activity watch(pid_t root, double seconds) {
     activity.threads = std::max(activity.threads, last.threads.size());
     for (const auto& [id, thread] : last.threads) {
       const std::string call = Snapshot::entry_of(thread.process, id, "syscall");
-      if (!call.empty()) doings[id].push_back(doing(call));
+      seen[id].thread = thread;
+      if (!call.empty()) seen[id].doings.push_back(doing(call));
     }
   }
   activity.seconds = last.time - first.time;
   activity.cpu_seconds = census.cpu_seconds() - cpu_before;
   activity.unaccounted_processes = census.unaccounted();
   activity.processes = last.processes.size();
-  activity.threads_with_own_settings = count_own_settings(last);
 
-  double of_lasting_threads = 0, looks = 0;
-  std::map<pid_t, size_t> active;
-  for (const auto& [id, thread] : last.threads) {
-    const Thread& before = first.threads[id];
-    of_lasting_threads += thread.cpu_seconds - before.cpu_seconds;
-    activity.switches += thread.runs - before.runs;
-    // One that only wakes now and then, to look at a clock, does none of the work.
-    const bool is_active = thread.runs - before.runs > 3 * activity.seconds ||
-                           thread.cpu_seconds - before.cpu_seconds > activity.seconds / 1000;
-    if (!is_active) continue;
-    ++activity.active_threads;
-    if (++active[thread.process] > activity.most_active_together) {
-      activity.most_active_together = active[thread.process];
-      activity.cpus = cpus_allowed(thread.process);
+  std::vector<Seen> lasting;
+  double of_lasting = 0, of_own_settings = 0, ended = 0, ended_with_own_settings = 0;
+  for (auto& [id, each] : seen) {
+    Thread& thread = each.thread;
+    if (!last.threads.contains(id)) {
+      // One that has yet to run has had no chance to change them.
+      ended += thread.runs != 0;
+      ended_with_own_settings += thread.runs != 0 && thread.has_own_settings;
+      continue;
     }
-    for (const Doing what : doings[id]) ++activity.waits[what], ++looks;
+    thread.cpu_seconds -= first.threads[id].cpu_seconds;
+    thread.runs -= first.threads[id].runs;
+    of_lasting += thread.cpu_seconds;
+    if (thread.has_own_settings) ++activity.threads_with_own_settings, of_own_settings += thread.cpu_seconds;
+    lasting.push_back(std::move(each));
   }
-  for (double& share : activity.waits) share /= std::max(looks, 1.0);
-  add_shares(activity, first, last, of_lasting_threads);
-  return activity;
+  add_shares(activity, first, last, of_lasting);
+  // The ended threads that were seen stand for all.
+  const double ended_apart = activity.ended_threads_share * ended_with_own_settings / std::max(ended, 1.0);
+  if (activity.cpu_seconds > 0)
+    activity.own_settings_share = std::min(of_own_settings / activity.cpu_seconds + ended_apart, 1.0);
+
+  Watched watched = {activity, activity};
+  add_threads(watched.all, lasting);
+  std::erase_if(lasting, [](const Seen& each) { return each.thread.has_own_settings; });
+  add_threads(watched.coroutines, lasting);
+  watched.coroutines.ended_threads_share -= ended_apart;
+  return watched;
 }
 
 }  // namespace coshim::advice

@@ -20,7 +20,8 @@ struct Activity {
   int cpus = 1;  // on which the process with most active threads may run
 
   double cpu_seconds = 0;
-  double kernel_share = 0;  // these three are shares of that
+  double kernel_share = 0;  // these four are shares of that
+  double own_settings_share = 0;
   double ended_threads_share = 0;
   double ended_processes_share = 0;
   size_t unaccounted_processes = 0;  // seen to end with no record of their CPU time, which is then too low
@@ -29,6 +30,12 @@ struct Activity {
   std::array<double, kDoings> waits{};  // shares of the active threads' time, by what they were doing
 };
 
-Activity watch(pid_t root, double seconds);
+struct Watched {
+  Activity all;
+  // The same CPU time, but only the threads, switches and waits that would become those of coroutines.
+  Activity coroutines;
+};
+
+Watched watch(pid_t root, double seconds);
 
 }  // namespace coshim::advice

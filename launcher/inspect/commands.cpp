@@ -11,15 +11,15 @@ namespace coshim::inspect {
 namespace {
 
 void explain_no_coroutines(const Heading& heading) {
-  const std::string reason = heading.reason.empty()
-                                 ? "it has not started a thread, or been seen to serve one client at a time"
-                                 : heading.reason;
+  const std::string reason =
+      heading.reason.empty() ? "coshim has started no thread for it, nor seen it serve one client at a time"
+                             : heading.reason;
   fprintf(stderr, "coshim: process %d (%s) is %s, with no coroutines: %s\n", heading.pid,
           printable(heading.program).c_str(), heading.mode.c_str(), printable(reason).c_str());
 }
 
 void suggest_tree(const Selection& selection) {
-  fflush(stdout);
+  flush_output();
   if (const std::string hint = selection.tree_hint(); !hint.empty())
     fprintf(stderr, "coshim: %s\n", hint.c_str());
 }

@@ -24,13 +24,17 @@ std::string judge_threads(const Stats& stats) {
                        counted(threads, "thread"), dedicated == 1 ? "needs its" : "need their",
                        commonest->first);
   }
-  const std::string sharing =
-      fmt::format("{} on {}", counted(threads, "thread"), counted(stats.kernel_threads, "kernel thread"));
+  // A few more than the runtime counts may be its own, on their way out.
+  const uint64_t ours =
+      stats.kernel_threads > 2 * stats["kernel_threads"] ? stats["kernel_threads"] : stats.kernel_threads;
+  std::string sharing = fmt::format("{} on {}", counted(threads, "thread"), counted(ours, "kernel thread"));
+  if (ours != stats.kernel_threads)
+    sharing += fmt::format(", beside {} that coshim did not start", stats.kernel_threads - ours);
   // Each costs a signal, which is more than a switch saves.
   if (stats["trapped_calls"] > std::max<uint64_t>(stats["parks"], 10'000))
     return sharing + ", but many system calls bypass libc and are trapped: it may cost more than natively";
   // No counter shows what the same work would cost natively.
-  const bool saves_memory = threads >= stats.kernel_threads + kSparedToSaveMemory * stats.processes;
+  const bool saves_memory = threads >= ours + kSparedToSaveMemory * stats.processes;
   return fmt::format("{}: {} saved, and only coshim compare can tell if CPU is", sharing,
                      saves_memory ? "memory is" : "little or no memory is");
 }
@@ -52,6 +56,10 @@ std::string judge(const Stats& stats) {
         counted(stalled, "stalled client"));
   }
   if (!heading.reason.empty()) return heading.reason + ": nothing gained";
+  if (stats.kernel_threads > stats.processes) {
+    return fmt::format("{} that coshim did not start, as from clone or a timer: nothing gained",
+                       counted(stats.kernel_threads, "kernel thread"));
+  }
   return "no threads, and no sign of serving one client at a time: coshim has nothing to do";
 }
 

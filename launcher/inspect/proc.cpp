@@ -50,7 +50,9 @@ std::vector<int> numbered_entries(const std::string& folder) {
 int64_t number_in_status(const std::string& status, const std::string& key) {
   const size_t line = status.find('\n' + key);
   if (line == std::string::npos) return 0;
-  return atoll(&status[status.rfind('\t', status.find('\n', line + 1))]);
+  const size_t last_digit = status.find_last_of("0123456789", status.find('\n', line + 1));
+  if (last_digit == std::string::npos || last_digit < line) return 0;
+  return atoll(&status[status.find_last_of(" \t", last_digit)]);
 }
 
 std::optional<ProcStat> read_stat(const std::string& path) {
@@ -71,7 +73,6 @@ std::optional<ProcStat> read_stat(const std::string& path) {
                   .children_seconds = seconds(16) + seconds(17),
                   .children_system_seconds = seconds(17),
                   .children_faults = field(11),
-                  .nice = int(field(19)),
                   .threads = int(field(20)),
                   .started = seconds(22),
                   .exit_signal = int(field(38)),

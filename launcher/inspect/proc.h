@@ -24,7 +24,6 @@ struct ProcStat {
   double children_seconds = 0;  // these three are of those that it has waited for
   double children_system_seconds = 0;
   int64_t children_faults = 0;
-  int nice = 0;
   int threads = 0;
   double started = 0;  // on CLOCK_BOOTTIME
   int exit_signal = 0;

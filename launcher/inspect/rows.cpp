@@ -36,8 +36,7 @@ std::optional<double> seconds_left(const Runtime& runtime, const Task& task) {
 // Tells a join and a mutex from other futexes, by the thread that each names.
 class Futexes {
  public:
-  Futexes(const Runtime& runtime, const std::vector<Task>& tasks)
-      : process_(runtime.process()), symbols_(process_) {
+  Futexes(const Runtime& runtime, const std::vector<Task>& tasks) : process_(runtime.process()) {
     for (const Task& task : tasks) {
       if (!task.is_thread) continue;
       ids_.insert(runtime.id_of(task));
@@ -45,8 +44,7 @@ class Futexes {
     }
   }
 
-  void explain(Wait& wait) {
-    wait.symbol = symbols_.variable_at(wait.address);
+  void explain(Wait& wait) const {
     pthread_mutex_t mutex{};
     if (const auto joined = id_words_.find(wait.address); joined != id_words_.end()) {
       wait.reason = "join";
@@ -60,7 +58,6 @@ class Futexes {
 
  private:
   const Process& process_;
-  Symbols symbols_;
   std::unordered_set<uint64_t> ids_;
   std::unordered_map<uintptr_t, uint64_t> id_words_;
 };
@@ -72,6 +69,17 @@ double cpu_seconds_in_turn(const Runtime& runtime, const Task& task, const Row& 
       runtime.process().read_entry("task/" + std::to_string(row.kernel_thread) + "/schedstat");
   const int64_t charged = runtime.read(task[layout.task_loop], layout.worker_cpu_charged);
   return std::min(seconds_between(charged, atoll(used.c_str())), row.seconds.value_or(0));
+}
+
+std::vector<Row> rows_of(const Runtime& runtime, const std::vector<Task>& tasks) {
+  const Futexes futexes(runtime, tasks);
+  std::vector<Row> rows;
+  for (const Task& task : tasks) {
+    Row& row = rows.emplace_back(summarise(runtime, task));
+    if (row.state == "waiting") row.wait.seconds_left = seconds_left(runtime, task);
+    if (row.wait.address != 0) futexes.explain(row.wait);
+  }
+  return rows;
 }
 
 }  // namespace
@@ -104,20 +112,18 @@ Row summarise(const Runtime& runtime, const Task& task) {
   return row;
 }
 
+std::vector<Row> list_briefly(const Runtime& runtime) { return rows_of(runtime, runtime.tasks()); }
+
 std::vector<Row> list_coroutines(const Runtime& runtime) {
   const std::vector<Task> tasks = runtime.tasks();
-  std::vector<Row> rows;
-  for (const Task& task : tasks) {
-    Row& row = rows.emplace_back(summarise(runtime, task));
-    if (row.state == "waiting") row.wait.seconds_left = seconds_left(runtime, task);
-  }
+  std::vector<Row> rows = rows_of(runtime, tasks);
   Descriptors descriptors(runtime.process());
-  Futexes futexes(runtime, tasks);
+  Symbols symbols(runtime.process());
   for (size_t i = 0; i < rows.size(); ++i) {
     Row& row = rows[i];
     if (const auto client = runtime.client_of(tasks[i])) row.client = descriptors.describe(*client).peer;
     if (row.wait.descriptor) row.wait.descriptor = descriptors.describe(row.wait.descriptor->number);
-    if (row.wait.address != 0) futexes.explain(row.wait);
+    if (row.wait.address != 0) row.wait.symbol = symbols.variable_at(row.wait.address);
   }
   return rows;
 }

@@ -2,19 +2,44 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
+#include <csignal>
 
 // Last, as it has macros named like common functions.
 #include <curses.h>
 #include <term.h>
 
 namespace coshim::inspect {
+namespace {
+
+// As ncurses does itself, but only for SIGINT and SIGTERM.
+void give_back_and_end(int signal) {
+  if (!isendwin()) endwin();
+  raise(signal);
+}
+
+void catch_fatal_signals() {
+  struct sigaction ours {};
+  ours.sa_handler = give_back_and_end;
+  ours.sa_flags = SA_RESETHAND;
+  for (int signal = 1; signal < NSIG; ++signal) {
+    constexpr int kNotFatal[] = {SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
+    struct sigaction usual {};
+    if (std::ranges::count(kNotFatal, signal) == 0 && sigaction(signal, nullptr, &usual) == 0 &&
+        usual.sa_handler == SIG_DFL)
+      sigaction(signal, &ours, nullptr);
+  }
+}
+
+}  // namespace
 
 std::unique_ptr<Screen> Screen::open() {
   int error = 0;
   const bool is_ours = isatty(STDOUT_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp();
   if (!is_ours || setupterm(nullptr, STDOUT_FILENO, &error) != OK || !cursor_address) return nullptr;
   initscr();
+  catch_fatal_signals();
   cbreak();
   noecho();
   keypad(stdscr, true);

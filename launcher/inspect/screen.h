@@ -1,4 +1,4 @@
-// screen.h: the whole of a terminal, by ncurses, which gives it back however we stop or end.
+// screen.h: the whole of a terminal, by ncurses. It is given back however we stop or end.
 #pragma once
 
 #include <memory>

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "launcher/inspect/commands.h"
 #include "launcher/inspect/judgement.h"
@@ -27,7 +26,7 @@ struct Sample {
     std::set<pid_t> helpers;
     stats = read_stats(selection, [&](const Runtime& runtime) {
       std::ranges::move(list_queued(runtime, helpers), std::back_inserter(rows));
-      for (const Task& task : runtime.tasks()) rows.push_back(summarise(runtime, task));
+      std::ranges::move(list_briefly(runtime), std::back_inserter(rows));
     });
     left_out = selection.left_out();
   }
@@ -172,7 +171,7 @@ void top(const Request& request, double interval_seconds, uint64_t count) {
   std::string order = request.order.empty() ? "cpu" : request.order;
   std::string ending;
   std::unique_ptr<Screen> screen = Screen::open();
-  for (uint64_t shown = 0; (count == 0 || shown < count) && fflush(stdout) == 0; ++shown) {
+  for (uint64_t shown = 0; count == 0 || shown < count; ++shown) {
     if (!screen) sleep_for(interval_seconds);
     if (screen && !attend(*screen, view, order, seconds_on(CLOCK_MONOTONIC) + interval_seconds)) break;
     try {
@@ -187,6 +186,7 @@ void top(const Request& request, double interval_seconds, uint64_t count) {
     if (screen) continue;
     if (shown != 0) fmt::print("\n");
     print_lines(view.plain(order));
+    flush_output();
   }
   if (screen) {
     // The last view stays in sight, above the prompt.
@@ -196,11 +196,10 @@ void top(const Request& request, double interval_seconds, uint64_t count) {
     lines.resize(std::min(lines.size(), height));
     for (std::string& line : lines) line = cut_to(width, line);
     print_lines(lines);
-    fflush(stdout);
+    flush_output();
   }
   selection.report_problems();
   if (!ending.empty()) fmt::print(stderr, "coshim: {}\n", ending);
-  if (ferror(stdout)) throw Failure(kExitFailed, std::string("cannot write the output: ") + strerror(errno));
 }
 
 }  // namespace coshim::inspect

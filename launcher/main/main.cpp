@@ -11,6 +11,7 @@
 #include "launcher/failure.h"
 #include "launcher/inspect/commands.h"
 #include "launcher/run.h"
+#include "launcher/words.h"
 
 namespace coshim {
 namespace {
@@ -273,8 +274,7 @@ int dispatch(Arguments arguments) {
 int main(int argc, char** argv) {
   try {
     const int status = coshim::dispatch({argv + 1, argv + argc});
-    if (fflush(stdout) != 0)
-      throw std::system_error(errno, std::generic_category(), "cannot write the output");
+    coshim::flush_output();
     return status;
   } catch (const std::exception& error) {
     fprintf(stderr, "coshim: %s\n", error.what());

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # ps, stacks, stats and top on a server with threads. The helpers set pid, port and client.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031
 load inspect
 
 @test "ps gives each connection's descriptor and peer" {
@@ -32,6 +32,8 @@ load inspect
   run -0 coshim ps "$pid"
   shows " forwards .* mutex second_lock held by $(id_of backwards)$"
   shows " backwards .* mutex first_lock held by $(id_of forwards)$"
+  run -0 coshim top --count=1 --interval=0.01 "$pid"
+  shows " backwards .* mutex 0x[0-9a-f]+ held by $(id_of forwards)$"
   run -0 coshim stacks --folded "$pid"
   shows ';play;forwards;lock_both;.*mutex_lock.* 1$'
 }
@@ -141,6 +143,50 @@ load inspect
   retry on_screen 'Sorted by id'
   terminal send-keys q
   retry on_screen '^status 0 icanon'
+}
+
+@test "top gives the terminal back when a signal ends it" {
+  serve "$THREADED" 1
+  terminal() { timeout 20 tmux -S socket -f /dev/null "$@"; }
+  has_modes() { [[ $(terminal display-message -p '#{alternate_on} #{cursor_flag}') == "$1" ]]; }
+  script watcher '#!/bin/bash' 'ulimit -c 0; trap : QUIT' \
+    "env --default-signal '$BUILD/coshim' top $pid; echo \$? >status; sleep 60"
+  terminal new-session -d 'exec env --default-signal ./watcher' 3>&-
+  started+=("$(terminal display-message -p '#{pid}')")
+  retry has_modes '1 0'
+  terminal send-keys "C-\\"
+  retry grep -qx 131 status
+  retry has_modes '0 1'
+}
+
+@test "every command fails if its output cannot be written" {
+  serve "$THREADED" 1
+  waiting 2
+  to_full_disk() { coshim "$@" >/dev/full; }
+  for command in {ps,stats,stacks}{,' --json'}" $pid" "stats --tree $pid" "top --interval=0.01 $pid" list \
+    "check $THREADED" --help; do
+    # shellcheck disable=SC2086
+    run -125 to_full_disk $command
+    says "No space left on device"
+  done
+}
+
+@test "the judgement counts threads that coshim did not start" {
+  compile cloner '#include <pthread.h>
+    #include <sched.h>
+    #include <unistd.h>
+    char stacks[20][1 << 14];
+    int rest(void* unused) { for (;;) __asm__ volatile("syscall" : "=a"(unused) : "a"(34) : "rcx", "r11"); }  // pause
+    int main(int count) {
+      pthread_t thread;
+      if (count > 1) pthread_create(&thread, 0, (void*)pause, 0);
+      for (int i = 0; i < 20; ++i) clone(rest, stacks + i + 1, CLONE_VM | CLONE_SIGHAND | CLONE_THREAD, 0);
+      pause();
+    }' -D_GNU_SOURCE -pthread
+  background "$BUILD/coshim" ./cloner
+  retry holds stats '.judgement | test("^21 kernel threads that coshim did not start")'
+  background "$BUILD/coshim" ./cloner with-pthread
+  retry holds stats '.judgement | test("^2 threads on .*, beside 20 that coshim did not start")'
 }
 
 @test "the judgement goes by the threads, and gives the reason for those with their own kernel thread" {

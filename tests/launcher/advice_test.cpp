@@ -131,6 +131,7 @@ TEST(Forecast, OnlyManyThreadsThatOftenSwitchOrStartGain) {
   EXPECT_EQ(outcome_if([](Activity& each) { each.switches = 0; }), "no gain");
   EXPECT_EQ(outcome_if([](Activity& each) { each.switches = 0, each.ended_threads_share = 0.6; }), "gain");
   EXPECT_EQ(outcome_if([](Activity& each) { each.ended_processes_share = 0.9; }), "no gain");
+  EXPECT_EQ(outcome_if([](Activity& each) { each.own_settings_share = 0.9; }), "no gain");
   EXPECT_EQ(outcome_if([](Activity& each) { each.most_active_together = 4; }), "no gain");
   EXPECT_EQ(outcome_if([](Activity& each) { each.waits[kInEventLoop] = 0.5; }), "no gain");
   EXPECT_EQ(outcome_if([](Activity& each) { each.cpu_seconds = 0.001; }), "unknown");

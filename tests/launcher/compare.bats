@@ -38,6 +38,26 @@ nothing_left() {
   nothing_left
 }
 
+@test "compare counts a page that processes share once, and no CPU time after the load" {
+  compile sharer '#include <signal.h>
+    #include <time.h>
+    #include "tests/servers/iterative/listen.h"
+    char used[32 << 20];
+    // Waits for the load to be gone, and then works.
+    int main() {
+      for (int i = 0; i < sizeof used; i += 4096) used[i] = 1;
+      const int listener = listen_on("0");
+      for (int i = 0; i < 3; ++i) if (fork() == 0) pause();
+      char load[16] = "";
+      read(accept(listener, 0, 0), load, sizeof load - 1);
+      while (kill(atoi(load), 0) == 0) usleep(1000);
+      for (const clock_t began = clock(); clock() < began + CLOCKS_PER_SEC / 8;) {}
+      pause();
+    }' -D_GNU_SOURCE -I"$ROOT"
+  compare --json --overlap=never --load 'bash -c "echo $$ >/dev/tcp/127.0.0.1/$SERVER_PORT"' -- ./sharer >result || true
+  jq -e 'all(.rounds[][]; .memory_mib > 32 and .memory_mib < 48) and any(.rounds[][]; .cpu_seconds < 0.125)' result
+}
+
 @test "compare and check read a server whose main thread has ended" {
   compile headless '#include <pthread.h>
     #include "tests/servers/iterative/listen.h"
@@ -157,6 +177,31 @@ nothing_left() {
       .figures.asleep_share > 0 and (.waits | test("asleep")) and (.in_the_way[0] | test("robust mutex"))'
   }
   retry sees_tickers
+}
+
+@test "check PID forecasts no gain from threads that would keep a kernel thread, lasting or not" {
+  compile niced '#include <pthread.h>
+    #include <stdlib.h>
+    #include <unistd.h>
+    void* body(void* turns) {
+      nice(1);
+      for (long left = (long)turns; left != 0; --left) usleep(200);
+    }
+    int main(int count, char** words) {
+      for (pthread_t all[16];;) {
+        for (int i = 0; i < 16; ++i) pthread_create(all + i, 0, body, (void*)atol(words[1]));
+        for (int i = 0; i < 16; ++i) pthread_join(all[i], 0);
+      }
+    }' -pthread
+  gains_nothing() {
+    coshim check --json --seconds=0.3 "$pid" | jq -e '.expect == "no gain" and (.because | test("priority of their own"))'
+  }
+  local turns
+  for turns in -1 50; do
+    background ./niced "$turns"
+    retry gains_nothing
+    kill "$pid"
+  done
 }
 
 @test "check PID sees the work of children that nobody waits for" {

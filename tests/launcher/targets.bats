@@ -111,6 +111,7 @@ has_shape() {
   has_shape "an event loop, and perhaps threads" accept epoll_wait dlopen
   has_shape "accepts connections, perhaps for threads" accept dlopen
   has_shape "can start threads, and has no accept" pthread_create
+  has_shape "can start threads, and has no accept" thrd_create
   has_shape "no sign of threads or of accept" puts
   has_shape "unknown: it can load more code" dlopen
   has_shape "unknown: it can start other programs" execv
