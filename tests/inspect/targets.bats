@@ -68,7 +68,7 @@ END
   retry holds stats '.program == "sleep" and .mode == "idle"'
   holds ps '.coroutines == []'
   run -0 coshim stacks "$pid"
-  says "is idle, with no coroutines: it has not started a thread"
+  says "is idle, with no coroutines: coshim has started no thread"
 }
 
 @test "a native process gives its reason, also when its first thread has ended" {
