@@ -80,6 +80,7 @@ void serve(int fd) {
   Reader in;
   in.fd = fd, in.left = 0, in.next = in.bytes;
   if (!take_line(&in, line, sizeof line)) return;
+  method[0] = 0;
   sscanf(line, "%s %s", method, target);
   if (strcasecmp(method, "GET")) return refuse(fd, "501 Not Implemented", method);
   while (take_line(&in, line, sizeof line) > 0 && strcmp(line, "\r\n")) printf("%s", line);
