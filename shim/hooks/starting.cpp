@@ -50,8 +50,8 @@ void note_filter(const sock_fprog* program) {
   const auto is_allowed = [program](long number) {
     return program && always_allows({program->filter, program->len}, number);
   };
-  if (status.mode != Mode::kThreads && !std::ranges::all_of(calls_for_message(), is_allowed))
-    silence_messages();
+  if (status.mode != Mode::kThreads && !std::ranges::all_of(calls_for_output(), is_allowed))
+    is_silenced = true;
 }
 
 // Makes a call that might install a seccomp filter, or ask for user dispatch.

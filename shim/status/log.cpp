@@ -9,6 +9,7 @@
 #include <syslog.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <optional>
 
@@ -27,7 +28,6 @@ struct OpenFile {
 };
 
 constinit std::optional<OpenFile> standard_error;
-constinit bool is_silenced = false;
 
 // The one that the loader has used, which an inherited seccomp filter is sure to allow.
 long status_call() { return strverscmp(gnu_get_libc_version(), "2.39") >= 0 ? SYS_fstat : SYS_newfstatat; }
@@ -106,11 +106,12 @@ void remember_standard_error() {
   if (!standard_error) standard_error = identify_standard_error();
 }
 
-std::array<long, 4> calls_for_message() {
-  return {status_call(), SYS_rt_sigprocmask, SYS_write, SYS_rt_sigtimedwait};
+std::array<long, 7> calls_for_output() {
+  std::array<long, 7> calls = {SYS_getpid,         SYS_openat,          SYS_close, status_call(),
+                               SYS_rt_sigprocmask, SYS_rt_sigtimedwait, SYS_write};
+  if (settings().stats[0] == '\0') std::fill_n(calls.begin(), 3, SYS_write);
+  return calls;
 }
-
-void silence_messages() { is_silenced = true; }
 
 void log_message(const char* text) {
   if (!is_silenced && !write_to_log(text) && has_room(STDERR_FILENO) && is_standard_error_unchanged())

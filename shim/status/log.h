@@ -9,8 +9,9 @@ namespace coshim {
 // Later, descriptor 2 may be a client or a file of the program's.
 void remember_standard_error();
 
-// What a message to standard error takes under a seccomp filter.
-std::array<long, 4> calls_for_message();
-void silence_messages();
+// What messages and statistics take under a seccomp filter.
+std::array<long, 7> calls_for_output();
+// Set if the filter might forbid one of those.
+inline constinit bool is_silenced = false;
 
 }  // namespace coshim

@@ -7,6 +7,7 @@
 
 #include "asm/syscall.h"
 #include "shim/status/host.h"
+#include "shim/status/log.h"
 
 namespace coshim {
 namespace {
@@ -87,7 +88,7 @@ void go_native(const Line& why) {
 
 void write_stats() {
   const char* pattern = settings().stats;
-  if (pattern[0] == '\0') return;
+  if (pattern[0] == '\0' || is_silenced) return;
   // A child that never ran a coroutine must not overwrite its parent's figures.
   if (status.is_forked_copy && status.mode == Mode::kIdle && !std::strstr(pattern, "%p")) return;
   static constinit Lock lock;

@@ -103,7 +103,9 @@ long serve_epoll_ctl(Thread& self, const Call& call) {
 }
 
 long serve_wait(Thread& self, const Call& call) {
-  const long result = serve_then_route_signals(self, call);
+  const long result = serve_io(self, call);
+  // Even with no handler: an ignored SIGCHLD must be gone before the thread can block it.
+  if (result >= 0 || handled_signals != 0) route_signals(self.loop);
   return_kernel_thread(self);
   return result;
 }

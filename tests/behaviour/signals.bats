@@ -54,6 +54,8 @@ load oracle
 @test "signals/single_steps" { like_linux; }
 @test "signals/urgent_data_for_thread" { like_linux; }
 @test "signals/absolute_cpu_time" { like_linux_with_dedication; }
+@test "signals/cpu_timer_and_bursts" { like_linux; }
+@test "signals/ignored_child_stays_lost" { like_linux; }
 @test "signals/ready_poll_leaves_pending" { like_linux; }
 @test "signals/realtime_order_while_blocking" { like_linux; }
 @test "signals/signalfd_thread_backlog" { like_linux; }

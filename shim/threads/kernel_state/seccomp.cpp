@@ -15,6 +15,7 @@
 
 #include "core/memory.h"
 #include "shim/io/descriptor.h"
+#include "shim/status/host.h"
 #include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/scheduler/pool.h"
 #include "shim/threads/scheduler/table.h"
@@ -139,7 +140,9 @@ long install_filter(Thread& self, const Call& call, sock_fprog program) {
   program = {static_cast<uint16_t>(std::min<size_t>(extra + program.len, UINT16_MAX)), filter.data() - extra};
   io::DescriptorTable::duplicate_when_refused(duplicate_on_monitor);
   const long result = call_on_own_kernel_thread(self, call.with(2, &program), kWhat);
-  if (result >= 0) self.worker().is_filtered = true;
+  if (result < 0) return result;
+  self.worker().is_filtered = true;
+  note_seccomp_filter();
   return result;
 }
 

@@ -53,6 +53,7 @@ struct ThreadSignals {
 
   std::atomic<SignalSet> admitted_by_poll = 0;  // blocked again if the poll finds a descriptor ready
   std::atomic<SignalSet> lent = 0;              // to the kernel, so a signalfd needs no more of them
+  std::atomic<SignalSet> before_call = 0;       // Linux would have handled them before the call in hand began
   SignalSet mask_to_restore = 0;                // after sigsuspend and its like, if has_mask_to_restore
   stack_t alternate_stack = {nullptr, SS_DISABLE, 0};
 

@@ -116,9 +116,13 @@ void deliver_signals(Thread& self, long call_number) {
       look_for_signals(self, bit_of(info.si_signo));
       continue;
     }
+    const SignalSet bit = bit_of(info.si_signo);
+    // A call with a mask of its own may be waiting for just this.
+    const bool is_before_call = (self.signals.before_call.fetch_and(~bit) & bit) &&
+                                !(self.has_mask_to_restore && (self.signals.mask_to_restore & bit));
     if (std::exchange(is_cut_short, false)) {
-      const bool restarts =
-          result == -kRestartAlways || (result == -kRestartIfAllowed && (action.flags & SA_RESTART));
+      const bool restarts = is_before_call || result == -kRestartAlways ||
+                            (result == -kRestartIfAllowed && (action.flags & SA_RESTART));
       restarts ? registers.repeat_call(call_number) : registers.set_result(-EINTR);
     }
     start_handler(self, info, action);

@@ -16,10 +16,13 @@
 namespace coshim::threads {
 namespace {
 
+constexpr SignalSet kCpuTimeSignals = bit_of(SIGPROF) | bit_of(SIGVTALRM) | bit_of(SIGXCPU);
+
 COSHIM_PER_PROCESS std::atomic<SignalSet> unwatched = 0;
 COSHIM_PER_PROCESS SignalSet being_fetched = 0;
 COSHIM_PER_PROCESS std::atomic<bool> has_other_forker = false;  // than the main thread
 COSHIM_PER_PROCESS pid_t last_taker = 0;
+COSHIM_PER_PROCESS Nanoseconds cpu_signal_at = 0;
 COSHIM_PER_PROCESS unsigned carrier_pauses = 0;
 
 // A child's id above its forking thread's. The entry of a child whose id collides is lost, and with it only a
@@ -48,22 +51,9 @@ SignalSet renew_offer(Thread& thread) {
   return thread.signals.offered = before & takeable_by(thread);
 }
 
-// Like the kernel, it prefers the main thread, or for a CPU timer one that is using the CPU.
+// Like the kernel, it prefers the main thread.
 Thread* find_taker(SignalSet bit) {
   const auto takes = [bit](const Thread& thread) { return takeable_by(thread) & bit; };
-  if (bit & (bit_of(SIGPROF) | bit_of(SIGVTALRM))) {
-    // Not the same one twice, if there is a choice.
-    Thread* busy = nullptr;
-    pool::for_each_worker([&](const Worker& worker) {
-      Thread* thread =
-          worker.current() && !worker.may_be_asleep() ? table.find(worker.current_id()) : nullptr;
-      if (thread && takes(*thread) && (!busy || busy->id == last_taker)) busy = thread;
-    });
-    if (busy) {
-      last_taker = busy->id;
-      return busy;
-    }
-  }
   for (Thread* thread : {table.main(), table.find(last_taker)}) {
     if (thread && takes(*thread)) return thread;
   }
@@ -82,6 +72,35 @@ Thread* find_forker(const siginfo_t& info) {
   return thread && (takeable_by(*thread) & bit_of(SIGCHLD)) ? thread : nullptr;
 }
 
+// The kernel gives a signal for CPU time to the thread that is using it. By now that one may have begun to
+// wait.
+Thread* find_cpu_user(const siginfo_t& info) {
+  // One that has only handled the last such signal has used none, and its wait must not begin again and
+  // again.
+  constexpr Nanoseconds kHandling = kMillisecond;
+  const SignalSet bit = bit_of(info.si_signo) & kCpuTimeSignals;
+  if (!bit || (info.si_code != SI_KERNEL && (info.si_code != SI_TIMER || !has_timer_on_cpu_time)))
+    return nullptr;
+  Thread* running = nullptr;
+  Thread* latest = nullptr;
+  pool::for_each_worker([&](const Worker& worker) {
+    Thread* thread = table.find(worker.current_id());
+    if (!thread || worker.may_be_asleep()) return;
+    // Not the same one twice, if there is a choice.
+    if (worker.current() && (takeable_by(*thread) & bit) && (!running || running->id == last_taker))
+      running = thread;
+    if (!latest || thread->last_ran() > latest->last_ran()) latest = thread;
+  });
+  const bool has_run =
+      latest && latest->last_ran() > cpu_signal_at + kHandling && (takeable_by(*latest) & bit);
+  Thread* user = running || !has_run ? running : latest;
+  if (!user) return nullptr;
+  last_taker = user->id;
+  cpu_signal_at = now();
+  user->signals.before_call |= bit;
+  return user;
+}
+
 void put_back(const siginfo_t& info) {
   const SignalSet bit = bit_of(info.si_signo);
   // A real-time signal is held to keep its place; the kernel would put it last.
@@ -97,7 +116,7 @@ bool can_be_fetched(const Thread& taker, int signal) {
   const SignalSet bit = bit_of(signal);
   if (!(bit & kRoutedSignals & ~taker.signals.awaited) || may_be_for_owner(signal)) return false;
   if (!action_of(signal).has_handler()) return bit & taker.signals.admitted_by_poll;
-  return signal != SIGCHLD || !has_other_forker;
+  return !(bit & kCpuTimeSignals) && (signal != SIGCHLD || !has_other_forker);
 }
 
 void call_off(Thread& thread, SignalSet signals) {
@@ -146,6 +165,7 @@ bool route_one(int signal, siginfo_t& info, Loop* from) {
   unwatched &= ~bit;
   if (!is_taken) return false;
   if (Thread* forker = find_forker(info)) taker = forker;
+  if (Thread* user = action_of(signal).has_handler() ? find_cpu_user(info) : nullptr) taker = user;
   // Ending or stopping the process must not wait for a thread's turn.
   if (action_of(signal).is_default() && !is_discarded(signal) &&
       (bit & kRoutedSignals & ~taker->signals.awaited)) {

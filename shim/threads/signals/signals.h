@@ -76,6 +76,7 @@ inline bool has_signal_for_signalfd(const Thread& thread) {
 void route_signals(Loop* from);
 // Before the child can have ended. Takes no lock.
 void note_child(pid_t child, pid_t forker);
+inline constinit std::atomic<bool> has_timer_on_cpu_time = false;  // of the process
 // False while no thread would take it.
 bool is_watched(int signal);
 

@@ -59,6 +59,9 @@ long set_timer(const Call& call) {
 long sys_timer_create(Thread& self, const Call& program_call) {
   const KernelClock clock = kernel_clock_for(self, program_call.get<clockid_t>(0));
   const Call call = program_call.with(0, clock.id);
+  // glibc turns it into a negative id.
+  if (clock.thread == 0 && (clock.id == CLOCK_PROCESS_CPUTIME_ID || clock.id < 0))
+    has_timer_on_cpu_time = true;
   sigevent event{};
   const Guard guard(table.lock);
   const bool is_for_thread = copy_in(event, call.get<void*>(1)) && event.sigev_notify == SIGEV_THREAD_ID &&

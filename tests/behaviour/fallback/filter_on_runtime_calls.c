@@ -41,6 +41,12 @@ static void accept_under_filter(void) {
   _exit(accept(listener, NULL, NULL) < 0);
 }
 
+// Statistics are due as it ends.
+static void exit_under_filter(void) {
+  allow_only((int[]){SYS_exit_group, -1}, 0);
+  exit(0);
+}
+
 static void* nothing(void* argument) { return argument; }
 
 static void start_thread_under_filter(void) {
@@ -58,5 +64,6 @@ int main(void) {
   CHECK_SUCCEEDS(fork_child(filter_in_server));
   CHECK_SUCCEEDS(fork_child(accept_under_filter));
   CHECK_SUCCEEDS(fork_child(start_thread_under_filter));
+  CHECK_SUCCEEDS(fork_child(exit_under_filter));
   start_runtime();
 }
