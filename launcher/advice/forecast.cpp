@@ -42,7 +42,11 @@ Forecast forecast(const Activity& activity) {
   const bool is_mostly_kernel = activity.kernel_share >= kMostlyKernel;
   if (activity.ended_threads_share > 1.0 / 3)
     return {is_mostly_kernel ? "gain" : "small gain", "it keeps starting threads, which coshim makes cheap"};
-  if (mostly_waits(activity, kInEventLoop)) return {"no gain", "it has an event loop already"};
+  // A server with a thread for each connection may wait by epoll too.
+  const bool has_few_loops =
+      activity.most_active_together <= std::max<size_t>(kManyThreads, 2UL * activity.cpus);
+  if (has_few_loops && mostly_waits(activity, kInEventLoop))
+    return {"no gain", "it has an event loop already"};
   if (activity.most_active_together <= 1) {
     return {"no gain",
             "each process works in one thread; if it serves one client at a time, coshim only keeps "

@@ -143,16 +143,18 @@ void add_shares(Activity& activity, Snapshot& first, const Snapshot& last, doubl
 struct Seen {
   Thread thread;
   std::vector<Doing> doings;
+  bool is_new = false;
 };
 
 // Each has only what it has added since the first look.
 void add_threads(Activity& activity, const std::vector<Seen>& lasting) {
   double looks = 0;
   std::map<pid_t, size_t> active;
-  for (const auto& [thread, doings] : lasting) {
+  for (const auto& [thread, doings, is_new] : lasting) {
     activity.switches += thread.runs;
     // One that only wakes now and then, to look at a clock, does none of the work.
-    if (thread.runs <= 3 * activity.seconds && thread.cpu_seconds <= activity.seconds / 1000) continue;
+    if (!is_new && thread.runs <= 3 * activity.seconds && thread.cpu_seconds <= activity.seconds / 1000)
+      continue;
     ++activity.active_threads;
     if (++active[thread.process] > activity.most_active_together) {
       activity.most_active_together = active[thread.process];
@@ -200,6 +202,7 @@ Watched watch(pid_t root, double seconds) {
       ended_with_own_settings += thread.runs != 0 && thread.has_own_settings;
       continue;
     }
+    each.is_new = !first.threads.contains(id);
     thread.cpu_seconds -= first.threads[id].cpu_seconds;
     thread.runs -= first.threads[id].runs;
     of_lasting += thread.cpu_seconds;

@@ -133,7 +133,8 @@ TEST(Forecast, OnlyManyThreadsThatOftenSwitchOrStartGain) {
   EXPECT_EQ(outcome_if([](Activity& each) { each.ended_processes_share = 0.9; }), "no gain");
   EXPECT_EQ(outcome_if([](Activity& each) { each.own_settings_share = 0.9; }), "no gain");
   EXPECT_EQ(outcome_if([](Activity& each) { each.most_active_together = 4; }), "no gain");
-  EXPECT_EQ(outcome_if([](Activity& each) { each.waits[kInEventLoop] = 0.5; }), "no gain");
+  EXPECT_EQ(outcome_if([](Activity& each) { each.waits[kInEventLoop] = 0.5; }), "gain");
+  EXPECT_EQ(outcome_if([](Activity& each) { each.waits[kInEventLoop] = 0.5, each.cpus = 64; }), "no gain");
   EXPECT_EQ(outcome_if([](Activity& each) { each.cpu_seconds = 0.001; }), "unknown");
   EXPECT_EQ(outcome_if([](Activity& each) { each.cpu_seconds = 0.001, each.unaccounted_processes = 9; }),
             "no gain");
