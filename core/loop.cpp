@@ -66,11 +66,12 @@ bool Loop::goes_past_queue(Coroutine& coroutine, const Slot& slot) const {
         coroutine.last_ran_ == 0 ? 1 : std::min(coroutine.credit_ + waited / kWaitsPerCredit, kMostCredit);
   const Coroutine* oldest = slot.ready.front();
   const Nanoseconds longest_wait = oldest ? oldest->time_queued(turn_began()) : 0;
-  // A crowd that one turn wakes would only make a second long queue, and so would the queue's equals. Turns
-  // that give the slot up are long, whatever their history says.
-  return longest_wait > kLongWait && coroutine.credit_ > 0 && !has_woken_ && environment_.host_.fill_slot &&
-         (2 * coroutine.usual_turn() * static_cast<Nanoseconds>(slot.ready.size()) < slot.ready.work() ||
-          turn_began() - slot.released_at < longest_wait);
+  if (longest_wait <= kLongWait || coroutine.credit_ <= 0 || !environment_.host_.fill_slot) return false;
+  // The queue's equals would only make a second long queue, and so might a crowd that one turn starts.
+  if (2 * coroutine.usual_turn() * static_cast<Nanoseconds>(slot.ready.size()) < slot.ready.work())
+    return !has_woken_ || coroutine.last_ran_ != 0;
+  // Turns that give the slot up are long, whatever their history says.
+  return !has_woken_ && turn_began() - slot.released_at < longest_wait;
 }
 
 bool Loop::push(Coroutine& coroutine) {

@@ -2,6 +2,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <deque>
 #include <random>
 #include <thread>
@@ -123,6 +124,25 @@ TEST(Loops, ALightCoroutineGoesPastALongQueueOfHeavyOnes) {
   Job light(environment, [](Job&) {});
   environment.schedule(light, &loop);
   EXPECT_EQ(loop.next(0), &light);
+
+  // So does each of a crowd that one turn wakes, once it is known to be light.
+  std::deque<Job> crowd;
+  const auto rest = [](Job& self) {
+    for (;;) self.suspend();
+  };
+  for (int i = 0; i < 4; ++i) loop.run(crowd.emplace_back(environment, rest));
+  while (heavy_turns < 96) loop.run(*loop.next(0));
+  Job waker(environment, [&](Job&) {
+    for (Job& each : crowd) environment.schedule(each, &loop);
+  });
+  loop.run(waker);
+  int passed = 0;
+  for (int i = 0; i < 4; ++i) {
+    const Coroutine* next = loop.next(0);
+    passed += std::ranges::any_of(crowd, [&](const Job& each) { return &each == next; });
+  }
+  // One whose turn the kernel has interrupted counts as heavy.
+  EXPECT_GT(passed, 1);
 }
 
 TEST(Loops, ShortTurnsGetAsMuchTimeAsLongOnes) {

@@ -82,8 +82,9 @@ bool Fairness::check_turn(Worker& worker, Nanoseconds time, Look& look) {
   if (look.pages_are_being_read) return true;
   if (worker.is_in_call() && is_expected_to_sleep(worker.call_in_hand())) return true;
   if (length < kTimeSlice) return false;
-  if (worker.may_be_asleep()) return length >= kTimeSlice << 2 * crowding_;
   const Nanoseconds cpu_time = worker.cpu_time_of_turn(length);
+  // A call may compute too, as a large read of a cached file does.
+  if (worker.may_be_asleep() && cpu_time < length / 2) return length >= kTimeSlice << 2 * crowding_;
   if (preempt(worker, cpu_time)) computed_at_ = time;
   ++(cpu_time < kComputing ? look.waiting_for_cpu : look.unhindered);
   return length > kStalled && length > kStalled << doublings_of_patience(worker, crowding_);
