@@ -31,7 +31,8 @@ string(REGEX MATCHALL "__NR_[a-z0-9_]+ [0-9]+" calls "${macros}")
 list(TRANSFORM calls REPLACE "__NR_(.+) (.+)" "{\"\\1\", \\2},\n")
 string(JOIN "" calls ${calls})
 file(CONFIGURE OUTPUT installed_syscalls.inc CONTENT "${calls}")
-coshim_unit_test(syscalls_test SOURCES unit/syscalls_test.cpp unit/thread_index_test.cpp)
+coshim_unit_test(syscalls_test
+  SOURCES unit/syscalls_test.cpp unit/thread_index_test.cpp unit/own_filter_test.cpp ../shim/hooks/own_filter.cpp)
 target_include_directories(syscalls_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 find_package(fmt REQUIRED)
 coshim_unit_test(advice_test LIBRARIES fmt::fmt
