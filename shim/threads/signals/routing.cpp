@@ -81,23 +81,22 @@ Thread* find_cpu_user(const siginfo_t& info) {
   const SignalSet bit = bit_of(info.si_signo) & kCpuTimeSignals;
   if (!bit || (info.si_code != SI_KERNEL && (info.si_code != SI_TIMER || !has_timer_on_cpu_time)))
     return nullptr;
+  // If it has yet to handle the last one, the two merge.
+  const auto admits = [bit](const Thread& thread) { return !(thread.signals.mask & bit); };
   Thread* running = nullptr;
   Thread* latest = nullptr;
   pool::for_each_worker([&](const Worker& worker) {
     Thread* thread = table.find(worker.current_id());
     if (!thread || worker.may_be_asleep()) return;
     // Not the same one twice, if there is a choice.
-    if (worker.current() && (takeable_by(*thread) & bit) && (!running || running->id == last_taker))
-      running = thread;
+    if (worker.current() && admits(*thread) && (!running || running->id == last_taker)) running = thread;
     if (!latest || thread->last_ran() > latest->last_ran()) latest = thread;
   });
-  const bool has_run =
-      latest && latest->last_ran() > cpu_signal_at + kHandling && (takeable_by(*latest) & bit);
-  Thread* user = running || !has_run ? running : latest;
-  if (!user) return nullptr;
+  Thread* user = running ? running : latest;
+  if (!user || !admits(*user)) return nullptr;
+  if (running || user->last_ran() > cpu_signal_at + kHandling) user->signals.before_call |= bit;
   last_taker = user->id;
   cpu_signal_at = now();
-  user->signals.before_call |= bit;
   return user;
 }
 
