@@ -3,7 +3,8 @@
 
 static void execute(long way) {
   char path[64];
-  char* arguments[] = {"program", "again", NULL};
+  // The loader takes it too, and is the executable when it has been run by name.
+  char* arguments[] = {"program", "--version", NULL};
   snprintf(path, sizeof path, way == 0 ? "/proc/self/task/%d/exe" : "/proc/%d/exe", gettid());
   CHECK_OK(way == 0 ? execv(path, arguments) : execveat(AT_FDCWD, path, arguments, environ, 0));
 }
