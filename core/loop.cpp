@@ -19,6 +19,7 @@ constexpr Nanoseconds kWorthHelp = 50 * kMicrosecond;
 constexpr Nanoseconds kCoolsAfter = 2 * kMillisecond;
 // A queue in which one has waited for this long lets light coroutines past.
 constexpr Nanoseconds kLongWait = kMillisecond;
+constexpr Nanoseconds kShortTurn = 20 * kMicrosecond;
 constexpr Nanoseconds kWaitsPerCredit = 32;
 constexpr Nanoseconds kMostCredit = 3 * kMillisecond;
 // No turn counts for more in a coroutine's history, since the kernel may have taken the CPU away.
@@ -67,8 +68,11 @@ bool Loop::goes_past_queue(Coroutine& coroutine, const Slot& slot) const {
   const Coroutine* oldest = slot.ready.front();
   const Nanoseconds longest_wait = oldest ? oldest->time_queued(turn_began()) : 0;
   if (longest_wait <= kLongWait || coroutine.credit_ <= 0 || !environment_.host_.fill_slot) return false;
+  // Among short turns, one that others hand work to does better to wait, and then do it in a batch.
+  const Nanoseconds least_turn = running_ && running_ != &coroutine ? kShortTurn : 0;
+  const auto length = static_cast<Nanoseconds>(slot.ready.size());
   // The queue's equals would only make a second long queue, and so might a crowd that one turn starts.
-  if (2 * coroutine.usual_turn() * static_cast<Nanoseconds>(slot.ready.size()) < slot.ready.work())
+  if (std::max(2 * coroutine.usual_turn(), least_turn) * length < slot.ready.work())
     return !has_woken_ || coroutine.last_ran_ != 0;
   // Turns that give the slot up are long, whatever their history says.
   return !has_woken_ && turn_began() - slot.released_at < longest_wait;
