@@ -1,6 +1,10 @@
 #include "shim/x86_64/code/decoder.h"
 
 #include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "shim/code/module.h"
 
 namespace coshim::code {
 namespace {
@@ -35,6 +39,16 @@ bool Decoder::open() {
   if (ZYAN_FAILED(init(&full_, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64))) return false;
   minimal_ = full_;
   return ZYAN_SUCCESS(enable_mode(&minimal_, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE));
+}
+
+void Decoder::drop_pages() const {
+  const std::optional<Module> library = Module::containing(reinterpret_cast<uintptr_t>(decode_full_));
+  if (!library) return;
+  for (const Elf64_Phdr& header : library->headers()) {
+    if (header.p_type != PT_LOAD || (header.p_flags & PF_W)) continue;
+    const Range range = library->range_of(header);
+    madvise(reinterpret_cast<void*>(range.begin), range.size() - range.size() % getpagesize(), MADV_DONTNEED);
+  }
 }
 
 bool Decoder::decode_minimal(uintptr_t address, uintptr_t limit, Instruction& out) const {

@@ -41,6 +41,9 @@ class Decoder {
   // Null if Zydis cannot be opened. The first call uses dlopen and must not race with another.
   static const Decoder* load();
 
+  // Takes Zydis's code and tables out of the process's resident size, until they are next used.
+  void drop_pages() const;
+
   // Both decode the instruction in memory at `address`, reading nothing at or past `limit`, and
   // return false if there is none. The minimal form fills in the mnemonic, length, encoding, opcode,
   // operand width, meta and raw fields only.

@@ -36,6 +36,7 @@ std::optional<Refusal> plan_and_install(void (*entry)()) {
   for (const Module& module : modules) {
     if (auto refusal = plan.add(*decoder, module)) return refusal;
   }
+  decoder->drop_pages();
   return libc_stubs.install(plan, modules, entry);
 }
 
