@@ -28,8 +28,8 @@ add_library(coshim_preload SHARED
   threads/kernel_state/dedication.cpp threads/kernel_state/seccomp.cpp threads/kernel_state/tracing.cpp
   threads/process/clone.cpp threads/process/exec.cpp threads/process/lifetime.cpp
   threads/scheduler/call_history.cpp threads/scheduler/capacity.cpp threads/scheduler/cpus.cpp
-  threads/scheduler/fairness.cpp
-  threads/scheduler/monitor.cpp threads/scheduler/pool.cpp threads/scheduler/stacks.cpp
+  threads/scheduler/fairness.cpp threads/scheduler/monitor.cpp threads/scheduler/placement.cpp
+  threads/scheduler/pool.cpp threads/scheduler/stacks.cpp
   threads/scheduler/table.cpp threads/scheduler/worker.cpp threads/signals/actions.cpp threads/signals/calls.cpp
   threads/signals/cancellation.cpp threads/signals/delivery.cpp threads/signals/ordering.cpp
   threads/signals/pending.cpp threads/signals/resume.cpp threads/signals/routing.cpp

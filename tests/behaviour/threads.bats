@@ -81,6 +81,7 @@ load oracle
 @test "threads/segment_bases" { like_linux dedicated_threads -le 0; }
 @test "threads/shared_with_plain_process" { PROCESSES=3 like_linux_with_dedication; }
 @test "threads/small_stack" { like_linux; }
+@test "threads/stack_pages" { like_linux; }
 @test "threads/started_by_constructor" { like_linux; }
 @test "threads/task_listing" { like_linux; }
 @test "threads/task_statistics" { like_linux_with_dedication; }

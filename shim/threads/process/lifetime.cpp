@@ -9,6 +9,7 @@
 #include "shim/threads/futex/shared_mutex.h"
 #include "shim/threads/kernel_state/kernel_state.h"
 #include "shim/threads/scheduler/cpus.h"
+#include "shim/threads/scheduler/placement.h"
 #include "shim/threads/scheduler/pool.h"
 #include "shim/threads/scheduler/stacks.h"
 #include "shim/threads/scheduler/table.h"
@@ -47,11 +48,6 @@ bool prepare_first_return(Thread& parent, Thread& child, char* stack_top) {
   return true;
 }
 
-void destroy_thread(Thread& thread) {
-  if (thread.registers) thread.registers->release();
-  destroy(&thread);
-}
-
 // Kernel state that the parent has changed for itself is inherited, so the child needs a copy.
 bool inherit_kernel_thread(const Thread& parent, Thread& child) {
   Worker* own = parent.dedicated_worker();
@@ -86,7 +82,9 @@ void leave_with_first_kernel_thread(Thread& main) {
 bool admit(const Thread& parent, Thread& child) {
   const Guard guard(table.lock);
   child.signals.offered.store(parent.signals.offered | ~child.signals.mask, std::memory_order_relaxed);
-  return table.add(child);
+  if (!table.add(child)) return false;
+  sample_stack_depth(child);
+  return true;
 }
 
 }  // namespace
@@ -104,18 +102,18 @@ long start_thread(Thread& self, const clone_args& request) {
   }
   // Any thread may be pre-empted or signalled, which takes a block to save its registers in.
   if (!reserve_blocks(table.size() + 1)) return -EAGAIN;
-  // Not on the thread's stack, where it would push many a program's frames into one more page.
-  auto* child = create<Thread>(self.environment());
-  if (!child) return -EAGAIN;
   char* base = reinterpret_cast<char*>(request.stack);
+  char* top = base + request.stack_size;
+  Thread* child = create_thread(self.environment(), base, top);
+  if (!child) return -EAGAIN;
   child->thread_pointer = reinterpret_cast<void*>(request.tls);
   child->id_to_clear = reinterpret_cast<int*>(request.child_tid);
   child->signals.mask.store(self.signals.mask, std::memory_order_relaxed);
   child->timer_slack = self.timer_slack;
   child->credentials_version = self.credentials_version;
   std::memcpy(child->name, self.name, sizeof self.name);
-  if (!prepare_first_return(self, *child, base + request.stack_size) ||
-      !inherit_kernel_thread(self, *child) || !admit(self, *child)) {
+  if (!prepare_first_return(self, *child, top) || !inherit_kernel_thread(self, *child) ||
+      !admit(self, *child)) {
     if (Worker* worker = child->dedicated_worker()) pool::dismiss(*worker);
     destroy_thread(*child);
     return -EAGAIN;

@@ -176,6 +176,11 @@ bool map_stack(Thread& self, const Call& call, long& result) {
   return true;
 }
 
+bool is_glibc_stack(const char* base) {
+  const Guard guard(stacks->lock);
+  return find(base) != nullptr;
+}
+
 void assign_stack(Thread& child, char* base, char* top) {
   const Guard guard(stacks->lock);
   child.stack = find(base);

@@ -16,6 +16,7 @@ bool keep_stack(const Call& call);
 // The program is changing the protection or other properties of this memory. A stack in it is not kept.
 void note_altered(const char* address, size_t size);
 
+bool is_glibc_stack(const char* base);
 // Notes that a new thread runs on the mapping at `base`, from `top` down.
 void assign_stack(Thread& child, char* base, char* top);
 

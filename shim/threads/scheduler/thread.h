@@ -100,6 +100,7 @@ class Thread final : public DeferringTask {
   bool has_mask_to_restore = false;
   bool has_result = false;  // its call has been served, and it traps only to take a signal
   bool is_creating_thread = false;
+  bool is_on_stack = false;                     // see placement.h
   std::atomic<bool> may_read_signalfd = false;  // in the call in hand
   arch::ThreadState processor;
   Nanoseconds cpu_time = 0;  // in the turns before this one
