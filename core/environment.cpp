@@ -57,8 +57,8 @@ void Environment::wake_loop_in(const Slot& slot) {
 bool Environment::wake_another_loop() {
   if (const Slot* slot = find_idle_slot()) {
     wake_loop_in(*slot);
-  } else if (host_.fill_slot && has_free_slot()) {
-    host_.fill_slot();
+  } else if (owner_.fill_slot && has_free_slot()) {
+    owner_.fill_slot();
   } else {
     return false;
   }

@@ -17,7 +17,7 @@ namespace coshim {
 class Environment {
  public:
   // What an environment of several loops needs from whoever owns the kernel threads.
-  struct Host {
+  struct Owner {
     // There is work for a free slot. Called with locks held, so it must not wake a coroutine.
     void (*fill_slot)() = nullptr;
     // The last loop to have work has run out of it.
@@ -30,8 +30,8 @@ class Environment {
 
   Environment() = default;  // one slot, whose coroutines run in the order that they became ready
   // It starts with a limit of all the slots. Those that have no set of their own use the first.
-  Environment(std::span<Slot> slots, std::span<Poller::Set> sets, Host host)
-      : slots_(slots), host_(host), poller_(sets), limit_(slots.size()) {}
+  Environment(std::span<Slot> slots, std::span<Poller::Set> sets, Owner owner)
+      : slots_(slots), owner_(owner), poller_(sets), limit_(slots.size()) {}
 
   // Opens its descriptors, also after a failure or in a forked child. Returns 0 or -errno.
   long open() { return poller_.open(); }
@@ -92,7 +92,7 @@ class Environment {
   Slot only_slot_;
   Poller::Set only_set_;
   std::span<Slot> slots_{&only_slot_, 1};
-  Host host_;
+  Owner owner_;
   Poller poller_{{&only_set_, 1}};
   std::atomic<unsigned> limit_ = 1;
   std::atomic<unsigned> slots_used_ = 0;

@@ -67,7 +67,7 @@ bool Loop::goes_past_queue(Coroutine& coroutine, const Slot& slot) const {
         coroutine.last_ran_ == 0 ? 1 : std::min(coroutine.credit_ + waited / kWaitsPerCredit, kMostCredit);
   const Coroutine* oldest = slot.ready.front();
   const Nanoseconds longest_wait = oldest ? oldest->time_queued(turn_began()) : 0;
-  if (longest_wait <= kLongWait || coroutine.credit_ <= 0 || !environment_.host_.fill_slot) return false;
+  if (longest_wait <= kLongWait || coroutine.credit_ <= 0 || !environment_.owner_.fill_slot) return false;
   // Among short turns, one that others hand work to does better to wait, and then do it in a batch.
   const Nanoseconds least_turn = running_ && running_ != &coroutine ? kShortTurn : 0;
   const auto length = static_cast<Nanoseconds>(slot.ready.size());
@@ -159,7 +159,7 @@ void Loop::prefetch(const Coroutine& coroutine) const {
   const Context& context = coroutine.context;
   prefetch_bytes(context.is_copied_out() ? context.saved_frames() : context.stack_pointer(), 1024);
   prefetch_bytes(coroutine.link.next, sizeof(Coroutine));
-  if (environment_.host_.prefetch) environment_.host_.prefetch(coroutine);
+  if (environment_.owner_.prefetch) environment_.owner_.prefetch(coroutine);
 }
 
 Coroutine* Loop::pop_deferred() {
@@ -260,7 +260,7 @@ void Loop::begin_turn(Coroutine& coroutine) {
   coroutine.loop = this;
   running_ = &coroutine;
   counts.turns.add(1);
-  // A host may run one that has never been queued.
+  // An owner may run one that has never been queued.
   if (has_slot() && coroutine.woken_at_ != 0)
     counts.queued_ns.add(std::min(coroutine.time_queued(turn_began()),
                                   std::max<Nanoseconds>(turn_began() - coroutine.last_ran_, 0)));

@@ -1,5 +1,5 @@
 // The scheduler of one kernel thread: it picks the next coroutine, polls, and sleeps when there is none.
-// It touches no thread-local storage, since its host may change the thread pointer under it.
+// It touches no thread-local storage, since its owner may change the thread pointer under it.
 // Other loops look at one in a slot, so its memory must stay a Loop's while the environment has several.
 #pragma once
 
@@ -62,7 +62,7 @@ class Loop {
   // Takes back a coroutine that has been woken or scheduled, and has not been returned by next().
   void withdraw(Coroutine& coroutine);
 
-  // A turn is these four in order. Between them the host may swap state of its own.
+  // A turn is these four in order. Between them the owner may swap state of its own.
   void begin_turn(Coroutine& coroutine);
   void enter(Coroutine& coroutine) { enter(coroutine, root); }
   // Returns how long the turn took.

@@ -37,17 +37,17 @@ void Loop::choose_set(Slot& slot, Nanoseconds time) {
     if ((splits ? poller.split(own_set_) : poller.nest(own_set_)) != 0) has_many_turns_ = !splits;
   }
   polled_set_ = environment_.polled_set(slot);
-  if (environment_.host_.fill_slot && environment_.has_abandoned_slot()) environment_.host_.fill_slot();
+  if (environment_.owner_.fill_slot && environment_.has_abandoned_slot()) environment_.owner_.fill_slot();
 }
 
 long Loop::sleep(const Poller::Set& set, int timeout_ms) {
-  const Environment::Host& host = environment_.host_;
+  const Environment::Owner& owner = environment_.owner_;
   long count = -1;
   // Pairs with Environment::post.
   is_idle_.store(true);
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if (!environment_.has_queued_work()) {
-    if (host.fell_idle && environment_.are_all_loops_idle()) host.fell_idle(turn_began());
+    if (owner.fell_idle && environment_.are_all_loops_idle()) owner.fell_idle(turn_began());
     counts.sleeps.add(1);
     count = Poller::wait(set, events_, timeout_ms);
   }
@@ -72,7 +72,7 @@ void Loop::poll(Slot& slot, int timeout_ms) {
     if (has_backlog && timers.is_due()) timers.expire(*this);
   }
   turns_before_poll_ = has_backlog ? slot.queued() : 0;
-  if (environment_.host_.polled) environment_.host_.polled(polled_at_);
+  if (environment_.owner_.polled) environment_.owner_.polled(polled_at_);
 }
 
 bool Loop::poll_set(unsigned index, int timeout_ms, Nanoseconds began, NestedSets& nested) {

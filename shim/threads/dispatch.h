@@ -56,6 +56,7 @@ inline bool only_passes_on<serve_reading>() {
 
 // May return a restart code, or -kNeedsRegisters.
 [[gnu::always_inline]] inline long dispatch(Thread& self, const Call& call) {
+  // A thread that has been given a dedicated worker goes there first.
   if (self.must_move()) [[unlikely]]
     self.yield();
   const Nanoseconds last_ran = self.last_ran();

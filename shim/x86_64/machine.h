@@ -30,7 +30,7 @@ const char* prepare();
 // For a process that stays native after all.
 void undo_prepare();
 
-// Once the runtime is sure to start: sets glibc's __rseq_size to 0, which says that threads have no area.
+// Once the runtime is sure to start: sets glibc's __rseq_size to 0, which says that rseq(2) is not in use.
 void disown_restartable_sequences();
 
 // Rewrites libc so that its calls reach `server`, for threads that have a gate caller. Signals must be
@@ -99,6 +99,7 @@ inline long clone(const void* call, void (*entry)(void*), void* argument) {
   return coshim_clone(call, entry, argument);
 }
 
+// Makes a system call that a kick can end. If `stop` is already set, it makes none and returns `stopped`.
 inline long stoppable_call(const void* call, const std::atomic<bool>& stop, long stopped) {
   return coshim_stoppable_call(call, &stop, stopped);
 }

@@ -27,7 +27,7 @@ AcceptSite site_of(const AcceptCaller& caller);
 
 enum class Mode : uint8_t {
   kProve,       // Stops at the first obstacle.
-  kBestEffort,  // Goes on past obstacles, to find what scratch it can. Carried state is not listed in it.
+  kBestEffort,  // Goes on past obstacles, to find what scratch it can: not variables that outlast a client.
 };
 
 enum class Outcome : uint8_t {

@@ -24,7 +24,7 @@ KernelClock kernel_clock_for(Thread& self, clockid_t clock);
 // False if there is no such thread.
 bool rename_thread(pid_t id, const char* name);
 
-// proc_files.cpp
+// proc_files.cpp. A thread file is one under /proc/PID/task/TID.
 
 // Remembers that a kernel thread's file of this name, or its folder if there is no name, has been opened in
 // place of this thread's. `is_own` if that kernel thread is this thread's alone. False when memory has run

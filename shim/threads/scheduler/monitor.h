@@ -22,7 +22,7 @@ pid_t id();
 void wake();
 // Makes it look at everything by then.
 void wake_by(Nanoseconds time);
-// From loops, as Environment::Host describes.
+// From loops, as Environment::Owner describes.
 void note_busy(Nanoseconds time);
 void note_idle(Nanoseconds time);
 

@@ -145,8 +145,8 @@ long start(unsigned loops) {
   auto* sets = static_cast<Poller::Set*>(map_pages(count * sizeof(Poller::Set)));
   if (!slots || !sets) return -ENOMEM;
   std::uninitialized_value_construct_n(sets, count);
-  const Environment::Host host = {fill_slot, monitor::note_idle, monitor::note_busy, prefetch};
-  pool.environment = create<Environment>(std::span(slots, kMaxLoops), std::span(sets, count), host);
+  const Environment::Owner owner = {fill_slot, monitor::note_idle, monitor::note_busy, prefetch};
+  pool.environment = create<Environment>(std::span(slots, kMaxLoops), std::span(sets, count), owner);
   if (!pool.environment) return -ENOMEM;
   set_limit(loops);
   long result = pool.environment->open();
