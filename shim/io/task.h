@@ -2,6 +2,8 @@
 // about the kernel and about signals; the handlers are the same for all.
 #pragma once
 
+#include <utility>
+
 #include "core/coroutine.h"
 #include "core/wait_queue.h"
 #include "shim/syscalls/call.h"
@@ -21,14 +23,18 @@ class Turn {
 
   void renew() {
     calls_left_ = kCalls;
-    transfers_ = 0;
+    transfers_at_renewal_ = transfers_;
   }
   // Allows one more call.
   void extend() { calls_left_ = 1; }
   bool is_spent() const { return calls_left_ <= 0; }
   void count_call() { --calls_left_; }
   void count_transfer(bool has_moved_data) { transfers_ += has_moved_data; }
-  bool has_mostly_moved_data() const { return transfers_ > kCalls / 2; }
+  bool has_mostly_moved_data() const {
+    return static_cast<uint8_t>(transfers_ - transfers_at_renewal_) > kCalls / 2;
+  }
+  // When a turn has ended.
+  unsigned take_transfers() { return std::exchange(transfers_, 0); }
 
   // How many reads of a TCP socket should wait in the kernel instead of parking: 0, or kKernelReads at first.
   int16_t kernel_reads_left = 0;
@@ -37,7 +43,8 @@ class Turn {
  private:
   static constexpr int16_t kCalls = 64;
 
-  uint8_t transfers_ = 0;
+  uint8_t transfers_at_renewal_ = 0;
+  uint16_t transfers_ = 0;
   int16_t calls_left_ = kCalls;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "shim/threads/scheduler/cpus.h"
+#include "shim/threads/scheduler/monitor.h"
 #include "shim/threads/scheduler/pool.h"
 
 namespace coshim::threads {
@@ -10,33 +11,40 @@ namespace {
 
 constexpr Nanoseconds kCountCpusEvery = 100 * kMillisecond;
 constexpr Nanoseconds kSampleEvery = 10 * kMillisecond;
-// The monitor looks more often than this at loops that have work.
-constexpr Nanoseconds kPause = 40 * kMillisecond;
+// The monitor looks more often than this at loops that always have work.
+constexpr Nanoseconds kRemindAfter = 30 * kMillisecond;
+// Longer than a delayed acknowledgement, which is part of the load.
+constexpr Nanoseconds kPause = 60 * kMillisecond;
 constexpr Nanoseconds kPeriod = 100 * kMillisecond;
 constexpr int kMostDoublings = 6;
-constexpr int64_t kEnoughEvents = 50;
+constexpr int64_t kEnoughTransfers = 100;
 constexpr int64_t kManyPreemptions = 10;
-// A second loop's wake-ups and cold caches show beside events that cost less than this.
-constexpr Nanoseconds kCheapEvent = 50 * kMicrosecond;
+// A second loop's wake-ups and cold caches show beside transfers that cost less than this.
+constexpr Nanoseconds kCheapTransfer = 25 * kMicrosecond;
 // Work that keeps more CPUs than this busy is running in parallel.
 constexpr double kParallel = 1.6;
 constexpr double kSaturated = 0.9;
+
+constinit std::atomic<Nanoseconds> remind_at = 0;
 
 }  // namespace
 
 void Capacity::sample(Nanoseconds time) {
   timespec cpu_time{};
   read_clock_by_call(CLOCK_PROCESS_CPUTIME_ID, &cpu_time);
-  Usage totals = {time, to_nanoseconds(cpu_time), 0, 0, static_cast<int64_t>(status.preemptions.load()), 0};
+  Usage totals = {.time = time,
+                  .cpu_time = to_nanoseconds(cpu_time),
+                  .preemptions = static_cast<int64_t>(status.preemptions.load())};
   pool::for_each_worker([&](const Worker& worker) {
     totals.events += static_cast<int64_t>(worker.events.get());
+    totals.transfers += static_cast<int64_t>(worker.transfers.get());
     totals.lock_waits += static_cast<int64_t>(worker.futex_waits.get());
     totals.long_turns += static_cast<Nanoseconds>(worker.long_turns_ns.get());
   });
   const Usage before = std::exchange(totals_, totals);
   if (time - before.time > kPause) return;
-  for (const auto field : {&Usage::time, &Usage::cpu_time, &Usage::events, &Usage::lock_waits,
-                           &Usage::preemptions, &Usage::long_turns})
+  for (const auto field : {&Usage::time, &Usage::cpu_time, &Usage::events, &Usage::transfers,
+                           &Usage::lock_waits, &Usage::preemptions, &Usage::long_turns})
     period_.*field += totals.*field - before.*field;
 }
 
@@ -66,9 +74,13 @@ Capacity::State Capacity::next_state(const Usage& period) {
     const double saving = gain * before.cpus() / period.cpus();
     return end_trial(!computes && gain > 0.9 && gain * saving > 1);
   }
-  const bool may_pay = period.events >= kEnoughEvents && period.cpus() < kParallel && !computes &&
-                       (is_for_locks_ || period.cpu_time < period.events * kCheapEvent);
+  const bool may_pay = period.transfers >= kEnoughTransfers && period.cpus() < kParallel && !computes &&
+                       (is_for_locks_ || period.cpu_time < period.transfers * kCheapTransfer);
   return may_pay && periods_left_ == 0 ? State::kTrial : State::kAll;
+}
+
+void Capacity::remind_monitor(Nanoseconds time) {
+  if (time > remind_at.load(std::memory_order_relaxed)) monitor::wake();
 }
 
 void Capacity::adjust(Nanoseconds time) {
@@ -80,7 +92,9 @@ void Capacity::adjust(Nanoseconds time) {
     cpus::count_again();
   }
   const unsigned most = settings().loops != 0 ? settings().loops : cpus::count();
-  if (may_look && most > 1) {
+  const bool has_choice = may_look && most > 1;
+  remind_at.store(has_choice ? time + kRemindAfter : kNever, std::memory_order_relaxed);
+  if (has_choice) {
     sample(time);
     if (period_.time >= kPeriod || (state_ != State::kAll && period_.preemptions > kManyPreemptions))
       state_ = next_state(std::exchange(period_, {}));

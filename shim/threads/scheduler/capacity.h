@@ -4,10 +4,11 @@
 // cost more when loops take turns at them. Where there are signs of either, the monitor tries one loop.
 //
 //   kAll   -> kTrial   after a period of such work, on little more than one CPU
-//   kTrial -> kOne     if events came about as fast, and more was saved on each than was lost in their rate
-//   kTrial -> kAll     if not
-//   kOne   -> kAll     when the load changes or a thread computes, or to compare again
+//   kTrial -> kOne     if transfers came about as fast, and more was saved on each than was lost in their
+//   rate kTrial -> kAll     if not kOne   -> kAll     when the load changes or a thread computes, or to
+//   compare again
 //
+// Transfers measure the work done. Events do not, since a slower server finds more of its input waiting.
 // The more trials in a row agree, the later the next one comes. Periods leave out pauses in the load.
 #pragma once
 
@@ -21,6 +22,9 @@ class Capacity {
  public:
   // The monitor calls it whenever it is awake.
   void adjust(Nanoseconds time);
+  // A loop calls it after every so many transfers, since the monitor sleeps through short bursts of work.
+  static void remind_monitor(Nanoseconds time);
+  static constexpr unsigned kTransfersPerReminder = 128;
 
  private:
   enum class State : uint8_t { kAll, kTrial, kOne };
@@ -29,11 +33,12 @@ class Capacity {
     Nanoseconds time = 0;
     Nanoseconds cpu_time = 0;
     int64_t events = 0;
+    int64_t transfers = 0;
     int64_t lock_waits = 0;
     int64_t preemptions = 0;
     Nanoseconds long_turns = 0;
 
-    double rate() const { return static_cast<double>(events) / static_cast<double>(time); }
+    double rate() const { return static_cast<double>(transfers) / static_cast<double>(time); }
     double cpus() const { return static_cast<double>(cpu_time) / static_cast<double>(time); }
   };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "shim/threads/scheduler/capacity.h"
 #include "shim/threads/scheduler/cpus.h"
 #include "shim/threads/scheduler/pool.h"
 #include "shim/threads/scheduler/recall.h"
@@ -93,6 +94,10 @@ void Worker::run(Thread& thread) {
   current_.store(nullptr, std::memory_order_release);
   lone_reader_.end_turn(thread);
   charge(thread);
+  const unsigned new_transfers = thread.turn.take_transfers();
+  transfers.add(new_transfers);
+  if (transfers.get() % Capacity::kTransfersPerReminder < new_transfers) [[unlikely]]
+    Capacity::remind_monitor(turn_began());
   futex_waits.add(thread.wait_reason() == WaitReason::kFutex);
   if (!thread.has_exited) return release(thread);
   if (is_dedicated) is_dismissed = true;

@@ -106,6 +106,7 @@ class Worker : public CountedLoop {
   std::atomic<CrossCall*> cross_call = nullptr;  // for the kick's handler to run
   Registers* spare_registers = nullptr;
   io::Deferrer deferrer;
+  Count transfers;  // reads and writes that have moved data
   Count futex_waits;
   Count long_turns_ns;
 
