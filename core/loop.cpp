@@ -225,8 +225,10 @@ Coroutine* Loop::next(int timeout_ms) {
     empty_inbox(slot);
     // A light turn may have woken another through the kernel, which should not wait for a heavy one.
     const bool follows_light = std::exchange(has_run_light_, false) && slot.light.empty();
-    const Nanoseconds interval =
-        turns_before_poll_ == 0 ? (follows_light ? 0 : kPollInterval) : kLongestBatch;
+    // Nobody gains by going past short turns, and polling faster than they end would only grow the queue.
+    const Nanoseconds interval = turns_before_poll_ == 0
+                                     ? (follows_light ? 0 : kPollInterval)
+                                     : std::max(kLongestBatch, turns_since_poll_ * kShortTurn);
     if (turn_began() - polled_at_ > interval && slot.queued() != 0) poll(slot, 0);
     // Deferred coroutines get as much of a busy loop's time as all the others together.
     const bool is_deferred_due = turn_began() >= slot.deferred_due.load(std::memory_order_relaxed);
@@ -238,6 +240,7 @@ Coroutine* Loop::next(int timeout_ms) {
     }
     if (coroutine) {
       turns_before_poll_ -= turns_before_poll_ != 0;
+      ++turns_since_poll_;
       return coroutine;
     }
     // Its own events come first, so that coroutines stay where their sockets are.

@@ -141,6 +141,7 @@ class Loop {
   unsigned polled_set_ = 0;
   Nanoseconds polled_at_ = 0;
   size_t turns_before_poll_ = 0;
+  int64_t turns_since_poll_ = 0;
   Nanoseconds light_balance_ = 0;  // how much less time light coroutines have had than the others
   Nanoseconds period_began_ = 0;
   uint64_t turns_before_period_ = 0;
@@ -148,7 +149,8 @@ class Loop {
   alignas(kCacheLine) std::atomic<bool> is_idle_ = false;
   std::atomic<Coroutine*> handed_ = nullptr;
   Doorbell doorbell_;
-  epoll_event events_[256];
+  // Few, so that a batch's stacks stay in the cache while its coroutines hand work to each other.
+  epoll_event events_[128];
 };
 
 }  // namespace coshim

@@ -10,7 +10,9 @@ namespace {
 constexpr Nanoseconds kPeriod = 20 * kMillisecond;
 constexpr uint64_t kManyTurns = 200;
 
-constexpr int kMostRounds = 32;
+constexpr int kMostRounds = 64;
+// One that hands its request to another coroutine takes a second turn, and the other may take one too.
+constexpr size_t kTurnsPerEvent = 3;
 
 }  // namespace
 
@@ -71,7 +73,8 @@ void Loop::poll(Slot& slot, int timeout_ms) {
   for (TimerQueue& timers : environment_.poller_.sets()[own_set_].timers) {
     if (has_backlog && timers.is_due()) timers.expire(*this);
   }
-  turns_before_poll_ = has_backlog ? slot.queued() : 0;
+  turns_before_poll_ = has_backlog ? kTurnsPerEvent * slot.queued() : 0;
+  turns_since_poll_ = 0;
   if (environment_.owner_.polled) environment_.owner_.polled(polled_at_);
 }
 
