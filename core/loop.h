@@ -103,19 +103,19 @@ class Loop {
   friend class Environment;
 
   using NestedSets = std::bitset<Poller::kMostSets>;
-  enum class Source : uint8_t { kReady, kLight, kDeferred };
+  enum class Source : uint8_t { kReady, kLight, kDeferred };  // the last were pre-empted, or yielded
 
   // Queues, in loop.cpp.
   bool retire(Slot& slot);
   bool goes_past_queue(Coroutine& coroutine, const Slot& slot) const;
   bool push(Coroutine& coroutine);
-  void ask_for_help();
-  void hand(Coroutine& coroutine);
+  void ask_for_help();              // wakes another loop, which will steal
+  void hand(Coroutine& coroutine);  // runs a bound coroutine, past all queues
   Coroutine* pop(Slot& slot);
   void prefetch(const Coroutine& coroutine) const;
   Coroutine* pop_deferred();
   void adopt(Slot& slot, List<Coroutine>& coroutines);
-  void empty_inbox(Slot& slot);
+  void empty_inbox(Slot& slot);  // takes those that were woken from outside any slot
   bool steal(Slot& slot);
 
   // Events, in loop_polling.cpp.

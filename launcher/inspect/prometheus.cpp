@@ -55,9 +55,9 @@ void print_counter(const Counter& counter, const std::vector<Stats>& all) {
   const bool is_time = counter.name.ends_with("_ns");
   std::string metric = printable(counter.name);
   if (is_time) metric.replace(metric.size() - 2, 2, "seconds");
-  if (!counter.is_level()) metric += "_total";
+  if (!counter.is_gauge()) metric += "_total";
   const auto help = kHelp.find(counter.name);
-  introduce(metric, counter.is_level() ? "gauge" : "counter",
+  introduce(metric, counter.is_gauge() ? "gauge" : "counter",
             help != kHelp.end() ? help->second : "See inspecting.md.");
   for (const Stats& stats : all) {
     const uint64_t value = stats[counter.name];

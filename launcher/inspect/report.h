@@ -29,7 +29,7 @@ struct Counter {
   uint64_t value = 0;
 
   // The others only ever grow.
-  bool is_level() const {
+  bool is_gauge() const {
     return name == "coroutines" || name == "loops" || name.starts_with("kernel_threads") ||
            name == "held_clients" || name == "buffered_bytes";
   }

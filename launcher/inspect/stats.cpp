@@ -49,7 +49,7 @@ std::vector<Stats> growth(const std::vector<Stats>& before, std::vector<Stats> a
     const auto then = std::ranges::find(before, now.heading.pid, [](auto& each) { return each.heading.pid; });
     if (then == before.end()) continue;
     for (Counter& counter : now.counters) {
-      if (!counter.is_level()) counter.value -= std::min(counter.value, (*then)[counter.name]);
+      if (!counter.is_gauge()) counter.value -= std::min(counter.value, (*then)[counter.name]);
     }
     now.seconds -= then->seconds;
     now.cpu_seconds = std::max(now.cpu_seconds - then->cpu_seconds, 0.0);

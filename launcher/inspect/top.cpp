@@ -134,7 +134,7 @@ class View {
     std::vector<Lines> rows = {{"COUNTER", "             NOW", "PER SECOND"}};
     for (const Counter& counter : total(now_).counters) {
       if (counter.value == 0 && !with_zeros) continue;
-      const bool has_rate = seconds_ > 0 && !counter.is_level();
+      const bool has_rate = seconds_ > 0 && !counter.is_gauge();
       rows.push_back({printable(counter.name), std::to_string(counter.value),
                       has_rate ? fmt::format("{:.1f}", double(added_[counter.name]) / seconds_) : "-"});
     }

@@ -15,7 +15,8 @@ inline constexpr char kHelperName[] = "coshim-queue";
 
 #define COSHIM_ADDRESSES(X) X(status) X(table) X(connections) X(jobs) X(stubs)
 
-// Each group lies in one kind of object, which its first word names.
+// Each group lies in one kind of object, which its first word names. A job is a coroutine of the queue's
+// helper, `whole` is the offset to the object that contains a task, and table slots are the table's entries.
 // clang-format off
 #define COSHIM_FIELDS(X)                                                                                   \
   X(status_mode) X(status_reason) X(status_counters) X(status_last_loop) X(status_helpers)                 \

@@ -10,7 +10,8 @@
 
 namespace coshim::io {
 
-// What a loop keeps for its tasks, in a mode that sees all their calls and passes them to before_call.
+// The I/O that a loop puts off for its tasks, in a mode that sees all their calls and passes them to
+// before_call.
 struct Deferrer {
   Burst burst;
   ReadAhead read_ahead;
@@ -26,7 +27,7 @@ inline void end_burst(const Task& self) {
 }
 
 // These go either side of a write to a TCP socket, by a task that has a deferrer. The first returns the
-// write's result if it needs no call, and otherwise 0.
+// write's result if it needs no call, and otherwise 0. `shape` is a class of sizes, for predictions.
 inline long before_write(Task& self, Descriptor& socket, int fd, unsigned shape,
                          WriteBuffer::Bytes bytes = {}) {
   Burst& burst = self.deferrer()->burst;

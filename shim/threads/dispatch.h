@@ -19,7 +19,7 @@ void start_deferring();
 // Runs the handler that the table names.
 long serve(Thread& self, const Call& call);
 
-// Whether the thread parks, and does not block.
+// Whether the thread parks, and does not block. A seccomp filter on all threads might forbid parking's calls.
 inline bool may_park(const Thread& self) {
   return !self.worker().is_dedicated && !process.all_threads_filtered.load(std::memory_order_relaxed);
 }
@@ -66,6 +66,7 @@ inline bool only_passes_on<serve_reading>() {
     result = sys_futex(self, call);
   } else if (process.open_thread_files.load(std::memory_order_relaxed) != 0 && may_concern_thread_file(call))
       [[unlikely]] {
+    // One of a thread's own files under /proc.
     result = serve_thread_file(self, call, serve);
   } else if (io::Handler* handler = direct_handler(self, call.number)) {
     self.turn.count_call();

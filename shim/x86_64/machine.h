@@ -33,8 +33,8 @@ void undo_prepare();
 // Once the runtime is sure to start: sets glibc's __rseq_size to 0, which says that rseq(2) is not in use.
 void disown_restartable_sequences();
 
-// Rewrites libc so that its calls reach `server`, for threads that have a gate caller. Signals must be
-// blocked. The refusal has no reason if all went well.
+// Rewrites libc so that its calls reach `server`, for threads that have a gate caller: a thread-local pointer
+// to the runtime's record of the thread. Signals must be blocked. The refusal has no reason if all went well.
 struct Refusal {
   const char* reason = nullptr;
   const void* address = nullptr;
