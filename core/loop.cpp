@@ -131,7 +131,7 @@ void Loop::withdraw(Coroutine& coroutine) {
   slot.ready.remove(coroutine);
 }
 
-// Light coroutines get at most as much of a busy loop's time as the others.
+// Light coroutines get at most as much of a busy loop's time as the ready ones.
 Coroutine* Loop::pop(Slot& slot) {
   if (slot.queued() == 0) return nullptr;
   if (ranking_) [[unlikely]] {
@@ -279,8 +279,10 @@ Nanoseconds Loop::end_turn(Coroutine& coroutine) {
   source_.store(Source::kReady, std::memory_order_relaxed);
   if (Slot* slot = source == Source::kDeferred ? slot_.load() : nullptr)
     slot->deferred_due.store(time + length, std::memory_order_relaxed);
-  light_balance_ = std::clamp(light_balance_ + (source == Source::kLight ? -counted : counted),
-                              -kLongestCounted, kLongestCounted);
+  // If deferred turns counted, they and light ones together could leave the ready queue no time.
+  if (source != Source::kDeferred)
+    light_balance_ = std::clamp(light_balance_ + (source == Source::kLight ? -counted : counted),
+                                -kLongestCounted, kLongestCounted);
   has_run_light_ = source == Source::kLight;
   running_ = nullptr;
   if (std::exchange(has_woken_, false))

@@ -16,6 +16,7 @@ constexpr Nanoseconds kRemindAfter = 30 * kMillisecond;
 // Longer than a delayed acknowledgement, which is part of the load.
 constexpr Nanoseconds kPause = 60 * kMillisecond;
 constexpr Nanoseconds kPeriod = 100 * kMillisecond;
+constexpr Nanoseconds kVerdictLasts = 20 * kPeriod;
 constexpr int kMostDoublings = 6;
 constexpr int64_t kEnoughTransfers = 100;
 constexpr int64_t kManyPreemptions = 10;
@@ -83,8 +84,16 @@ void Capacity::remind_monitor(Nanoseconds time) {
   if (time > remind_at.load(std::memory_order_relaxed)) monitor::wake();
 }
 
-void Capacity::adjust(Nanoseconds time) {
-  if (time - totals_.time < kSampleEvery) return;
+Nanoseconds Capacity::expiry() const { return state_ == State::kAll ? kNever : judged_at_ + kVerdictLasts; }
+
+Nanoseconds Capacity::adjust(Nanoseconds time) {
+  if (time >= expiry()) {
+    state_ = State::kAll;
+    period_ = {};
+    periods_left_ = 0;
+  } else if (time - totals_.time < kSampleEvery) {
+    return expiry();
+  }
   // The program's own filter may forbid the calls that this takes.
   const bool may_look = !process.all_threads_filtered;
   if (may_look && time - counted_at_ > kCountCpusEvery) {
@@ -96,12 +105,15 @@ void Capacity::adjust(Nanoseconds time) {
   remind_at.store(has_choice ? time + kRemindAfter : kNever, std::memory_order_relaxed);
   if (has_choice) {
     sample(time);
-    if (period_.time >= kPeriod || (state_ != State::kAll && period_.preemptions > kManyPreemptions))
+    if (period_.time >= kPeriod || (state_ != State::kAll && period_.preemptions > kManyPreemptions)) {
       state_ = next_state(std::exchange(period_, {}));
+      judged_at_ = time;
+    }
   } else {
     state_ = State::kAll;
   }
   pool::set_limit(state_ == State::kAll ? most : 1);
+  return expiry();
 }
 
 }  // namespace coshim::threads

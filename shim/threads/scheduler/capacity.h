@@ -4,9 +4,9 @@
 // cost more when loops take turns at them. Where there are signs of either, the monitor tries one loop.
 //
 //   kAll   -> kTrial   after a period of such work, on little more than one CPU
-//   kTrial -> kOne     if transfers came about as fast, and more was saved on each than was lost in their
-//   rate kTrial -> kAll     if not kOne   -> kAll     when the load changes or a thread computes, or to
-//   compare again
+//   kTrial -> kOne     if transfers came about as fast, and more was saved on each than was lost in rate
+//   kTrial -> kAll     if not
+//   kOne   -> kAll     when the load changes or grows too sparse to judge, a thread computes, or to compare
 //
 // Transfers measure the work done. Events do not, since a slower server finds more of its input waiting.
 // The more trials in a row agree, the later the next one comes. Periods leave out pauses in the load.
@@ -20,8 +20,8 @@ namespace coshim::threads {
 
 class Capacity {
  public:
-  // The monitor calls it whenever it is awake.
-  void adjust(Nanoseconds time);
+  // The monitor calls it whenever it is awake, and at the time that it returns.
+  Nanoseconds adjust(Nanoseconds time);
   // A loop calls it after every so many transfers, since the monitor sleeps through short bursts of work.
   static void remind_monitor(Nanoseconds time);
   static constexpr unsigned kTransfersPerReminder = 128;
@@ -43,6 +43,7 @@ class Capacity {
   };
 
   void sample(Nanoseconds time);
+  Nanoseconds expiry() const;
   State next_state(const Usage& period);
   State end_trial(bool has_paid);
 
@@ -51,6 +52,7 @@ class Capacity {
   Usage period_;
   Usage reference_;  // the period before this state
   Nanoseconds counted_at_ = 0;
+  Nanoseconds judged_at_ = 0;
   int periods_left_ = 0;
   int streak_ = 0;
   bool had_paid_ = false;

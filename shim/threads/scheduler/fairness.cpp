@@ -95,6 +95,7 @@ Nanoseconds Fairness::check(Nanoseconds time) {
   if (time < next_check_) return next_check_;
   Environment& environment = pool::environment();
   uint64_t sleeps = 0;
+  Nanoseconds busy = 0;
   // Many short waits for mapped files add up to a stall, though no one of them shows as one.
   const long faults_before = std::exchange(major_faults_, major_faults());
   fault_streak_ =
@@ -106,13 +107,17 @@ Nanoseconds Fairness::check(Nanoseconds time) {
     auto* worker = static_cast<Worker*>(slot.loop.load());
     if (!worker) continue;
     sleeps += worker->counts.sleeps.get();
+    busy += static_cast<Nanoseconds>(worker->counts.busy_ns.get());
     if (!check_turn(*worker, time, look)) continue;
     if (worker->is_in_call()) note_long_sleep(worker->call_in_hand());
     pool::hand_off(*worker);
     handed_off = true;
   }
-  // Loops that never got to sleep need another beside them, and a long turn may hold up a queue.
-  const bool saturated = sleeps == sleeps_ && !environment.has_idle_loop();
+  // Loops that hardly got to sleep need another beside them, and a long turn may hold up a queue. A sleep
+  // may end at once, as when two threads wake each other through a pipe.
+  const Nanoseconds capacity = (time - std::exchange(checked_at_, time)) * environment.active_loops();
+  const bool is_always_busy = busy - std::exchange(busy_, busy) > capacity / 8 * 7;
+  const bool saturated = (sleeps == sleeps_ || is_always_busy) && !environment.has_idle_loop();
   if (saturated || environment.has_queued_work()) environment.wake_another_loop();
 
   sleeps_ = sleeps;

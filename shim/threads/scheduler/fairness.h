@@ -39,6 +39,8 @@ class Fairness {
   Nanoseconds repeat_at_ = kNever;
   Nanoseconds computed_at_ = 0;  // the last check that found a turn computing
   Nanoseconds preempted_at_ = 0;
+  Nanoseconds checked_at_ = 0;
+  Nanoseconds busy_ = 0;  // this and the next are the loops' totals at that time
   uint64_t sleeps_ = 0;
   long major_faults_ = 0;
   int fault_streak_ = 0;

@@ -158,8 +158,8 @@ Worker* run_monitor() {
       if (successor) return successor;
     }
     const Nanoseconds time = now();
-    capacity.adjust(time);
-    Nanoseconds next = fairness.repeat_missed_kicks(time);
+    Nanoseconds next = capacity.adjust(time);
+    next = std::min(next, fairness.repeat_missed_kicks(time));
     if (monitor->state == State::kTicking) {
       const Nanoseconds tick = fairness.check(time);
       if (fairness.is_calm()) {
