@@ -55,8 +55,8 @@ void Worker::work() {
     return;
   }
   for (const bool pins = settings().pin;;) {
+    if (pins && has_slot() && pinned_slot != slot()) pin_to_slot(*this);
     if (Coroutine* coroutine = next()) {
-      if (pins && pinned_slot != slot()) pin_to_slot(*this);
       run(static_cast<Thread&>(*coroutine));
     } else if (!has_slot() && !pool::wait_for_slot(*this)) {
       return;
