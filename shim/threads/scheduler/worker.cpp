@@ -26,6 +26,7 @@ bool Worker::prepare() {
   kicks_ = 0;
   wants_another_kick = has_own_state = is_dismissed = must_stay = is_filtered = has_set_memory_policy = false;
   has_own_descriptors = awaits_stand_in = false;
+  pinned_slot = -1;
   if (!stack) stack = Stack::map(kStackBytes);
   if (!signal_stack_) signal_stack_ = Stack::map(kSignalStackBytes);
   if (!spare_registers) spare_registers = Registers::allocate();
