@@ -168,6 +168,37 @@ TEST(Loops, ShortTurnsGetAsMuchTimeAsLongOnes) {
   EXPECT_GT(short_turns, long_turns);
 }
 
+TEST(Loops, LightAndDeferredCoroutinesLeaveTheReadyOnesTheirShare) {
+  Slot slots[1];
+  Poller::Set sets[1];
+  Environment environment(slots, sets, {.fill_slot = [] {}});
+  ASSERT_EQ(environment.open(), 0);
+  Loop loop(environment);
+  ASSERT_TRUE(loop.acquire_slot());
+  std::deque<Job> jobs;
+  const auto start = [&](const Job::Body& body) {
+    environment.schedule(jobs.emplace_back(environment, body), &loop);
+  };
+  start([](Job& self) {
+    for (;; self.give_way()) compute_for(2 * kMillisecond);
+  });
+  int ready_turns = 0;
+  for (int i = 0; i < 100; ++i) {
+    start([&](Job& self) {
+      for (;; self.yield(), ++ready_turns) compute_for(50 * kMicrosecond);
+    });
+  }
+  while (ready_turns < 200) loop.run(*loop.next(0));
+  ready_turns = 0;
+  // New coroutines are light, and there is always one waiting.
+  constexpr int kLightTurns = 2000;
+  for (int i = 0; i < kLightTurns; ++i) {
+    start([](Job&) { compute_for(50 * kMicrosecond); });
+    while (!jobs.back().is_done) loop.run(*loop.next(0));
+  }
+  EXPECT_GT(ready_turns, kLightTurns / 2);
+}
+
 TEST(Loops, OneThatTakesASlotOverOwesDeferredCoroutinesNoTurn) {
   Slot slots[1];
   Poller::Set sets[1];
